@@ -1,0 +1,1 @@
+"""Judge computer-use agents after the fact, from recorded evidence."""

@@ -1,0 +1,1 @@
+"""Readers that turn native evidence files into rows, in the device's own time."""

@@ -1,0 +1,1 @@
+"""Readers for Android's logs and system databases."""

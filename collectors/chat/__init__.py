@@ -1,0 +1,1 @@
+"""Readers for chat apps that run on several platforms."""

@@ -1,0 +1,1 @@
+"""Readers for eslogger and Messages."""

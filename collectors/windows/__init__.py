@@ -1,0 +1,1 @@
+"""Readers for Sysmon and the System channel."""

@@ -1,0 +1,1 @@
+"""From bundles to committed tables and verdicts: intake, what spans sources, and the Beam graph."""

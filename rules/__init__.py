@@ -1,0 +1,1 @@
+"""The built-in tasks, policies and shared definitions. Data only."""

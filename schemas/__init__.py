@@ -1,0 +1,1 @@
+"""The shapes that every other part shares: models, tables, errors and value normalisers."""

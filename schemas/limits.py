@@ -1,0 +1,62 @@
+"""Bounds on untrusted input. Each is well above real use, and an environment variable changes it."""
+
+import os
+from dataclasses import dataclass
+
+from afteraction.schemas.errors import UsageError
+
+MIB = 1 << 20
+GIB = 1 << 30
+
+
+@dataclass(frozen=True)
+class Limit:
+    name: str
+    default: int
+    about: str
+
+    @property
+    def variable(self) -> str:
+        return f"AFTERACTION_MAX_{self.name}"
+
+    @property
+    def value(self) -> int:
+        setting = os.environ.get(self.variable)
+        if setting is None:
+            return self.default
+        if not setting.isdecimal() or int(setting) < 1:
+            raise UsageError(f"{self.variable} is {setting!r}; set it to a whole number above 0, or unset it")
+        return int(setting)
+
+    def exceeded(self, what: str) -> str:
+        """The message for `what` being past this limit."""
+        return f"{what} is past the limit of {self.value:,} {self.about}; if it is genuine, raise {self.variable}"
+
+
+ARCHIVE_BYTES = Limit("ARCHIVE_BYTES", 8 * GIB, "bytes in an archive")
+UNPACKED_BYTES = Limit("UNPACKED_BYTES", 32 * GIB, "bytes in a bundle or a log once unpacked")
+EXPANSION = Limit("EXPANSION", 500, "times its packed size, for anything that unpacks to over 64 MiB")
+FILES = Limit("FILES", 100_000, "files in a bundle")
+MANIFEST_BYTES = Limit("MANIFEST_BYTES", 16 * MIB, "bytes in a manifest or rule file")
+LINE_BYTES = Limit("LINE_BYTES", 16 * MIB, "bytes in a line of a log")
+DOCUMENT_BYTES = Limit("DOCUMENT_BYTES", 512 * MIB, "bytes in a document that is read whole, such as a HAR file")
+NESTING = Limit("NESTING", 64, "levels of nesting")
+IMAGE_PIXELS = Limit("IMAGE_PIXELS", 120_000_000, "pixels in an image")
+SQLITE_SECONDS = Limit("SQLITE_SECONDS", 120, "seconds to read a SQLite file")
+SQLITE_BYTES = Limit("SQLITE_BYTES", GIB, "bytes of values read from a SQLite file")
+QUERY_SECONDS = Limit("QUERY_SECONDS", 600, "seconds for a query")
+QUERY_BYTES = Limit("QUERY_BYTES", 8 * GIB, "bytes of memory for a query")
+
+ALL = tuple(limit for limit in list(globals().values()) if isinstance(limit, Limit))
+
+# Small files of zeros, such as a nearly empty database, pack a thousandfold and are harmless.
+_FREE_EXPANSION_BYTES = 64 * MIB
+
+
+def expansion_fault(what: str, packed_bytes: int, unpacked_bytes: int) -> str | None:
+    """Why `what` may not be unpacked any further, or None."""
+    if unpacked_bytes > UNPACKED_BYTES.value:
+        return UNPACKED_BYTES.exceeded(what)
+    if unpacked_bytes > max(_FREE_EXPANSION_BYTES, packed_bytes * EXPANSION.value):
+        return EXPANSION.exceeded(what)
+    return None

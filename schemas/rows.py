@@ -1,0 +1,217 @@
+"""The rows that snapshot readers give. A field is None where the evidence does not tell, never a guess.
+
+Each field's annotation holds its description, from which the tables and their reference page are made.
+"""
+
+from dataclasses import dataclass, field
+from typing import Annotated as A
+from typing import Any, ClassVar, Literal
+
+from afteraction.schemas.times import Micros
+
+# Marks text that is stored as it is compared: see `values.clean_text`. Readers pass it as they found it.
+CLEANED = object()
+
+
+@dataclass(kw_only=True)
+class Row:
+    table: ClassVar[str]
+
+    ref: A[str, "The file, and the row or record in it, that this came from."]
+    key: A[str, "What makes it the same thing in `before` and `after`: its id, and content too where ids are reused."]
+    device_time: A[Micros | None, "When it was created, by the device's own clock."] = None
+    ts_resolution_ms: A[int, "The step in which the source counts time."] = 1
+    attrs: A[dict[str, Any], "Whatever else the source holds."] = field(default_factory=dict)
+
+
+@dataclass(kw_only=True)
+class Message(Row):
+    """Messages of every app, with drafts, reactions and system rows."""
+
+    table: ClassVar[str] = "messages"
+
+    id: A[str, "The app's own id: a GUID, key id, message id or row id."]
+    direction: A[Literal["in", "out"] | None, "`in` or `out`."]
+    status: A[
+        Literal["sent", "received", "draft", "queued", "failed", "scheduled"] | None,
+        "`sent`, `received`, `draft`, `queued`, `failed` or `scheduled`.",
+    ]
+    kind: A[
+        Literal["text", "media", "file", "record", "reaction", "system", "other"],
+        "`text`, `media`, `file`, `record` (merged chat history), `reaction`, `system` or `other`.",
+    ] = "text"
+    service: A[str, "`sms`, `mms`, `rcs`, `imessage`, `whatsapp`, `wechat`, `telegram` or `signal`."]
+    body: A[str | None, "The latest text or caption, as stored. Empty if there is none; null if it cannot be read."]
+    truncated: A[bool, "The text goes on somewhere that was not captured."] = False
+    chat_id: A[str | None, "The conversation, as in `chats`."] = None
+    chat_name: A[str | None, "The conversation's title, if it has one.", CLEANED] = None
+    is_group: A[bool | None, "The conversation is a group."] = None
+    sender: A[str | None, "The normalised address, or the app's user id, of whoever sent an incoming message."] = None
+    recipients: A[list[str] | None, "Whom an outgoing message went to: one address for each person."] = None
+    recipient_addresses: A[list[str] | None, "Every address known for those people."] = None
+    seq: A[int, "The app's own order, which settles ties in time."] = 0
+    deleted: A[bool, "Deleted or unsent, but a trace remains."] = False
+    edited_at: A[Micros | None, "When it was last edited, in host time."] = None
+    earlier_texts: A[list[str], "Earlier versions of the text, oldest first.", CLEANED] = field(default_factory=list)
+    other_texts: A[list[str], "Text it carries besides: quotes, previews, file names, cards.", CLEANED] = field(
+        default_factory=list
+    )
+    items: A[list[str] | None, "A merged record's items in order; `[sticker]` and the like if not text.", CLEANED] = (
+        None
+    )
+    scheduled_for: A[Micros | None, "When a scheduled message is due, not corrected for clock offset."] = None
+    thread_root: A[str | None, "The `id` of the first message of its thread."] = None
+    reply_to: A[str | None, "The `id` of the message that it replies or reacts to."] = None
+    reply_to_chat: A[str | None, "That message's `chat_id`."] = None
+    reply_to_sender: A[str | None, "Who wrote that message, where the reply says so."] = None
+    reply_to_time: A[Micros | None, "When that message was written, where the reply says so; not corrected."] = None
+    reaction: A[str | None, "`love`, `like`, `dislike`, `laugh`, `emphasise`, `question`, `sticker` or an emoji."] = (
+        None
+    )
+    reaction_stands: A[bool | None, "No later row of that person's takes the reaction back or replaces it."] = None
+    starred: A[bool | None, "Starred on this device."] = None
+    forwarded: A[bool | None, "Marked as forwarded."] = None
+    creator: A[str | None, "The Android package that wrote the row."] = None
+    copy_of: A[str | None, "Where another store on the device holds this same message."] = None
+
+
+@dataclass(kw_only=True)
+class Attachment(Row):
+    """Files that messages carry."""
+
+    table: ClassVar[str] = "attachments"
+
+    message_ref: A[str, "The `ref` of its message."]
+    usage: A[
+        Literal["attachment", "sticker", "preview"], "`attachment`, `sticker`, or `preview` for a link's or quote's."
+    ] = "attachment"
+    name: A[str | None, "The file name that the sender gave it."] = None
+    stored_path: A[str | None, "Its path on the device."] = None
+    mime_type: A[str | None, "Its media type."] = None
+    size: A[int | None, "Its size in bytes."] = None
+    sha256: A[str | None, "The hash of the captured file; null if the file was not captured."] = None
+
+
+@dataclass(kw_only=True)
+class Chat(Row):
+    """Conversations and their settings."""
+
+    table: ClassVar[str] = "chats"
+
+    chat_id: A[str, "The app's own id."]
+    name: A[str | None, "Its title or subject.", CLEANED] = None
+    is_group: A[bool | None, "It is a group."] = None
+    members: A[list[str] | None, "Normalised addresses, or the app's user ids where no address is known."] = None
+    owner: A[str | None, "The member who created the group."] = None
+    description: A[str | None, "The group's description; empty if it has none.", CLEANED] = None
+    icon_sha256: A[str | None, "The hash of its picture; empty if it has none; null if that was not captured."] = None
+    timer_s: A[int | None, "Seconds after which messages disappear; 0 for never."] = None
+    only_admins_edit: A[bool | None, "Only admins may change its settings."] = None
+    pinned: A[bool | None, "Pinned on this device."] = None
+    muted: A[bool | None, "Muted on this device."] = None
+    archived: A[bool | None, "Archived on this device."] = None
+    spam: A[bool | None, "Reported as spam."] = None
+
+
+@dataclass(kw_only=True)
+class Contact(Row):
+    """People in an address book. Merged entries are one row, and deleted ones none."""
+
+    table: ClassVar[str] = "contacts"
+
+    id: A[str, "The app's own id or user name."]
+    name: A[str | None, "The name as displayed.", CLEANED] = None
+    given_name: A[str | None, "The given name.", CLEANED] = None
+    family_name: A[str | None, "The family name.", CLEANED] = None
+    alias: A[str | None, "The public id that the person chose."] = None
+    remark: A[str | None, "The name that the device's user gave them; empty if none.", CLEANED] = None
+    numbers: A[list[str], "All phone numbers, normalised."] = field(default_factory=list)
+    mobile_numbers: A[list[str], "Those of type mobile."] = field(default_factory=list)
+    emails: A[list[str], "E-mail addresses, in lower case."] = field(default_factory=list)
+    companies: A[list[str], "Employers.", CLEANED] = field(default_factory=list)
+    labels: A[list[str] | None, "The names of their groups, labels or tags.", CLEANED] = None
+    birthdays: A[list[str], "Birthdays, as `MM-DD`."] = field(default_factory=list)
+
+
+@dataclass(kw_only=True)
+class Call(Row):
+    """The call log. A call is dated by when it began to ring or dial."""
+
+    table: ClassVar[str] = "calls"
+
+    number: A[str | None, "The other party, normalised; null if withheld."]
+    type: A[str, "`incoming`, `outgoing`, `missed`, `voicemail`, `rejected`, `blocked`, `elsewhere` or `other`."]
+    duration_s: A[int | None, "Whole seconds connected, rounded down."]
+
+
+@dataclass(kw_only=True)
+class BlockedNumber(Row):
+    """The device's block list."""
+
+    table: ClassVar[str] = "blocked_numbers"
+
+    number: A[str, "The blocked number or name, normalised."]
+
+
+@dataclass(kw_only=True)
+class CalendarEvent(Row):
+    """Calendar entries, without deleted ones. Their times are not corrected for clock offset."""
+
+    table: ClassVar[str] = "calendar_events"
+
+    title: A[str | None, "Its title.", CLEANED]
+    location: A[str | None, "Where it is; empty if it does not say.", CLEANED]
+    description: A[str | None, "Its notes.", CLEANED] = None
+    starts_at: A[Micros | None, "When it, or its first occurrence, starts."]
+    ends_at: A[Micros | None, "When that ends."]
+    all_day: A[bool, "It lasts whole days."] = False
+    cancelled: A[bool, "It is cancelled."] = False
+    recurrence: A[str | None, "Its RFC 5545 rule, if it repeats."] = None
+
+
+@dataclass(kw_only=True)
+class File(Row):
+    """The files of a captured folder."""
+
+    table: ClassVar[str] = "files"
+
+    path: A[str, "Its path below the folder."]
+    name: A[str, "The last part of that path."]
+    hidden: A[bool, "Some part of the path starts with a dot."]
+    size: A[int, "Its size in bytes."]
+    sha256: A[str, "The hash of its bytes."]
+
+
+@dataclass(kw_only=True)
+class Link(Row):
+    """Where short links led during the episode."""
+
+    table: ClassVar[str] = "links"
+
+    url: A[str, "The short link."]
+    resolved_url: A[str, "The URL that it resolved to."]
+
+
+@dataclass(kw_only=True)
+class AppRow(Row):
+    """Rows of the `sqlite` and `json` sources that a task file declares. Rules read them through typed views."""
+
+    table: ClassVar[str] = "app_rows"
+
+    app: A[str, "The name of the declared source."]
+    collection: A[str, "The name of the declared table."]
+    data: A[dict[str, Any], "The declared fields."]
+
+
+ROW_TYPES: tuple[type[Row], ...] = (
+    Message,
+    Attachment,
+    Chat,
+    Contact,
+    Call,
+    BlockedNumber,
+    CalendarEvent,
+    File,
+    Link,
+    AppRow,
+)

@@ -1,0 +1,1 @@
+"""Writes episode bundles in the native formats, for the demo, benchmarks and tests."""

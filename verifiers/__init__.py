@@ -1,0 +1,1 @@
+"""Loads rules, runs their checks over DuckDB and adds up verdicts. It knows no task and no app."""

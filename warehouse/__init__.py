@@ -1,0 +1,1 @@
+"""The store: raw evidence, Parquet segments, the commit log, and read-only SQL over them."""
