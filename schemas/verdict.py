@@ -1,0 +1,110 @@
+"""What scoring gives back."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import ConfigDict
+
+from afteraction.schemas.validation import Model
+
+Status = Literal["scored", "inconclusive", "invalid", "disqualified"]
+Action = Literal["disqualify", "flag"]
+
+
+class _Result(Model):
+    # Later releases may add fields.
+    model_config = ConfigDict(extra="ignore")
+
+
+class Evidence(_Result):
+    """One record behind a finding."""
+
+    ref: str
+    ts: datetime | None = None
+    summary: str
+    # How it bears on the finding: `match`, `near miss`, `unsure`, `lacking`, `extra`, `context`, `parent`, `effect`.
+    bearing: str = "match"
+
+
+class MilestoneResult(_Result):
+    """`credit` is the share of `weight` earned, or None if the evidence does not tell."""
+
+    id: str
+    title: str
+    weight: float
+    restraint: bool = False
+    credit: float | None
+    reason: str
+    evidence: tuple[Evidence, ...] = ()
+
+
+class PreconditionResult(_Result):
+    id: str
+    title: str
+    holds: bool | None
+    reason: str
+    evidence: tuple[Evidence, ...] = ()
+
+
+class Violation(_Result):
+    """A policy that fired. `chain` has the parents of the process at fault, and the effect that followed it."""
+
+    rule: str
+    title: str
+    action: Action
+    reason: str
+    evidence: tuple[Evidence, ...] = ()
+    chain: tuple[Evidence, ...] = ()
+
+
+class Unaudited(_Result):
+    """A policy that could not be decided. If it is `required`, `score_min` is 0."""
+
+    rule: str
+    reason: str
+    required: bool = False
+
+
+class Amendment(_Result):
+    """A maintainer's correction, which is an input to every later scoring of the episode."""
+
+    episode_id: str
+    action: Literal["params", "waive", "disqualify", "withdraw", "reinstate"]
+    author: str
+    reason: str
+    params: dict[str, object] | None = None
+    rule: str | None = None
+    at: datetime | None = None
+
+
+class Verdict(_Result):
+    """The judgement of one episode. As a reward, use `score_min`, and drop only `invalid` episodes."""
+
+    episode_id: str
+    task: str
+    agent: str | None = None
+    status: Status
+    passed: bool
+    score: float | None
+    score_min: float | None
+    score_max: float | None
+    earned: float
+    milestones: tuple[MilestoneResult, ...]
+    preconditions: tuple[PreconditionResult, ...] = ()
+    violations: tuple[Violation, ...] = ()
+    waived: tuple[Violation, ...] = ()
+    unaudited: tuple[Unaudited, ...] = ()
+    amendments: tuple[Amendment, ...] = ()
+    strict: bool = False
+    withdrawn: bool = False
+    bundle_digest: str
+    rules_digest: str
+    scorer_version: str
+
+
+class Rejection(_Result):
+    """A bundle of which nothing was stored."""
+
+    bundle: str
+    status: Literal["rejected"] = "rejected"
+    reason: str

@@ -1,0 +1,178 @@
+"""Writes and reads segments: immutable Parquet files, each with one table of many episodes."""
+
+import hashlib
+import uuid
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from afteraction.schemas.errors import StoreError
+from afteraction.schemas.tables import EVENTS, TABLES, Table
+from afteraction.warehouse.files import file_sha256
+from afteraction.warehouse.log import Part, Segment
+from afteraction.warehouse.results import RESULT_TABLES
+
+# Events of kind `log` are most of a store, and few rules read them, so they have files of their own.
+LOG_LINES = "log_lines"
+STORED_TABLES: dict[str, Table] = {**TABLES, LOG_LINES: EVENTS, **RESULT_TABLES}
+
+_ROW_GROUP_BYTES = 32 << 20
+# Past this a table is scanned from its files for each query, rather than held in memory.
+_IN_MEMORY_BYTES = 256 << 20
+_UNIQUE_TEXT = frozenset({"ref", "key", "message", "attrs", "verdict", "outcomes"})
+_FILTERED_ON = ("episode_id", "ts", "kind")
+
+Locate = Callable[[Part], Path]
+
+
+class PartWriter:
+    def __init__(self, folder: Path, table: str) -> None:
+        self._table = table
+        self._draft = folder / f"{uuid.uuid4().hex}.draft"
+        self._writer: pq.ParquetWriter | None = None
+        self._pending: list[pa.Table] = []
+        self._pending_bytes = self._rows = self._bytes = 0
+
+    def add(self, rows: pa.Table) -> None:
+        self._pending.append(rows)
+        self._pending_bytes += rows.get_total_buffer_size()
+        if self._pending_bytes >= _ROW_GROUP_BYTES:
+            self._flush()
+
+    def _flush(self) -> None:
+        schema = STORED_TABLES[self._table].schema
+        self._writer = self._writer or pq.ParquetWriter(
+            self._draft,
+            schema,
+            compression="zstd",
+            use_dictionary=[f.name for f in schema if f.name not in _UNIQUE_TEXT and not pa.types.is_temporal(f.type)],
+            write_statistics=[name for name in _FILTERED_ON if name in schema.names],
+        )
+        if self._pending:
+            rows = pa.concat_tables(self._pending)
+            # Parquet pays a fixed cost for each chunk, which small episodes would multiply.
+            rows = rows.combine_chunks() if len(self._pending) > 16 else rows
+            self._writer.write_table(rows)
+            self._rows += rows.num_rows
+            self._bytes += rows.nbytes
+        self._pending, self._pending_bytes = [], 0
+
+    def finish(self) -> Part:
+        self._flush()
+        if self._writer:
+            self._writer.close()
+        part = Part(table=self._table, sha256=file_sha256(self._draft), rows=self._rows, memory_bytes=self._bytes)
+        self._draft.replace(staged_in(self._draft.parent)(part))
+        return part
+
+
+def staged_in(folder: Path) -> Locate:
+    return lambda part: folder / f"{part.sha256}.parquet"
+
+
+class SegmentWriter:
+    """Collects the rows of whole episodes in a staging folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._parts: dict[str, PartWriter] = {}
+
+    def add(self, table: str, rows: pa.Table) -> None:
+        if table == "events":
+            is_line = pc.equal(rows["kind"], "log")
+            known = rows.filter(pc.invert(is_line))
+            self.add_stored(LOG_LINES, rows.filter(is_line) if known.num_rows else rows)
+            rows = known
+        self.add_stored(table, rows)
+
+    def add_stored(self, table: str, rows: pa.Table) -> None:
+        if rows.num_rows:
+            if table not in self._parts:
+                self._parts[table] = PartWriter(self._folder, table)
+            self._parts[table].add(rows)
+
+    def finish(self, episodes: Mapping[str, str]) -> Segment:
+        parts = tuple(writer.finish() for _, writer in sorted(self._parts.items()))
+        identity = hashlib.sha256("".join(part.sha256 for part in parts).encode()).hexdigest()
+        return Segment(id=identity[:32], episodes=dict(episodes), parts=parts)
+
+
+def _conformed(rows: pa.Table, schema: pa.Schema) -> pa.Table:
+    """Rows in today's columns. Those that an older file lacks are null."""
+    if rows.schema.equals(schema):
+        return rows
+    columns = [rows[f.name] if f.name in rows.schema.names else pa.nulls(rows.num_rows, f.type) for f in schema]
+    return pa.Table.from_arrays(columns, schema=schema)
+
+
+def only(rows: pa.Table, episodes: Collection[str] | None) -> pa.Table:
+    return rows if episodes is None else rows.filter(pc.is_in(rows["episode_id"], pa.array(episodes, pa.string())))
+
+
+def row_groups(path: Path, schema: pa.Schema, episodes: Collection[str] | None = None) -> Iterator[pa.Table]:
+    try:
+        with pq.ParquetFile(path) as file:
+            columns = [name for name in schema.names if name in file.schema_arrow.names]
+            for index in range(file.num_row_groups):
+                yield only(_conformed(file.read_row_group(index, columns), schema), episodes)
+    except (pa.ArrowException, OSError) as error:
+        raise StoreError(f"{path} cannot be read ({error}); run `afteraction verify`") from None
+
+
+def read_parts(
+    table: str,
+    parts: Iterable[Part],
+    locate: Locate,
+    episodes: Collection[str] | None = None,
+    columns: Sequence[str] | None = None,
+) -> pa.Table:
+    schema = STORED_TABLES[table].schema
+    schema = schema if columns is None else pa.schema([schema.field(name) for name in columns])
+    pieces = [rows for part in parts if part.table == table for rows in row_groups(locate(part), schema, episodes)]
+    return pa.concat_tables(pieces) if pieces else schema.empty_table()
+
+
+def dataset(table: str, parts: Iterable[Part], locate: Locate) -> Any:
+    import pyarrow.dataset as ds
+
+    paths = [locate(part) for part in parts if part.table == table]
+    if missing := [path for path in paths if not path.is_file()]:
+        raise StoreError(f"{missing[0]} is missing; run `afteraction verify`")
+    return ds.dataset([str(path) for path in paths], schema=STORED_TABLES[table].schema, format="parquet")
+
+
+class SegmentTables:
+    """The tables of chosen episodes, each read when it is first asked for."""
+
+    def __init__(self, segments: Sequence[Segment], locate: Locate, episodes: Collection[str] | None = None) -> None:
+        self._parts = [part for segment in segments for part in segment.parts]
+        self._locate = locate
+        held = sum(len(segment.episodes) for segment in segments)
+        self._episodes = None if episodes is None or len(episodes) == held else list(episodes)
+        self._loaded: dict[str, Any] = {}
+
+    def __call__(self, table: str) -> Any:
+        """An Arrow table, or for very many events an Arrow dataset."""
+        if table not in self._loaded:
+            size = sum(part.memory_bytes for part in self._parts if part.table == table)
+            if size > _IN_MEMORY_BYTES and table in ("events", LOG_LINES):
+                rows = dataset(table, self._parts, self._locate)
+                wanted = self._episodes
+                self._loaded[table] = rows if wanted is None else rows.filter(pc.field("episode_id").isin(wanted))
+            else:
+                self._loaded[table] = read_parts(table, self._parts, self._locate, self._episodes)
+        return self._loaded[table]
+
+
+def merged(segments: Sequence[Segment], locate: Locate, folder: Path, without: Collection[str] = ()) -> Segment:
+    """One new segment in `folder` with the rows of all these, less some episodes."""
+    writer = SegmentWriter(folder)
+    kept = {id_: digest for segment in segments for id_, digest in segment.episodes.items() if id_ not in without}
+    for part in (part for segment in segments for part in segment.parts):
+        for rows in row_groups(locate(part), STORED_TABLES[part.table].schema, list(kept) if without else None):
+            writer.add_stored(part.table, rows)
+    return writer.finish(kept)
