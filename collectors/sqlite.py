@@ -5,16 +5,17 @@ File format: https://www.sqlite.org/fileformat2.html
 
 import shutil
 import sqlite3
-import struct
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
+from operator import length_hint
 from pathlib import Path
 from typing import Any, TypeVar
 
+from afteraction.collectors import sqlite_wal
 from afteraction.collectors.source import Notes
-from afteraction.schemas import limits
+from afteraction.schemas import limits, times
 from afteraction.schemas.encoding import decode_utf8
 from afteraction.schemas.errors import Unreadable
 
@@ -22,9 +23,8 @@ T = TypeVar("T")
 
 MAGIC = b"SQLite format 3\0"
 SIDE_FILES = ("-wal", "-journal")
-_WAL_MAGICS = (b"\x37\x7f\x06\x82", b"\x37\x7f\x06\x83")
-_WAL_HEADER_BYTES = 32
-_FRAME_HEADER_BYTES = 24
+_JOURNAL_MAGIC = bytes.fromhex("d9d505f920a163d7")
+_ROWID_NAMES = ("_rowid_", "rowid", "oid")
 # Android defines these itself. Rows are read in row id order, so a stand-in's order never matters.
 _ANDROID_COLLATIONS = ("PHONEBOOK", "LOCALIZED", "UNICODE")
 
@@ -53,13 +53,15 @@ class Fields:
         return None if position is None else self._values[position]
 
     def text(self, column: str) -> str | None:
-        value = self.value(column)
+        position = self._positions.get(column)
+        value = None if position is None else self._values[position]
         if value is None or type(value) is str:
             return value
         return decode_utf8(value) if type(value) is bytes else str(value)
 
     def integer(self, column: str) -> int | None:
-        value = self.value(column)
+        position = self._positions.get(column)
+        value = None if position is None else self._values[position]
         if value is None or type(value) is int:
             return value
         if value == "":
@@ -71,6 +73,11 @@ class Fields:
         if number is None or abs(number) >= 2**63:
             raise ValueError(f"{column} holds {str(value)[:40]!r}, which is not a whole number")
         return number
+
+    def time(self, column: str, unit_us: int) -> times.Micros | None:
+        """The instant in a column that counts units since 1970."""
+        count = self.integer(column)
+        return None if count is None else times.from_unix(count, unit_us)
 
     def blob(self, column: str) -> bytes | None:
         """The column's bytes. For a TEXT value that is not UTF-8, name the column in `as_bytes` too."""
@@ -86,7 +93,8 @@ class Database:
         self._connection = connection
         self._notes = notes
         self._bytes_left = limits.SQLITE_BYTES.value
-        listed = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0")
+        # The statement decides what an entry is. A virtual table could read from a view, and so run it.
+        listed = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND sql LIKE 'CREATE TABLE%'")
         self._tables = {str(table).lower(): str(table) for (table,) in listed}
         self._columns: dict[str, dict[str, str]] = {}
 
@@ -116,8 +124,13 @@ class Database:
         selected = [f"CAST({_quoted(c)} AS BLOB)" if c in raw else _quoted(c) for c in present]
         positions = {column: position for position, column in enumerate(present, 1)}
         prefix = f"{self.name}#{self._tables[table.lower()]}/"
+        row_bytes = 8 * (len(selected) + 1)
+        last_rowid = -(2**63) - 1
         for values in self._scan(table, selected):
-            self._bytes_left -= sum([len(value) if type(value) in (str, bytes) else 8 for value in values])
+            if values[0] <= last_rowid:
+                raise sqlite3.DatabaseError(f"the rows of {table} are out of order")
+            last_rowid = values[0]
+            self._bytes_left -= sum(map(length_hint, values), row_bytes)
             if self._bytes_left < 0:
                 raise Unreadable(limits.SQLITE_BYTES.exceeded(self.name))
             yield Fields(prefix, positions, values)
@@ -140,11 +153,14 @@ class Database:
 
     def _scan(self, table: str, selected: list[str]) -> Iterator[tuple[Any, ...]]:
         tail = "".join(f", {column}" for column in selected) + f" FROM {_quoted(table)} NOT INDEXED"
-        try:
-            return self._connection.execute(f"SELECT _rowid_{tail}")
-        except sqlite3.OperationalError as error:
-            if "_rowid_" not in str(error):
-                raise
+        # A column, even a generated one, can take any of the row id's names for itself.
+        taken = {str(row[1]).lower() for row in self._connection.execute(f"PRAGMA table_xinfo({_quoted(table)})")}
+        if rowid := next((name for name in _ROWID_NAMES if name not in taken), None):
+            try:
+                return self._connection.execute(f"SELECT {rowid}{tail}")
+            except sqlite3.OperationalError as error:
+                if rowid not in str(error):
+                    raise
         # A table WITHOUT ROWID is numbered by position.
         return self._connection.execute(f"SELECT row_number() OVER (){tail}")
 
@@ -169,10 +185,21 @@ def open_database(path: Path, name: str, notes: Notes) -> Iterator[Database]:
         with _connect(path, name, notes) as connection:
             connection.set_progress_handler(lambda: time.monotonic() > deadline, 100_000)
             yield Database(connection, name, notes)
+    except sqlite3.DataError:
+        raise Unreadable(limits.SQLITE_BYTES.exceeded(name)) from None
     except (sqlite3.Error, UnicodeDecodeError) as error:
         if time.monotonic() > deadline:
             raise Unreadable(limits.SQLITE_SECONDS.exceeded(name)) from None
         raise Unreadable(f"{name} is damaged ({error}); copy it again, with its -wal, while its app is idle") from None
+
+
+def is_database(path: Path, test: Callable[[Database], bool]) -> bool:
+    """Whether `path` is a SQLite file that can be opened and passes `test`."""
+    try:
+        with open_database(path, path.name, Notes()) as database:
+            return test(database)
+    except Unreadable:
+        return False
 
 
 def _check_header(path: Path, name: str) -> None:
@@ -184,10 +211,32 @@ def _check_header(path: Path, name: str) -> None:
         start = header[:60].decode("ascii", "replace").strip()
         hint = f"it starts with {start!r}" if start.isascii() and start.isprintable() else "it may be encrypted"
         raise Unreadable(f"{name} is not a SQLite database ({hint if header else 'it is empty'}); copy it again")
-    page_bytes = int.from_bytes(header[16:18])
+    stated_bytes = int.from_bytes(header[16:18])
+    pages, rest = divmod(path.stat().st_size, max(512, 65536 if stated_bytes == 1 else stated_bytes))
     # SQLite reads the missing end of a last page as zeros, without complaint.
-    if len(header) < 100 or path.stat().st_size % max(512, 65536 if page_bytes == 1 else page_bytes):
+    if rest:
         raise Unreadable(f"{name} is cut short in the middle of a page; copy it again")
+    # The count of pages is valid only while the two change counters agree.
+    stated_pages = int.from_bytes(header[28:32]) if header[24:28] == header[92:96] else 0
+    if stated_pages > pages and not _side_files_restore(path, range(pages + 1, stated_pages + 1)):
+        raise Unreadable(f"{name} is cut short: it has {pages} of its {stated_pages} pages; copy it again")
+
+
+def _side_files_restore(path: Path, missing_pages: range) -> bool:
+    """A commit or checkpoint writes the header first, so a file copied meanwhile can be shorter than it says."""
+    wal, journal = Path(f"{path}-wal"), Path(f"{path}-journal")
+    if wal.is_file() and wal.stat().st_size:
+        logged = sqlite_wal.survey(wal).pages
+        return all(page in logged for page in missing_pages)
+    return journal.is_file() and journal.stat().st_size > 0
+
+
+def _check_journal(journal: Path, name: str) -> None:
+    """A journal that ends with the magic names a super-journal: any path at all, which SQLite would delete."""
+    with journal.open("rb") as stream:
+        stream.seek(max(0, journal.stat().st_size - len(_JOURNAL_MAGIC)))
+        if stream.read() == _JOURNAL_MAGIC:
+            raise Unreadable(f"{name} was copied during a commit to several files; copy it again while its app is idle")
 
 
 @contextmanager
@@ -198,6 +247,8 @@ def _connect(path: Path, name: str, notes: Notes) -> Iterator[sqlite3.Connection
         with closing(sqlite3.connect(f"{path.resolve().as_uri()}?immutable=1", uri=True)) as connection:
             yield _configured(connection)
         return
+    if (journal := Path(f"{path}-journal")) in sides:
+        _check_journal(journal, name)
     with tempfile.TemporaryDirectory(prefix="afteraction-") as scratch:
         for file in (path, *sides):
             shutil.copyfile(file, Path(scratch, file.name))
@@ -222,22 +273,8 @@ def _configured(connection: sqlite3.Connection) -> sqlite3.Connection:
 
 def _wal_fault(wal: Path, connection: sqlite3.Connection) -> str | None:
     """What is wrong with a WAL. SQLite itself stops at the damage and shows an older state without a word."""
-    size = wal.stat().st_size
-    with wal.open("rb") as stream:
-        header = stream.read(_WAL_HEADER_BYTES)
-        if len(header) < _WAL_HEADER_BYTES or not header.startswith(_WAL_MAGICS):
-            return "is not a write-ahead log"
-        frame_bytes = _FRAME_HEADER_BYTES + max(512, struct.unpack_from(">I", header, 8)[0])
-        committed = 0
-        for frame, offset in enumerate(range(_WAL_HEADER_BYTES, size, frame_bytes), 1):
-            stream.seek(offset)
-            frame_header = stream.read(_FRAME_HEADER_BYTES)
-            # Frames with another salt are left over from before the last checkpoint.
-            if len(frame_header) == _FRAME_HEADER_BYTES and frame_header[8:16] != header[16:24]:
-                continue
-            if offset + frame_bytes > size:
-                return "is cut short"
-            if any(frame_header[4:8]):
-                committed = frame
+    found = sqlite_wal.survey(wal)
+    if found.fault:
+        return found.fault
     _, recovered, _ = connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
-    return "is damaged" if max(recovered, 0) < committed else None
+    return "is damaged" if max(recovered, 0) < found.committed_frames else None
