@@ -1,0 +1,134 @@
+"""WhatsApp's conversations, each with what the three databases say of it."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from afteraction.collectors.chat.whatsapp_icons import Icons
+from afteraction.collectors.chat.whatsapp_jids import STATUS_FEED, Directory, is_group, is_person
+from afteraction.collectors.chat.whatsapp_settings import Preferences, Profiles
+from afteraction.collectors.source import Notes, Source
+from afteraction.collectors.sqlite import Database, Fields
+from afteraction.schemas import times
+from afteraction.schemas.rows import Chat
+
+_CREATOR = 2
+_CHAT_COLUMNS = ("subject", "hidden", "archived", "ephemeral_expiration", "ephemeral_setting_timestamp")
+
+
+@dataclass(frozen=True)
+class _Member:
+    jid: str | None
+    rank: int | None
+    is_pending: bool
+
+
+def instant(fields: Fields, column: str) -> times.Micros | None:
+    """A time in milliseconds, for which 0 and -1 mean that there is none."""
+    count = fields.integer(column)
+    return times.from_unix(count, 1000) if count and count > 0 else None
+
+
+def resolution_ms(moment: times.Micros | None) -> int:
+    """Times that came from the server are whole seconds, though they are stored as milliseconds."""
+    return 1000 if moment and not moment % times.SECOND_US else 1
+
+
+class Chats:
+    """One chat for each jid. A person's LID chat and phone chat become one."""
+
+    def __init__(self, notes: Notes, database: Database, directory: Directory) -> None:
+        self._notes, self._database, self._directory = notes, database, directory
+        self.jids: dict[int | None, str] = {}
+        self.by_jid: dict[str, Chat] = {}
+        self._recency: dict[str, tuple[bool, int]] = {}
+        self._members = self._read_members()
+        database.read("chat", (*_CHAT_COLUMNS, "jid_row_id", "created_timestamp"), self._add_current)
+        database.read("chat_list", (*_CHAT_COLUMNS, "key_remote_jid", "creation"), self._add_legacy)
+
+    def apply_settings(self, source: Source, profiles: Profiles, preferences: Preferences) -> None:
+        icons = Icons(source, self._notes, self._database, self.jids)
+        for jid, chat in self.by_jid.items():
+            chat.pinned, chat.muted = preferences.pinned.of(jid), preferences.muted.of(jid)
+            if not chat.is_group:
+                continue
+            chat.description = profiles.descriptions.get(jid, "" if profiles.has_all_descriptions else None)
+            chat.only_admins_edit = profiles.only_admins_edit.of(jid)
+            chat.icon_sha256 = icons.sha256(jid, is_known_to_have_one=jid in profiles.with_picture)
+            if chat.owner is None and jid in profiles.creators:
+                chat.owner = self._directory.address(self._directory.canonical(profiles.creators[jid]))
+            if chat.timer_s is None:
+                chat.timer_s = profiles.timers_s.get(jid)
+
+    def members_of(self, jid: str) -> list[str] | None:
+        """The other person, or everyone in a group. None unless all of them are known."""
+        listed = [member.jid for member in self._members.get(jid, ()) if not member.is_pending]
+        addresses = [self._directory.address(member) for member in ([jid] if is_person(jid) else listed)]
+        known = [address for address in addresses if address]
+        return list(dict.fromkeys(known)) if known and len(known) == len(addresses) else None
+
+    def _read_members(self) -> dict[str | None, list[_Member]]:
+        current: dict[str | None, list[_Member]] = defaultdict(list)
+        legacy: dict[str | None, list[_Member]] = defaultdict(list)
+
+        def add(fields: Fields) -> None:
+            group = self._directory.jid(fields.integer("group_jid_row_id"))
+            current[group].append(_member(fields, self._directory.jid(fields.integer("user_jid_row_id")), "rank"))
+
+        def add_legacy(fields: Fields) -> None:
+            jid = self._directory.canonical(fields.text("jid") or "")
+            legacy[fields.text("gjid")].append(_member(fields, jid, "admin"))
+
+        self._database.read("group_participant_user", ("group_jid_row_id", "user_jid_row_id", "rank", "pending"), add)
+        self._database.read("group_participants", ("gjid", "jid", "admin", "pending"), add_legacy)
+        return {**legacy, **current}
+
+    def _add_current(self, fields: Fields) -> None:
+        jid = self._directory.jid(fields.integer("jid_row_id"))
+        if jid:
+            self.jids[fields.rowid] = jid
+            self._add(jid, fields, "chat", "created_timestamp")
+        elif fields.integer("hidden"):
+            self._notes.remark(fields.ref, "a hidden chat is passed over, as the jid table lacks its row")
+        else:
+            raise ValueError("the jid table lacks the chat's row, so it is not known whom the chat is with")
+
+    def _add_legacy(self, fields: Fields) -> None:
+        jid = self._directory.canonical(fields.text("key_remote_jid") or "")
+        if jid and jid not in self.by_jid:
+            self._add(jid, fields, "chat_list", "creation")
+
+    def _add(self, jid: str, fields: Fields, table: str, created_column: str) -> None:
+        if jid == STATUS_FEED:
+            return
+        chat = self._chat(jid, fields, table, instant(fields, created_column))
+        recency = (not fields.integer("hidden"), fields.integer("ephemeral_setting_timestamp") or 0)
+        twin = self.by_jid.get(jid, chat)
+        # Of a person's two chats, the one in use has the settings and the older one has the date.
+        kept = twin if twin is not chat and recency < self._recency[jid] else chat
+        kept.device_time = min(filter(None, (chat.device_time, twin.device_time)), default=None)
+        kept.ts_resolution_ms = resolution_ms(kept.device_time)
+        self.by_jid[jid] = kept
+        self._recency[jid] = max(recency, self._recency.get(jid, recency))
+
+    def _chat(self, jid: str, fields: Fields, table: str, created: times.Micros | None) -> Chat:
+        listed = self._members.get(jid, ())
+        creator = next((member.jid for member in listed if member.rank == _CREATOR), None)
+        invited = [self._directory.address(member.jid) for member in listed if member.is_pending]
+        has_timers = self._database.has(table, "ephemeral_expiration")
+        return Chat(
+            ref=fields.ref,
+            key=jid,
+            device_time=created,
+            chat_id=jid,
+            name=fields.text("subject") or None,
+            is_group=is_group(jid),
+            members=self.members_of(jid),
+            owner=self._directory.address(creator),
+            timer_s=(fields.integer("ephemeral_expiration") or 0) if has_timers else None,
+            archived=bool(fields.integer("archived")) if self._database.has(table, "archived") else None,
+            attrs={"pending_members": invited} if invited else {},
+        )
+
+
+def _member(fields: Fields, jid: str | None, rank_column: str) -> _Member:
+    return _Member(jid, fields.integer(rank_column), bool(fields.integer("pending")))
