@@ -1,0 +1,51 @@
+"""Reads Microsoft Entra sign-ins, as Graph, Azure Monitor, Log Analytics or the portal give them.
+
+The fields are specified at https://learn.microsoft.com/graph/api/resources/signin?view=graph-rest-beta.
+"""
+
+import re
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from afteraction.collectors.batches import batches
+from afteraction.collectors.cloud import entra_csv, entra_json
+from afteraction.collectors.cloud.entra_fields import record_of, written_times
+from afteraction.collectors.cloud.entra_times import Calendar
+from afteraction.collectors.source import Notes, Source
+from afteraction.collectors.streams import head_text
+from afteraction.schemas.errors import Unreadable
+
+_JSON_START = re.compile(r'^[ \t]*(?:\{\s*"|\[\s*[{\]])', re.MULTILINE)
+_SIGNS_IN_JSON = re.compile(
+    r'"@odata\.context"\s*:\s*"[^"]*auditLogs\\?/signIns'
+    r'|"(?:category|type)"\s*:\s*"\w*SignInLogs"'
+    r'|"operationName"\s*:\s*"Sign-in activity"'
+    r'|"(?:appDisplayName|clientAppUsed|signInEventTypes|userPrincipalName)"\s*[:,}]',
+    re.IGNORECASE,
+)
+
+
+def looks_like(source: Source) -> bool:
+    if not source.path.is_file():
+        return False
+    text = head_text(source)
+    return entra_csv.has_header(text) or bool(_JSON_START.search(text) and _SIGNS_IN_JSON.search(text))
+
+
+def read(source: Source, notes: Notes) -> Iterator[pa.RecordBatch]:
+    if source.path.is_dir():
+        raise Unreadable(f"{source.name} is a folder; list each export in it as a source of its own")
+    text = head_text(source)
+    is_csv = entra_csv.has_header(text)
+    if not is_csv and not _JSON_START.search(text):
+        raise Unreadable(
+            f"{source.name} is neither JSON nor a CSV with the English column names of a sign-in log; "
+            "download the sign-ins again as JSON"
+        )
+    # Held whole, because one record's date can settle the order of day and month for all the others.
+    signins = list(entra_csv.signins(source, notes) if is_csv else entra_json.signins(source, notes))
+    calendar = Calendar([time for _, fields in signins for time in written_times(fields)], is_localised=is_csv)
+    records = [record_of(ref, fields, calendar, notes) for ref, fields in signins]
+    notes.resolution_ms = calendar.coarsest_step_ms
+    yield from batches(records, notes)
