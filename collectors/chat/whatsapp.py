@@ -14,7 +14,7 @@ from afteraction.collectors.chat.whatsapp_settings import Preferences, Profiles,
 from afteraction.collectors.source import Notes, Source
 from afteraction.collectors.sqlite import Database, is_database, open_database
 from afteraction.schemas.errors import Unreadable
-from afteraction.schemas.rows import Row
+from afteraction.schemas.rows import Message, Row
 
 T = TypeVar("T")
 
@@ -104,6 +104,9 @@ def _messages(source: Source, notes: Notes, database: Database, directory: Direc
         # While the app moves to the current schema, a message can be in both tables.
         moved = {row.key for row in rows}
         rows += [row for row in legacy if row.key not in moved]
+    for row in rows:
+        if isinstance(row, Message) and row.status is None:
+            notes.remark(row.ref, "the message's status code has no known meaning, so whether it went out is unknown")
     if composer.status_updates:
         notes.remark(database.name, f"status updates by others are not messages; {composer.status_updates} passed over")
     return rows
