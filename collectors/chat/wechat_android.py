@@ -1,0 +1,87 @@
+"""Reads a decrypted EnMicroMsg.db, in which WeChat for Android keeps messages and contacts.
+
+Columns follow https://github.com/ppwwyyxx/wechat-dump (wechat/parser.py).
+"""
+
+from pathlib import Path
+
+from afteraction.collectors.chat.wechat_contact import AddressBook, ContactLayout, is_group, read_address_book
+from afteraction.collectors.chat.wechat_message import (
+    FILE,
+    QUOTED_REPLY,
+    UNSENT_STATUSES,
+    Direction,
+    Status,
+    Stored,
+    decode,
+    split_sender,
+)
+from afteraction.collectors.source import Notes
+from afteraction.collectors.sqlite import Database, Fields, open_database
+from afteraction.schemas.times import from_unix
+
+MESSAGE_COLUMNS = ("msgSvrId", "type", "isSend", "createTime", "talker", "content")
+_CONTACTS = ContactLayout(
+    table="rcontact",
+    name="nickname",
+    remark="conRemark",
+    bits="type",
+    deleted="deleteFlag",
+    group_notify=None,
+    labels="contactLabelIds",
+    label_ids=bytes,
+    label_table=("ContactLabel", "labelID", "labelName"),
+)
+_DIRECTIONS: dict[int | None, Direction] = {0: "in", 1: "out"}
+# The high bits of `type` tell variants apart, by numbers of their own.
+_TYPE_MASK = 0xFFFF
+_SUBTYPES = {1090519089: FILE, 822083633: QUOTED_REPLY}
+_SENT = 2
+
+
+def read(path: Path, name: str, notes: Notes) -> tuple[list[Stored], AddressBook]:
+    with open_database(path, name, notes) as database:
+        database.require("a WeChat for Android database", "message", *MESSAGE_COLUMNS)
+        paths = _file_paths(database)
+        columns = (*MESSAGE_COLUMNS, "status")
+        messages = database.read("message", columns, lambda row: _stored(row, paths), as_bytes=["content"])
+        if not database.has(_CONTACTS.table, "username"):
+            notes.problem(name, "it has no table rcontact, so contacts and chat settings are unknown")
+            return messages, AddressBook()
+        return messages, read_address_book(database, _CONTACTS, notes)
+
+
+def _file_paths(database: Database) -> dict[object, str | None]:
+    rows = database.rows("appattach", ("msgInfoId", "fileFullPath"))
+    return {row.value("msgInfoId"): row.text("fileFullPath") or None for row in rows}
+
+
+def _stored(fields: Fields, paths: dict[object, str | None]) -> Stored:
+    talker, full_type, created_ms = fields.text("talker"), fields.integer("type"), fields.integer("createTime")
+    if not talker or full_type is None:
+        raise ValueError("the message has no talker or no type")
+    content = fields.blob("content")
+    stored = Stored(
+        ref=fields.ref,
+        local_id=fields.rowid,
+        server_id=fields.integer("msgSvrId"),
+        chat_key=talker,
+        chat_id=talker,
+        time=from_unix(created_ms, 1000) if created_ms else None,
+        resolution_ms=1,
+        order=created_ms or 0,
+        type=full_type & _TYPE_MASK,
+        subtype=_SUBTYPES.get(full_type),
+        content=None if content is None else decode(content),
+        direction=_DIRECTIONS.get(fields.integer("isSend")),
+        status=_outgoing_status(fields),
+        file_path=paths.get(fields.rowid),
+    )
+    if stored.direction == "in":
+        stored.sender, stored.content = split_sender(stored) if is_group(talker) else (talker, stored.content)
+    return stored
+
+
+def _outgoing_status(fields: Fields) -> Status | None:
+    status = fields.integer("status")
+    return UNSENT_STATUSES.get(status) or ("sent" if status == _SENT or fields.integer("msgSvrId") else None)

@@ -1,0 +1,203 @@
+"""Turns a stored WeChat message, of either layout, into rows."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal
+from xml.etree.ElementTree import Element
+
+from afteraction.collectors.chat import wechat_xml
+from afteraction.collectors.chat.wechat_contact import is_group
+from afteraction.collectors.chat.wechat_files import FileFinder
+from afteraction.collectors.source import Notes
+from afteraction.schemas.encoding import decode_utf8
+from afteraction.schemas.rows import Attachment, Message
+from afteraction.schemas.times import SECOND_US, Micros, from_unix
+
+Kind = Literal["text", "media", "file", "record", "system", "other"]
+Direction = Literal["in", "out"]
+Status = Literal["sent", "received", "queued", "failed"]
+
+TEXT, APP_MESSAGE = 1, 49
+FILE, RECORD, QUOTED_REPLY = 6, 19, 57
+SYSTEM_TYPES = (10000, 10002)
+UNSENT_STATUSES: dict[int | None, Status] = {1: "queued", 5: "failed"}
+_KINDS: dict[int, Kind] = {TEXT: "text", 3: "media", 34: "media", 43: "media", 47: "media", 62: "media"}
+_APP_KINDS: dict[int | None, Kind] = {TEXT: "text", 8: "media", FILE: "file", RECORD: "record", QUOTED_REPLY: "text"}
+# Android's pictures and voice messages go on with other fields after the colon, in place of a new line.
+_GROUP_PREFIX = re.compile(r"([A-Za-z0-9_@.-]{1,128}):(\r?\n)?")
+_SUBTYPE = re.compile(r"<type>\s{0,8}([0-9]{1,9})\s{0,8}</type>")
+_RECALL = re.compile(r"<revokemsg>|recalled a message|撤回了一条消息|收回了一則訊息")
+_RECALLED_ID = re.compile(r"<newmsgid>([0-9]{1,20})</newmsgid>")
+_MD5 = re.compile(r"[0-9a-f]{32}")
+_LARGEST_SEQ = 2**63 - 1
+
+
+@dataclass(kw_only=True)
+class Stored:
+    """A message as a layout keeps it."""
+
+    ref: str
+    local_id: int
+    server_id: int | None
+    # What names its chat in the store, whether or not the user name behind it is known.
+    chat_key: str
+    chat_id: str | None = None
+    time: Micros | None
+    resolution_ms: int
+    order: int
+    type: int
+    subtype: int | None
+    # None if it cannot be read.
+    content: str | None
+    direction: Direction | None = None
+    status: Status | None = None
+    sender: str | None = None
+    file_path: str | None = None
+
+
+def decode(content: bytes) -> str:
+    """UTF-8, in which Android may write an emoji as two encoded surrogates."""
+    try:
+        return content.decode("utf-8", "surrogatepass").encode("utf-16", "surrogatepass").decode("utf-16")
+    except UnicodeError:
+        return decode_utf8(content)
+
+
+def split_sender(stored: Stored) -> tuple[str | None, str | None]:
+    """The name that an incoming group message starts with, if any, and the content without it."""
+    prefix = _GROUP_PREFIX.match(stored.content or "")
+    if not stored.content or not prefix or (not prefix[2] and stored.type in (TEXT, *SYSTEM_TYPES)):
+        return None, stored.content
+    return prefix[1], stored.content[prefix.end() :]
+
+
+def rows_of(messages: Iterable[Stored], files: FileFinder, notes: Notes) -> tuple[list[Message], list[Attachment]]:
+    """Messages in the app's order. Those that tie keep the order given."""
+    rows: list[Message] = []
+    attachments: list[Attachment] = []
+    last_seq: dict[str, int] = {}
+    recalled: set[tuple[str | None, str]] = set()
+    for stored in sorted(messages, key=lambda one: one.order):
+        # The app's own numbers, unlike ranks, stay the same when other messages are deleted.
+        seq = max(stored.order, last_seq.get(stored.chat_key, stored.order - 1) + 1)
+        last_seq[stored.chat_key] = seq = min(seq, _LARGEST_SEQ)
+        message = _message(stored, seq)
+        rows.append(message)
+        if stored.type in SYSTEM_TYPES:
+            recalled.update((stored.chat_id, id_) for id_ in _fill_notice(message, stored.content or ""))
+        elif stored.type == APP_MESSAGE:
+            app = _fill_app_message(message, stored, notes)
+            attachments += [_attachment(message, app, stored.file_path, files)] if message.kind == "file" else []
+    for message in rows:
+        message.deleted |= (message.chat_id, message.id) in recalled
+    return rows, attachments
+
+
+def _message(stored: Stored, seq: int) -> Message:
+    # SQLite holds the server's unsigned ids as signed ones, while XML quotes them unsigned.
+    server_id = str(stored.server_id % 2**64) if stored.server_id else None
+    # Local ids are used again after a deletion, so they are no part of the key.
+    identity = server_id or hashlib.sha256(f"{stored.type}:{stored.content}".encode()).hexdigest()[:16]
+    recipients = [stored.chat_id] if stored.direction == "out" and stored.chat_id else None
+    return Message(
+        ref=stored.ref,
+        key=f"{stored.chat_key}:{stored.time}:{identity}",
+        device_time=stored.time,
+        ts_resolution_ms=stored.resolution_ms,
+        id=server_id or f"local-{stored.local_id}",
+        direction=stored.direction,
+        status="received" if stored.direction == "in" else stored.status if stored.direction else None,
+        kind=_KINDS.get(stored.type, "other"),
+        service="wechat",
+        body=stored.content if stored.type == TEXT else "",
+        chat_id=stored.chat_id,
+        is_group=is_group(stored.chat_id) if stored.chat_id else None,
+        sender=stored.sender if stored.direction != "out" else None,
+        recipients=recipients,
+        recipient_addresses=recipients,
+        seq=seq,
+        attrs={"type": stored.type},
+    )
+
+
+def _fill_notice(message: Message, content: str) -> list[str]:
+    """Gives the ids of the messages that the notice recalls. A recall usually overwrites its message's own row."""
+    message.kind = "system"
+    message.deleted = bool(_RECALL.search(content))
+    message.other_texts = [content] if content and not content.lstrip().startswith("<") else []
+    return _RECALLED_ID.findall(content) if message.deleted else []
+
+
+def _fill_app_message(message: Message, stored: Stored, notes: Notes) -> Element | None:
+    app, subtype = None, stored.subtype
+    try:
+        app = wechat_xml.app_message(stored.content or "")
+        subtype = wechat_xml.number(app, "type") or subtype
+        _fill_from_xml(message, app, subtype)
+    except ValueError as error:
+        if subtype is None and (declared := _SUBTYPE.search(stored.content or "")):
+            subtype = int(declared[1])
+        if subtype is None:
+            notes.problem(stored.ref, f"an app message that may be a file, a record or a reply: {error}")
+        elif stored.content is not None:
+            notes.remark(stored.ref, f"what the message holds is unknown: {error}")
+        message.body = None if subtype in (None, TEXT, QUOTED_REPLY) else ""
+    message.kind = _APP_KINDS.get(subtype, "other")
+    if subtype is not None:
+        message.attrs["subtype"] = subtype
+    return app
+
+
+def _fill_from_xml(message: Message, app: Element, subtype: int | None) -> None:
+    if subtype is None:
+        raise ValueError("its XML names no type")
+    if subtype in (TEXT, QUOTED_REPLY):
+        message.body = app.findtext("title")
+        if (quote := app.find("refermsg")) is not None:
+            _fill_quote(message, quote)
+        return
+    fields = ("title",) if subtype in (FILE, RECORD) else ("title", "des", "url")
+    message.other_texts = [text for name in fields if (text := app.findtext(name))]
+    if subtype == RECORD:
+        message.items = wechat_xml.record_items(app)
+
+
+def _fill_quote(message: Message, quote: Element) -> None:
+    text = quote.findtext("content")
+    if text and wechat_xml.number(quote, "type") not in (None, TEXT):
+        # Anything but text is quoted as its own XML.
+        quoted_xml, text = text[max(text.find("<"), 0) :], None
+        with suppress(ValueError):
+            text = wechat_xml.app_message(quoted_xml).findtext("title")
+    message.other_texts = [text] if text else []
+    message.reply_to = quote.findtext("svrid") or None
+    message.reply_to_chat = message.chat_id
+    # In a group, `fromusr` is the group and `chatusr` the author.
+    authors = filter(None, (quote.findtext("chatusr"), quote.findtext("fromusr")))
+    message.reply_to_sender = next((author for author in authors if not is_group(author)), None)
+    with suppress(ValueError):
+        created_s = wechat_xml.number(quote, "createtime")
+        message.reply_to_time = from_unix(created_s, SECOND_US) if created_s else None
+
+
+def _attachment(message: Message, app: Element | None, stored_path: str | None, files: FileFinder) -> Attachment:
+    app = Element("appmsg") if app is None else app
+    title, size = app.findtext("title") or None, wechat_xml.number(app, "appattach/totallen") or None
+    declared = _MD5.fullmatch((app.findtext("md5") or "").strip().lower())
+    md5 = declared[0] if declared else None
+    captured = files.find(title=title, stored_path=stored_path, size=size, md5=md5)
+    return Attachment(
+        ref=message.ref,
+        key=message.key,
+        device_time=message.device_time,
+        ts_resolution_ms=message.ts_resolution_ms,
+        message_ref=message.ref,
+        name=title,
+        stored_path=stored_path,
+        size=size,
+        sha256=captured.sha256 if captured else None,
+        attrs={"md5": md5} if md5 else {},
+    )
