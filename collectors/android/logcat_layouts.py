@@ -43,7 +43,7 @@ _AFTER_STAMP = _compiled(
 _WITHOUT_STAMP = _compiled(
     rf"{_LEVEL}/{_TAG}\({_OWNER}\):{_MESSAGE}",  # brief
     rf"{_LEVEL}/(?P<tag>(?:(?!: ).){{8,256}}?):{_MESSAGE}",  # tag
-    rf"{_LEVEL}\({_OWNER}\) (?P<message>.*)  \({_TAG}\)",  # process
+    rf"{_LEVEL}\({_OWNER}\) (?=.*\)$)(?P<message>.*)  \({_TAG}\)",  # process
     rf"{_LEVEL}\({_OWNER}:{_TID}\){_MESSAGE}",  # thread
 )
 (_LONG_HEADER,) = _compiled(rf" {_OWNER}:{_TID} {_LEVEL}/{_TAG} \]")
