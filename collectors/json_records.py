@@ -7,21 +7,28 @@ takes records from inside one appends a JSON pointer, as in `file:1#/log/entries
 import json
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from itertools import chain
+from dataclasses import dataclass, replace
+from io import BytesIO
+from itertools import chain, islice
 from typing import Any
 
 import orjson
 
 from afteraction.collectors.source import Notes, Source
-from afteraction.collectors.streams import Block, join_blocks, text_blocks
+from afteraction.collectors.streams import Block, text_blocks
 from afteraction.schemas import limits
+from afteraction.schemas.errors import Unreadable
 
 _OPENING = re.compile(r'[ \t\ufeff]*(?:\{\s*(?:["}]|$)|\[\s*(?:[{\]]|$))')
 _BETWEEN_RECORDS = re.compile(r"[\s,\ufeff]*")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
-_LINES_TO_TELL_LAYOUT = 3
+_LINES_TO_TELL_LAYOUT = 8
+_MOST_PROSE_REMARKS = 100
+# Records are parsed one by one, which is faster from a block that stays in the processor's cache.
+_CACHED_BLOCK_BYTES = 1 << 17
+# No single JSON value can hold this.
+_SEAM = b"\n}\n{"
 
 
 @dataclass(frozen=True)
@@ -36,21 +43,23 @@ JsonRecord = tuple[str, dict[str, Any] | Damage]
 
 def json_records(source: Source, notes: Notes) -> Iterator[JsonRecord]:
     """Each object with its `ref`, in file order. Prose above the first one is noted and passed over."""
+    source = replace(source, block_bytes=min(source.block_bytes, _CACHED_BLOCK_BYTES))
     blocks = _without_preamble(text_blocks(source, notes, line_limit=limits.DOCUMENT_BYTES), source, notes)
     opening: list[Block] = []
     lines: list[bytes] = []
     for block in blocks:
         opening.append(block)
-        lines += [line for line in block.data.split(b"\n", 64)[:64] if line.strip()]
-        if len(lines) >= _LINES_TO_TELL_LAYOUT:
+        filled = filter(None, map(bytes.rstrip, BytesIO(block.data)))
+        lines += islice(filled, _LINES_TO_TELL_LAYOUT - len(lines))
+        if len(lines) == _LINES_TO_TELL_LAYOUT:
             break
-    if not opening:
+    if not lines:
         return
-    if _is_one_record_a_line(lines[:_LINES_TO_TELL_LAYOUT]):
-        for block in chain(opening, blocks):
-            yield from _line_records(block, source.name)
+    if _is_one_record_a_line(lines):
+        yield from _line_records(chain(opening, blocks), source.name)
     else:
-        yield from _scan(join_blocks(chain(opening, blocks)), source.name, opening[0].first_line)
+        for first_line, text in _documents(chain(opening, blocks), opening[0].first_line):
+            yield from _scan(text, source.name, first_line)
 
 
 def _without_preamble(blocks: Iterator[Block], source: Source, notes: Notes) -> Iterator[Block]:
@@ -67,7 +76,7 @@ def _without_preamble(blocks: Iterator[Block], source: Source, notes: Notes) -> 
                 yield Block(number, block.data[start:])
                 yield from blocks
                 return
-            if line:
+            if line and len(prose) < _MOST_PROSE_REMARKS:
                 prose.append(f"{source.name}:{number}")
             start, number = end, number + 1
     if prose:
@@ -75,26 +84,63 @@ def _without_preamble(blocks: Iterator[Block], source: Source, notes: Notes) -> 
 
 
 def _is_one_record_a_line(lines: list[bytes]) -> bool:
+    """Tells by the first lines. Inside a larger value, a whole object on a line is never followed by another."""
+    whole = [line.lstrip().startswith(b"{") and line.endswith(b"}") for line in lines]
     if lines[0].strip() in (b"{", b"[", b"[{"):
         return False
-    return any(line.startswith(b"{") and line.rstrip().endswith(b"}") for line in lines)
+    if whole[0] and not (len(lines) > 1 and lines[1].lstrip().startswith((b",", b"}", b"]"))):
+        return True
+    return any(one and following.startswith(b'{"') for one, following in zip(whole, lines[1:], strict=False))
 
 
-def _line_records(block: Block, name: str) -> Iterator[JsonRecord]:
-    for number, line in enumerate(block.lines(), block.first_line):
-        try:
-            value = orjson.loads(line)
-        except orjson.JSONDecodeError:
-            value = None
-        if type(value) is dict:
-            yield f"{name}:{number}", value
-        else:
-            yield from _scan(line.decode(), name, number)
+def _line_records(blocks: Iterable[Block], name: str) -> Iterator[JsonRecord]:
+    for block in blocks:
+        # Unlike a split, this finds line ends with memchr and holds one line at a time.
+        for number, line in enumerate(BytesIO(block.data), block.first_line):
+            try:
+                value = orjson.loads(line)
+            except orjson.JSONDecodeError:
+                value = None
+            if type(value) is dict:
+                yield f"{name}:{number}", value
+            else:
+                yield from _scan(line.removesuffix(b"\n").decode(), name, number)
+
+
+def _documents(blocks: Iterable[Block], first_line: int) -> Iterator[tuple[int, str]]:
+    """The text with its first line's number, in parts that end where one pretty-printed object follows another."""
+    limit = limits.DOCUMENT_BYTES
+    pending = bytearray()
+    for block in blocks:
+        searched = max(0, len(pending) - len(_SEAM))
+        pending += block.data
+        while (seam := pending.find(_SEAM, searched)) >= 0 and (end := seam + len(_SEAM) - 1) <= limit.value:
+            text = pending[:end].decode()
+            del pending[:end]
+            yield first_line, text
+            first_line, searched = first_line + text.count("\n"), 0
+        if len(pending) > limit.value:
+            raise Unreadable(limit.exceeded("the file"))
+    text = pending.decode()
+    pending.clear()
+    yield first_line, text
+
+
+class _Unnumbered(str):
+    """Text for the decoder. Each of its errors counts all the lines above, which is quadratic in a damaged file."""
+
+    __slots__ = ()
+
+    def count(self, *_: object) -> int:
+        return 0
+
+    def rfind(self, *_: object) -> int:
+        return -1
 
 
 def _scan(text: str, name: str, first_line: int) -> Iterable[JsonRecord]:
     line, line_start, counted, in_array = first_line, 0, 0, False
-    position = _skip(text, 0)
+    position, decoded = _skip(text, 0), text
     while position < len(text):
         if text[position] == ("]" if in_array else "["):
             in_array = not in_array
@@ -106,8 +152,9 @@ def _scan(text: str, name: str, first_line: int) -> Iterable[JsonRecord]:
         column = position - line_start
         ref = f"{name}:{line}:{column + 1}" if column else f"{name}:{line}"
         try:
-            value, end = decode_at(text, position)
+            value, end = decode_at(decoded, position)
         except ValueError as error:
+            decoded = _Unnumbered(text) if decoded is text else decoded
             cause = error.msg.removesuffix(" at") if isinstance(error, json.JSONDecodeError) else str(error)
             value, end = Damage(f"not valid JSON, or cut short ({cause})"), _next_record(text, position, column)
             in_array = in_array and end < len(text)
