@@ -14,7 +14,7 @@ _MOST_LINES_ABOVE_HEADER = 50
 
 
 def has_header(text: str) -> bool:
-    return _header(text) is not None
+    return _header(text.replace("\r", "\n")) is not None
 
 
 def _header(text: str) -> tuple[int, str, list[str]] | None:
@@ -34,7 +34,8 @@ def _is_of_signins(names: list[str]) -> bool:
 
 
 def signins(source: Source, notes: Notes) -> Iterator[tuple[str, Fields]]:
-    text = whole_text(source, notes)
+    # Spreadsheets on old Macs end lines with CR alone.
+    text = whole_text(source, notes).replace("\r", "\n")
     header = _header(text)
     if header is None:
         raise Unreadable(f"{source.name} has no header of a sign-in log; download the sign-ins again")
@@ -57,9 +58,15 @@ def signins(source: Source, notes: Notes) -> Iterator[tuple[str, Fields]]:
             continue
         elif len(cells) < fewest_cells or any(cells[len(names) :]) or _is_cut(cells, names, lines, text):
             notes.lost(ref, f"the row has {len(cells)} cells where the header has {len(names)}")
+        elif (fields := _fields(names, cells)).keys().isdisjoint(USER + SERVICE + APP + APP_NAME):
+            notes.lost(ref, "the row names no user and no application")
         else:
-            # Of two columns with one name, the first that is filled counts.
-            yield ref, fields_of({name: cell for name, cell in [*zip(names, cells, strict=False)][::-1] if cell})
+            yield ref, fields
+
+
+def _fields(names: list[str], cells: list[str]) -> Fields:
+    # Of two columns with one name, the first that is filled counts.
+    return fields_of({name: cell for name, cell in reversed([*zip(names, cells, strict=False)]) if cell})
 
 
 def _is_cut(cells: list[str], names: list[str], lines: io.StringIO, text: str) -> bool:

@@ -88,7 +88,7 @@ def fields_of(record: Mapping[str, Any]) -> Fields:
 
 def _texts(named: dict[str, Any]) -> Fields:
     if isinstance(status := _unquoted(named.get("status")), dict):
-        named = named | {"errorcode": value for name, value in status.items() if plain(name) == "errorcode"}
+        named = named | {plain(name): value for name, value in status.items() if plain(name) in _ERROR_CODE}
     if isinstance(types := named.get("signineventtypes"), list):
         named = named | {"signineventtypes": types[0] if types else None}
     texts = {name: str(value).strip() for name, value in named.items() if name in USED and _is_scalar(value)}

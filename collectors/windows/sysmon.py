@@ -8,12 +8,11 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from afteraction.collectors.batches import Loss, Record, batches
+from afteraction.collectors.batches import batches
 from afteraction.collectors.source import Notes, Source
 from afteraction.collectors.streams import head, head_text
-from afteraction.collectors.windows import sysmon_evtx, sysmon_json, sysmon_syslog, sysmon_xml
+from afteraction.collectors.windows import sysmon_bulk, sysmon_evtx, sysmon_json, sysmon_syslog, sysmon_xml
 from afteraction.collectors.windows.sysmon_coverage import Ledger
-from afteraction.collectors.windows.sysmon_events import Event, record_of
 from afteraction.schemas.errors import Unreadable
 
 _FIRST_RECORD = re.compile(
@@ -24,7 +23,7 @@ _FIRST_RECORD = re.compile(
 )
 _SIGNS = {
     "json": re.compile(r'"(?:winlog"\s*:\s*\{|(?:EventRecordID|RecordNumber|ProviderName|SourceModuleType)"\s*:)'),
-    "syslog": re.compile(r"Linux-Sysmon|sysmon\[\d+\]: Sysmon v"),
+    "syslog": re.compile(r"sysmon(?:\[\d+\])?: <Event|Linux-Sysmon|sysmon\[\d+\]: Sysmon v"),
     "xml": re.compile(r"<Event(?:\s[^<>]*)?>[\s-]*<System>|<Events\s*(?:/>|>\s*</Events>)"),
 }
 _CONTAINERS = {
@@ -47,7 +46,10 @@ def read(source: Source, notes: Notes) -> Iterator[pa.RecordBatch]:
         raise Unreadable(f"{source.name} is a folder; list each event log in it as a source of its own")
     container = _container(source)
     ledger = Ledger(source.name, oldest_first=container in ("evtx", "syslog"))
-    yield from batches(_records(_CONTAINERS[container](source, notes), ledger, notes), notes)
+    if container == "json" and sysmon_bulk.suits(source):
+        yield from sysmon_bulk.read(source, notes, ledger)
+    else:
+        yield from batches(ledger.records(_CONTAINERS[container](source, notes), notes), notes)
     if not ledger.count and (fault := next((problem for problem in notes.problems if problem.lost), None)):
         raise Unreadable(
             f"{source.name} holds no readable Windows event ({fault.reason}); export it again with `wevtutil epl`"
@@ -65,21 +67,3 @@ def _container(source: Source) -> str:
         return "evtx"
     first = _FIRST_RECORD.search(head_text(source))
     return first.lastgroup if first and first.lastgroup else "xml"
-
-
-def _records(events: Iterator[Event | Loss], ledger: Ledger, notes: Notes) -> Iterator[Record]:
-    # Losses go to the ledger, not to `batches`: which stretch they hide depends on the order of the whole file.
-    for event in events:
-        if not isinstance(event, Loss):
-            try:
-                record = record_of(event)
-                ledger.add(event, record)
-            except ValueError as error:
-                event = Loss(event[0], str(error))
-            except (TypeError, AttributeError, OverflowError):
-                event = Loss(event[0], "a field of the event has a value of the wrong type")
-            else:
-                yield record
-                continue
-        notes.problem(event.ref, event.reason)
-        ledger.lose(event)

@@ -2,6 +2,7 @@
 
 import re
 from array import array
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from afteraction.collectors.batches import Loss, Record
 from afteraction.collectors.source import Gap, Notes
-from afteraction.collectors.windows.sysmon_events import SYSMON_PROVIDERS, Event
+from afteraction.collectors.windows.sysmon_events import SYSMON_PROVIDERS, WINDOWS_SYSMON, Event, record_of
 from afteraction.schemas.times import SECOND_US
 
 Numbers = NDArray[np.int64]
@@ -78,13 +79,30 @@ class Ledger:
         # The first loss at each place, by the number of records before it.
         self._losses: dict[int, Loss] = {}
         self._doubts: dict[str, str] = {}
-        self._has_dns = False
+        self.has_dns = False
 
     @property
     def count(self) -> int:
         return len(self._ids)
 
-    def add(self, event: Event, record: Record) -> None:
+    def records(self, events: Iterable[Event | Loss], notes: Notes) -> Iterator[Record]:
+        """Makes records of the events, and enters them. A loss is kept until the file's order shows what it hides."""
+        for event in events:
+            if not isinstance(event, Loss):
+                try:
+                    record = record_of(event)
+                    self._add(event, record)
+                except ValueError as error:
+                    event = Loss(event[0], str(error))
+                except (TypeError, AttributeError, OverflowError):
+                    event = Loss(event[0], "a field of the event has a value of the wrong type")
+                else:
+                    yield record
+                    continue
+            notes.problem(event.ref, event.reason)
+            self._losses.setdefault(self.count, event)
+
+    def _add(self, event: Event, record: Record) -> None:
         ref, provider, _, record_id, channel, computer, _, _ = event
         stream = self._stream_of_origin.get((provider, channel, computer))
         if stream is None:
@@ -94,7 +112,7 @@ class Ledger:
         self._ids.append(_UNKNOWN if record_id is None else record_id)
         self._times.append(_UNKNOWN if time is None else time)
         if kind == "dns.query":
-            self._has_dns = True
+            self.has_dns = True
         elif kind in _AUDIT_KINDS:
             self._audits.append((stream, record))
         if time is None:
@@ -102,8 +120,14 @@ class Ledger:
         elif record.attrs and "lag_s" in record.attrs:
             self._doubts.setdefault("UtcTime is over a minute from when the event was written; see attrs.lag_s", ref)
 
-    def lose(self, loss: Loss) -> None:
-        self._losses.setdefault(self.count, loss)
+    def add_routine(self, channel: str, computer: str, ids: Numbers, times: Numbers) -> None:
+        """Adds Sysmon events that have ids and times, and say nothing of the log itself."""
+        if len(ids):
+            self._stream_numbers.frombytes(
+                np.full_like(ids, self._new_origin(WINDOWS_SYSMON, channel, computer)).tobytes()
+            )
+            self._ids.frombytes(ids.tobytes())
+            self._times.frombytes(times.tobytes())
 
     def _new_origin(self, provider: str, channel: str | None, computer: str | None) -> int:
         stream = _Stream((computer or "").lower(), (channel or "").lower(), provider in SYSMON_PROVIDERS)
@@ -140,7 +164,7 @@ class Ledger:
             notes.aspects.pop("", None)
         if any(stream.channel == "system" for stream in self._streams):
             notes.aspects["system"] = None
-        if self._has_dns:
+        if self.has_dns:
             notes.aspects["dns"] = None
 
     def _order(self, ids: Numbers, times: Numbers) -> Order:

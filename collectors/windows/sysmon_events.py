@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from afteraction.collectors.batches import Record
 from afteraction.schemas import times, values
@@ -15,25 +14,44 @@ Data = dict[str, Any]
 Event = tuple[str, str, int, int | None, str | None, str | None, str | None, Data]
 
 LINUX_SYSMON = "Linux-Sysmon"
-SYSMON_PROVIDERS = frozenset({"Microsoft-Windows-Sysmon", LINUX_SYSMON})
+WINDOWS_SYSMON = "Microsoft-Windows-Sysmon"
+SYSMON_PROVIDERS = frozenset({WINDOWS_SYSMON, LINUX_SYSMON})
 EVENTLOG = "Microsoft-Windows-Eventlog"
 LOG_CLEARED, SECURITY_LOG_CLEARED = 104, 1102
 
-_ABSENT = frozenset({None, "", "-", "?", "<unknown process>", "(null)"})
-_ZERO_GUID = "00000000-0000-0000-0000-000000000000"
+ABSENT = frozenset({None, "", "-", "?", "<unknown process>", "(null)"})
+ZERO_GUID = "00000000-0000-0000-0000-000000000000"
+_UTC_TIME_LENGTH = len("2026-10-14 15:00:00.000")
 _GUID_START = re.compile(r"[0-9a-f]{8}-([0-9a-f]{4})-([0-9a-f]{4})-")
-_USUAL_LAG = timedelta(seconds=1)
-_SUSPECT_LAG = timedelta(minutes=1)
+INTEGER_LIMIT = 10**18
+USUAL_LAG_US = times.SECOND_US
+SUSPECT_LAG_US = 60 * times.SECOND_US
+# Events 8 and 10 name the acting process so.
+SOURCE_FIELDS = {
+    "ProcessGuid": "SourceProcessGUID",
+    "ProcessId": "SourceProcessId",
+    "Image": "SourceImage",
+    "User": "SourceUser",
+}
 _CLEARED = {
     "microsoft-windows-sysmon/operational": "sysmon",
     "linux-sysmon/operational": "sysmon",
     "system": "system",
 }
 
+
+class Meaning(NamedTuple):
+    kind: str
+    verb: str
+    # The field that the verb acts on, if any.
+    target: str
+    # The fields that go into `attrs`, with their names there.
+    details: dict[str, str]
+
+
 _REGISTRY = {"EventType": "event_type", "TargetObject": "target_object"}
-# For each EventID: its kind, the verb of its message, the field that the verb acts on, and its fields for `attrs`.
-_MEANINGS: dict[int, tuple[str, str, str, dict[str, str]]] = {
-    1: (
+MEANINGS = {
+    1: Meaning(
         "process.start",
         "started:",
         "CommandLine",
@@ -45,13 +63,13 @@ _MEANINGS: dict[int, tuple[str, str, str, dict[str, str]]] = {
             "ParentCommandLine": "parent_command_line",
         },
     ),
-    2: (
+    2: Meaning(
         "file.change",
         "changed the creation time of",
         "TargetFilename",
         {"CreationUtcTime": "creation_time", "PreviousCreationUtcTime": "previous_creation_time"},
     ),
-    3: (
+    3: Meaning(
         "net.connect",
         "had a connection to",
         "DestinationIp",
@@ -62,36 +80,38 @@ _MEANINGS: dict[int, tuple[str, str, str, dict[str, str]]] = {
             "DestinationHostname": "destination_hostname",
         },
     ),
-    4: ("audit.start", "service state:", "State", {"State": "state"}),
-    5: ("process.exit", "exited", "", {}),
-    6: ("log", "saw a driver load:", "ImageLoaded", {"ImageLoaded": "image_loaded"}),
-    7: ("log", "loaded", "ImageLoaded", {"ImageLoaded": "image_loaded"}),
-    8: ("log", "started a thread in", "TargetImage", {"TargetImage": "target_executable"}),
-    9: ("log", "read the raw volume", "Device", {"Device": "device"}),
-    10: (
+    4: Meaning("audit.start", "service state:", "State", {"State": "state"}),
+    5: Meaning("process.exit", "exited", "", {}),
+    6: Meaning("log", "saw a driver load:", "ImageLoaded", {"ImageLoaded": "image_loaded"}),
+    7: Meaning("log", "loaded", "ImageLoaded", {"ImageLoaded": "image_loaded"}),
+    8: Meaning("log", "started a thread in", "TargetImage", {"TargetImage": "target_executable"}),
+    9: Meaning("log", "read the raw volume", "Device", {"Device": "device"}),
+    10: Meaning(
         "process.access",
         "opened the process",
         "TargetImage",
         {"TargetImage": "target_executable", "GrantedAccess": "granted_access"},
     ),
-    11: ("file.create", "created", "TargetFilename", {}),
-    12: ("registry.change", "created or deleted", "TargetObject", _REGISTRY),
-    13: ("registry.change", "set", "TargetObject", _REGISTRY | {"Details": "details"}),
-    14: ("registry.change", "renamed", "TargetObject", _REGISTRY | {"NewName": "new_name"}),
-    15: ("file.create", "created the stream", "TargetFilename", {}),
-    16: (
+    11: Meaning("file.create", "created", "TargetFilename", {}),
+    12: Meaning("registry.change", "created or deleted", "TargetObject", _REGISTRY),
+    13: Meaning("registry.change", "set", "TargetObject", _REGISTRY | {"Details": "details"}),
+    14: Meaning("registry.change", "renamed", "TargetObject", _REGISTRY | {"NewName": "new_name"}),
+    15: Meaning("file.create", "created the stream", "TargetFilename", {}),
+    16: Meaning(
         "audit.config",
         "was reconfigured:",
         "Configuration",
         {"Configuration": "configuration", "ConfigurationFileHash": "configuration_hash"},
     ),
-    17: ("log", "created the pipe", "PipeName", {"PipeName": "pipe_name"}),
-    18: ("log", "connected to the pipe", "PipeName", {"PipeName": "pipe_name"}),
-    22: ("dns.query", "looked up", "QueryName", {"QueryStatus": "query_status", "QueryResults": "query_results"}),
-    23: ("file.delete", "deleted", "TargetFilename", {}),
-    24: ("clipboard.change", "changed the clipboard", "", {}),
-    26: ("file.delete", "deleted", "TargetFilename", {}),
-    255: ("audit.error", "reported an error:", "Description", {"ID": "error_id", "Description": "description"}),
+    17: Meaning("log", "created the pipe", "PipeName", {"PipeName": "pipe_name"}),
+    18: Meaning("log", "connected to the pipe", "PipeName", {"PipeName": "pipe_name"}),
+    22: Meaning(
+        "dns.query", "looked up", "QueryName", {"QueryStatus": "query_status", "QueryResults": "query_results"}
+    ),
+    23: Meaning("file.delete", "deleted", "TargetFilename", {}),
+    24: Meaning("clipboard.change", "changed the clipboard", "", {}),
+    26: Meaning("file.delete", "deleted", "TargetFilename", {}),
+    255: Meaning("audit.error", "reported an error:", "Description", {"ID": "error_id", "Description": "description"}),
 }
 
 
@@ -112,14 +132,14 @@ def record_of(event: Event) -> Record:
 
     # This runs for every event of a large log, so placeholders are tested in line instead of through `_given`.
     get = data.get
-    kind, verb, target_field, details = _MEANINGS.get(event_id) or ("log", f"logged event {event_id}", "", {})
+    kind, verb, target_field, details = MEANINGS.get(event_id) or ("log", f"logged event {event_id}", "", {})
     for field in details:
-        if (value := get(field)) not in _ABSENT:
+        if (value := get(field)) not in ABSENT:
             attrs[details[field]] = value
     pid, name, image, process_id = _process(get("ProcessGuid"), get("ProcessId"), get("Image"), provider)
-    if (user := get("User")) in _ABSENT:
+    if (user := get("User")) in ABSENT:
         user = None
-    if (target := get(target_field)) in _ABSENT:
+    if (target := get(target_field)) in ABSENT:
         target = None
         if not (name or process_id or pid) and kind not in ("log", "audit.config", "audit.error"):
             raise ValueError(f"Sysmon's event {event_id} has lost its fields; export the log with `wevtutil epl`")
@@ -130,7 +150,7 @@ def record_of(event: Event) -> Record:
         parent_pid, _, _, parent_id = _process(get("ParentProcessGuid"), get("ParentProcessId"), None, provider)
         if parent_pid is not None:
             attrs["parent_pid"] = parent_pid
-        if (hashes := get("Hashes")) and (sha256 := _sha256(hashes)):
+        if (hashes := get("Hashes")) and (sha256 := sha256_in(hashes)):
             attrs["sha256"] = sha256
     elif target_field == "TargetFilename":
         file_path = target
@@ -153,19 +173,19 @@ def record_of(event: Event) -> Record:
 def integer(value: Any) -> int | None:
     """A whole number that fits a column, whether the container wrote it as a number or as digits."""
     if type(value) is int:
-        return value if 0 <= value < 10**18 else None
+        return value if 0 <= value < INTEGER_LIMIT else None
     return int(value) if type(value) is str and value.isdecimal() and len(value) <= 18 else None
 
 
 def _given(value: Any) -> Any:
-    return None if value in _ABSENT else value
+    return None if value in ABSENT else value
 
 
 _domain = lru_cache(maxsize=1024)(values.domain)
 
 
 @lru_cache(maxsize=1024)
-def _sha256(hashes: str) -> str | None:
+def sha256_in(hashes: str) -> str | None:
     return hashes.lower().partition("sha256=")[2].partition(",")[0] or None
 
 
@@ -176,24 +196,20 @@ def _process(
     """A process's pid, name, executable and id."""
     pid = integer(written_pid)
     process_id = guid.strip("{}").lower() if guid else None
-    if process_id in _ABSENT or process_id == _ZERO_GUID:
+    if process_id in ABSENT or process_id == ZERO_GUID:
         process_id = None
     elif provider == LINUX_SYSMON:
         # There several processes can share one GUID.
         process_id = None if pid is None else f"{process_id}:{pid}"
-    if image is None or image in _ABSENT:
+    if image is None or image in ABSENT:
         return pid, None, None, process_id
     return pid, values.base_name(image), image, process_id
 
 
 def _with_source_as_actor(data: Data) -> Data:
-    actor = {
-        "ProcessGuid": data.get("SourceProcessGUID") or data.get("SourceProcessGuid"),
-        "ProcessId": data.get("SourceProcessId"),
-        "Image": data.get("SourceImage"),
-        "User": data.get("SourceUser"),
-    }
-    return data | {field: value for field, value in actor.items() if value is not None}
+    actor = {name: data.get(source) for name, source in SOURCE_FIELDS.items()}
+    actor["ProcessGuid"] = actor["ProcessGuid"] or data.get("SourceProcessGuid")
+    return data | {name: value for name, value in actor.items() if value is not None}
 
 
 def _service_kind(state: str | None) -> str:
@@ -225,42 +241,39 @@ _FURTHER_DETAILS: dict[int, Callable[[Data, Data, str], None]] = {3: _connection
 
 def _device_time(utc_time: str | None, system_time: str | None, process_id: str | None, attrs: Data) -> int | None:
     """When the event happened: its UtcTime if that is credible, else when it was written. The other goes in `attrs`."""
-    try:
-        happened = datetime.fromisoformat(f"{utc_time}Z")
-    except ValueError:
-        happened = _moment(utc_time) or _moment(system_time)  # type: ignore[assignment]
-        if happened is None:
-            return None
-    if (written := _moment(system_time)) and (lag := written - happened):
-        if lag > _USUAL_LAG and _started_between(process_id, happened, written):
-            attrs["utc_time"], happened = happened, written
-        else:
-            attrs["system_time"] = written
-            if abs(lag) > _SUSPECT_LAG:
-                attrs["lag_s"] = lag.total_seconds()
-    return _micros(happened)
+    happened, written = _micros(utc_time), _micros(system_time)
+    if happened is None or written is None or happened == written:
+        return written if happened is None else happened
+    if written - happened > USUAL_LAG_US and started_between(process_id, happened, written):
+        attrs["utc_time"] = utc_time
+        return written
+    attrs["system_time"] = system_time
+    if abs(written - happened) > SUSPECT_LAG_US:
+        attrs["lag_s"] = (written - happened) / times.SECOND_US
+    return happened
 
 
-def _started_between(process_id: str | None, happened: datetime, written: datetime) -> bool:
-    # A GUID's third and second groups spell the second in which its process began. After a virtual machine is
-    # suspended, UtcTime can lie months before that.
+def started_between(process_id: str | None, start_us: int, end_us: int) -> bool:
+    """Whether the process began in that stretch. After a machine is suspended, UtcTime can lie months before it."""
+    second = _start_second(process_id)
+    return second is not None and start_us < second * times.SECOND_US <= end_us
+
+
+@lru_cache(maxsize=4096)
+def _start_second(process_id: str | None) -> int | None:
+    # A GUID's third and second groups spell it.
     groups = _GUID_START.match(process_id or "")
-    return groups is not None and happened.timestamp() < int(groups[2] + groups[1], 16) <= written.timestamp()
+    return int(groups[2] + groups[1], 16) if groups else None
 
 
-def _moment(text: str | None) -> datetime | None:
+def _micros(text: str | None) -> int | None:
     if not text:
         return None
     try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        return None
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-
-
-def _micros(moment: datetime | None) -> int | None:
-    try:
-        return times.from_datetime(moment) if moment else None
+        # UtcTime has no zone mark, and adding one to the text is much faster than adding one to the datetime.
+        return times.from_iso(
+            f"{text}Z" if len(text) == _UTC_TIME_LENGTH and text[19] == "." and text[-1] != "Z" else text
+        )
     except ValueError:
         return None
 
@@ -268,7 +281,7 @@ def _micros(moment: datetime | None) -> int | None:
 def _other_record(event: Event, attrs: Data) -> Record:
     """Another provider's event. Its payload is left out, for it may hold anything."""
     ref, provider, event_id, _, _, _, system_time, data = event
-    time = _micros(_moment(system_time))
+    time = _micros(system_time)
     if not is_clearing(provider, event_id):
         return Record(ref, "log", f"{provider} event {event_id}", attrs=attrs, device_time=time)
     channel = "Security" if event_id == SECURITY_LOG_CLEARED else _given(data.get("Channel"))

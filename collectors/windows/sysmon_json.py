@@ -1,18 +1,19 @@
 """Finds Windows events in the JSON of Winlogbeat, NXLog, PowerShell and the evtx library."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime, tzinfo
 from typing import Any
 
 from afteraction.collectors.batches import Loss
-from afteraction.collectors.json_records import Damage, json_records
+from afteraction.collectors.json_records import Damage, JsonRecord, json_records
 from afteraction.collectors.source import Notes, Source
 from afteraction.collectors.streams import head_text
 from afteraction.collectors.windows.sysmon_events import SYSMON_PROVIDERS, Data, Event, integer, is_clearing
 from afteraction.collectors.windows.sysmon_message import clearing_fields, leading_field, sysmon_fields
 from afteraction.schemas import times
 
+_LOSSY = "PowerShell's JSON has an event's fields only as text; prefer `wevtutil epl`"
 _DOTNET_DATE = re.compile(r"/Date\((-?\d{1,15})(?:[+-]\d{4})?\)/")
 # Where Winlogbeat's Sysmon module moves each field: https://www.elastic.co/guide/en/ecs/current/.
 _ECS_FIELDS = {
@@ -43,8 +44,17 @@ _ECS_FIELDS = {
 
 
 def events(source: Source, notes: Notes) -> Iterator[Event | Loss]:
-    zone, ref, warned = source.zone, None, False
-    for ref, item in json_records(source, notes):
+    is_empty = True
+    for event in events_of(json_records(source, notes), source, notes):
+        is_empty = False
+        yield event
+    if is_empty and not re.search(r"\[\s*\]", head_text(source)):
+        yield Loss(source.name, "it has no JSON record")
+
+
+def events_of(records: Iterable[JsonRecord], source: Source, notes: Notes) -> Iterator[Event | Loss]:
+    zone, warned = source.zone, False
+    for ref, item in records:
         if isinstance(item, Damage):
             yield Loss(ref, item.reason)
             continue
@@ -55,15 +65,13 @@ def events(source: Source, notes: Notes) -> Iterator[Event | Loss]:
                 yield _from_nxlog(ref, item, zone)
             elif "ProviderName" in item:
                 yield _from_powershell(ref, item, zone)
-                if not warned:
-                    warned = True
-                    notes.remark(ref, "PowerShell's JSON has an event's fields only as text; prefer `wevtutil epl`")
+                if not warned and all(problem.reason != _LOSSY for problem in notes.problems):
+                    notes.remark(ref, _LOSSY)
+                warned = True
             else:
                 yield from_evtx_json(ref, item)
         except (KeyError, TypeError, AttributeError, ValueError):
             yield Loss(ref, "the JSON object is not a Windows event with a provider and an EventID")
-    if ref is None and not re.search(r"\[\s*\]", head_text(source)):
-        yield Loss(source.name, "it has no JSON record")
 
 
 def _event_id(value: Any) -> int:
@@ -136,7 +144,7 @@ def _from_nxlog(ref: str, item: Data, zone: tzinfo) -> Event:
     data, system_time = item, None
     if provider in SYSMON_PROVIDERS and "UtcTime" in item:
         # NXLog's own ProcessID and EventType displace Sysmon's, which are then only in the message.
-        if "ProcessId" not in item:
+        if get("ProcessId") is None:
             item["ProcessId"] = leading_field(get("Message"), "\nProcessId: ")
         if 12 <= event_id <= 14 and get("EventType") in ("INFO", "ERROR"):
             item["EventType"] = leading_field(get("Message"), "\nEventType: ")

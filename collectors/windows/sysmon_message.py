@@ -33,12 +33,9 @@ def sysmon_fields(message: str) -> Data:
 
 
 def leading_field(message: str | None, label: str) -> str | None:
-    """The value after `label`, for a short field that precedes any text of the process's own."""
-    start = message.find(label) if message else -1
-    if not message or start < 0:
-        return None
-    start += len(label)
-    return message[start : start + 32].partition("\n")[0].rstrip()
+    """The value after `label`, for a field that precedes any text of the process's own."""
+    _, found, rest = (message or "").partition(label)
+    return rest.partition("\n")[0].partition("\r")[0] if found else None
 
 
 def clearing_fields(message: str) -> Data:

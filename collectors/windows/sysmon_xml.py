@@ -22,7 +22,8 @@ _BOUNDARY = re.compile(r"<(?:Event[\s>]|/Event>)")
 _ATTRIBUTE = r"""\s*=\s*(?:'([^'<]*)'|"([^"<]*)")"""
 _PROVIDER = re.compile(rf"<Provider\s(?:[^<>]*?\s)??Name{_ATTRIBUTE}")
 _SYSTEM_TIME = re.compile(rf"<TimeCreated\s+SystemTime{_ATTRIBUTE}")
-_LEAF = re.compile(r"<(\w+)(?:\s[^<>]*)?>([^<]*)</\1>")
+_LEAF = re.compile(r"<(\w++)[^<>]*+>([^<]*+)</\1>")
+_SYSTEM_LEAF = re.compile(r"<(EventID|EventRecordID|Channel|Computer)\b[^<>]*+>([^<]*+)</")
 # Text copied from Event Viewer's details pane is not escaped, so a value may hold `<`.
 _DATA = re.compile(r"""<Data\s+Name\s*=\s*['"]([^'"<]*)['"]\s*(?:/>|>((?:[^<]++|<(?!/?Data[\s>]))*+)</Data>)""")
 _NAMED_DATA = re.compile(r"<Data\s+Name")
@@ -71,11 +72,11 @@ def parse_event(ref: str, text: str) -> Event | Loss:
     if not text.endswith(_END):
         return Loss(ref, "the event is cut short")
     system, _, rest = text.replace("\r\n", "\n").partition("</System>")
-    leaves = dict(_LEAF.findall(system))
+    leaves = dict(_SYSTEM_LEAF.findall(system))
     provider, event_id = _attribute(_PROVIDER, system), integer(leaves.get("EventID", "").strip())
     if not provider or event_id is None or not rest:
         return Loss(ref, "the event names no provider or no EventID")
-    data = _payload(rest.partition("<RenderingInfo")[0] if "<Data" not in rest else rest)
+    data = _payload(rest)
     if data is None:
         return Loss(ref, "the event's data is damaged")
     record_id = integer(leaves.get("EventRecordID", "").strip())
@@ -90,7 +91,7 @@ def _attribute(pattern: re.Pattern[str], text: str) -> str | None:
 
 def _payload(text: str) -> Data | None:
     if text.lstrip(_FILLER).startswith("<UserData"):
-        fields = _LEAF.findall(text)
+        fields = _LEAF.findall(text.partition("</UserData>")[0])
     else:
         fields = _DATA.findall(text)
         if len(fields) != len(_NAMED_DATA.findall(text)):
@@ -102,7 +103,7 @@ def _payload(text: str) -> Data | None:
 def _unescaped(text: str) -> str:
     if text.startswith("<![CDATA[") and text.endswith("]]>"):
         return text.removeprefix("<![CDATA[").removesuffix("]]>")
-    return _REFERENCE.sub(_character, text)
+    return _REFERENCE.sub(_character, text) if "&" in text else text
 
 
 def _character(reference: re.Match[str]) -> str:
