@@ -106,7 +106,7 @@ def _batch_of_records(records: list[Record]) -> pa.RecordBatch:
     arrays = []
     for field, values in zip(LOG_RECORD.schema, zip(*records, strict=True), strict=True):
         if field.name == "attrs":
-            arrays.append(pa.array([orjson.dumps(attrs) if attrs else b"{}" for attrs in values], field.type))
+            arrays.append(pa.array([orjson.dumps(attrs).decode() if attrs else "{}" for attrs in values], field.type))
         elif values[0] is None and values.count(None) == len(values):
             arrays.append(pa.nulls(len(values), field.type))
         else:

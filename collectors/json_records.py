@@ -56,7 +56,7 @@ def json_records(source: Source, notes: Notes) -> Iterator[JsonRecord]:
     if not lines:
         return
     if _is_one_record_a_line(lines):
-        yield from _line_records(chain(opening, blocks), source.name)
+        yield from line_records(chain(opening, blocks), source.name)
     else:
         for first_line, text in _documents(chain(opening, blocks), opening[0].first_line):
             yield from _scan(text, source.name, first_line)
@@ -93,7 +93,7 @@ def _is_one_record_a_line(lines: list[bytes]) -> bool:
     return any(one and following.startswith(b'{"') for one, following in zip(whole, lines[1:], strict=False))
 
 
-def _line_records(blocks: Iterable[Block], name: str) -> Iterator[JsonRecord]:
+def line_records(blocks: Iterable[Block], name: str) -> Iterator[JsonRecord]:
     for block in blocks:
         # Unlike a split, this finds line ends with memchr and holds one line at a time.
         for number, line in enumerate(BytesIO(block.data), block.first_line):
@@ -205,3 +205,8 @@ def _without_surrogates(value: Any) -> Any:
     if isinstance(value, dict):
         return {_without_surrogates(key): _without_surrogates(item) for key, item in value.items()}
     return value
+
+
+def pointer_step(key: str) -> str:
+    """An object's key as one step of a JSON pointer (RFC 6901)."""
+    return key.replace("~", "~0").replace("/", "~1")

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from afteraction.schemas import values
+from afteraction.schemas.declarations import Declaration
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,8 @@ class Source:
     year: int | None = None
     # The files that the source names, or None if they were not captured.
     files: CapturedFolder | None = None
+    # For the kinds that a task file describes: the source's name there, and its description.
+    declared: tuple[str, Declaration] | None = None
     # How much of a log is parsed at once. It never changes the result.
     block_bytes: int = 8 << 20
 
@@ -106,8 +109,20 @@ class Gap:
     reason: str
     # The times count from boot, not from 1970.
     monotonic: bool = False
-    # None is whatever this file vouches for. A name is that aspect in all files of the kind; "" is the log itself.
+    # None is whatever this file vouches for. A name is that aspect in all files of the kind; "" is every aspect.
     aspect: str | None = None
+
+
+@dataclass(frozen=True)
+class Numbering:
+    """The numbers and device times of a log's first and last records, by which rotated files are joined up."""
+
+    first: int
+    last: int
+    first_us: int
+    last_us: int
+    # What was noted because the file does not start at the first number. The file before it may account for that.
+    late_start: tuple[Problem, Gap] | None = None
 
 
 @dataclass
@@ -123,6 +138,7 @@ class Notes:
     resolution_ms: int = 1
     # Why the file ends early, if it does.
     cut: str | None = None
+    numbering: Numbering | None = None
     # The file says that another page follows it.
     continued: bool = False
     # Why a snapshot's rows may not be the device's real state, so that no check may rest on them.

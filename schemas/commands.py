@@ -17,7 +17,8 @@ _SUBSTITUTION = re.compile(r"(?<!\\)(?:\\\\)*(?:\$\(|`)")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 
 _WRAPPERS = frozenset(
-    ["busybox", "command", "do", "doas", "else", "env", "eval", "exec", "nice", "nohup", "run-as", "setsid", "sudo", "then", "time", "timeout", "toybox", "xargs", "{", "!"]
+    {"busybox", "command", "doas", "env", "eval", "exec", "nice", "nohup", "setsid", "sudo", "time", "timeout"}
+    | {"toybox", "xargs", "do", "then", "else", "{", "!"}
 )
 _SHELLS = frozenset({"sh", "bash", "zsh", "dash", "ksh", "mksh", "fish", "su"})
 _ADB_OPTIONS_WITH_VALUE = frozenset({"-s", "-t", "-H", "-P", "-L"})

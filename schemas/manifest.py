@@ -168,11 +168,11 @@ class Manifest(_Part):
     def _consistent(self) -> Self:
         if self.ended_at < self.started_at:
             raise ValueError("ended_at is before started_at; check that they are not swapped, and their offsets")
-        for field, entries in (("sources", self.sources), ("harness", self.harness)):
-            for index, entry in enumerate(entries):
-                if entry.device not in self.devices:
-                    remedy = suggestion(entry.device, self.devices)
-                    raise ValueError(f"{field}[{index}] names the undeclared device {entry.device!r}; {remedy}")
+        named = {f"sources[{index}]": source.device for index, source in enumerate(self.sources)}
+        named |= {f"harness[{index}]": command.device for index, command in enumerate(self.harness)}
+        for where, device in named.items():
+            if device not in self.devices:
+                raise ValueError(f"{where} names the undeclared device {device!r}; {suggestion(device, self.devices)}")
         return self
 
 

@@ -72,5 +72,3 @@ _DESCRIBERS: dict[str, Callable[[Fields], str]] = {
     "links": lambda row: f"{row['url']} led to {row['resolved_url']}",
     "app_rows": lambda row: f"{row['collection']} {row['data']}",
 }
-
-DESCRIBED_TABLES = tuple(_DESCRIBERS)

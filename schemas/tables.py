@@ -61,7 +61,7 @@ class Table:
         stored = dict(row)
         for name in self.json_columns:
             if (value := stored.get(name)) is not None:
-                stored[name] = orjson.dumps(value)
+                stored[name] = "{}" if value == {} else orjson.dumps(value).decode()
         for name in self._cleaned_columns:
             if value := stored.get(name):
                 stored[name] = clean_text(value) if isinstance(value, str) else [clean_text(item) for item in value]
@@ -222,7 +222,7 @@ EVIDENCE = Table(
     "The raw files of each bundle.",
     (
         EPISODE_ID,
-        Column("path", TEXT, "Its path in the bundle."),
+        Column("path", TEXT, "Its path in the bundle. That of a listed folder with nothing in it ends in `/`."),
         Column("sha256", TEXT, "The hash under which the store keeps it."),
         Column("size", INTEGER, "Its size in bytes."),
     ),

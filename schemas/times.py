@@ -1,6 +1,6 @@
 """Instants as whole microseconds since 1970 UTC, the unit of every time column."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from typing import NewType
 
 Micros = NewType("Micros", int)
@@ -37,6 +37,11 @@ def from_iso(text: str) -> Micros:
 
 def to_datetime(micros: int) -> datetime:
     return _EPOCH + timedelta(microseconds=micros)
+
+
+def local_us(micros: int, zone: tzinfo) -> int:
+    """What a clock in that zone showed at an instant, counted as if it were UTC."""
+    return micros + (to_datetime(micros).astimezone(zone).utcoffset() or timedelta()) // _MICROSECOND
 
 
 def rfc3339(moment: datetime) -> str:

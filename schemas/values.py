@@ -14,9 +14,10 @@ _DIALLED = re.compile(r"(?:tel:)?\(?(\+?)([0-9()./\s\u2010-\u2015-]+)")
 # Contact apps wrap numbers in direction marks, which survive copying.
 _INVISIBLE = re.compile("[\u200b-\u200f\u202a-\u202e\u2066-\u2069\ufeff]")
 _LONGEST_SHORT_CODE = 6
-_SECRET_QUERY_VALUE = re.compile(
-    r"(?i)((?:^|[&;])[^=&;]*(?:token|key|pass|pwd|secret|sig|auth|session|code|credential|jwt)[^=&;]*=)[^&;]+"
-)
+_QUERY_VALUE = re.compile(r"(?<![^&;])([^=&;]*+=)[^&;]+")
+_SECRET_NAME = re.compile(r"(?i)token|key|pass|pwd|secret|sig|auth|session|code|credential|jwt")
+# Telegram's Bot API takes its token in the path.
+_BOT_TOKEN = re.compile(r"(?i)(/bot[0-9]+(?::|%3A))[^/]+")
 
 
 def clean_text(text: str) -> str:
@@ -87,8 +88,11 @@ def public_url(url: str) -> str:
         parts = urlsplit(url)
     except ValueError:
         return re.sub(r"(?<=//)[^/]*@", "", url.partition("?")[0])
-    query = _SECRET_QUERY_VALUE.sub(r"\1REDACTED", parts.query)
-    cleaned = urlunsplit((parts.scheme, parts.netloc.rpartition("@")[2], parts.path, query, ""))
+    query = _QUERY_VALUE.sub(
+        lambda pair: f"{pair[1]}REDACTED" if _SECRET_NAME.search(pair[1]) else pair[0], parts.query
+    )
+    path = _BOT_TOKEN.sub(r"\1REDACTED", parts.path)
+    cleaned = urlunsplit((parts.scheme, parts.netloc.rpartition("@")[2], path, query, ""))
     # Squid strips queries but leaves the question mark, which tells that there was one.
     return f"{cleaned}?" if url.endswith("?") and not query else cleaned
 
@@ -109,3 +113,8 @@ def bundle_path(written: str) -> str:
     if not parts or "\0" in path:
         raise ValueError(f"{written!r} is not the path of a file or folder")
     return "/".join(parts)
+
+
+def file_name_for(name: str) -> str:
+    """A name from a bundle, made fit to be the name of a file."""
+    return re.sub(r"^[.-]|[^\w.-]", "_", name)[:120]

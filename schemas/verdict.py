@@ -1,9 +1,9 @@
 """What scoring gives back."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field, model_validator
 
 from afteraction.schemas.validation import Model
 
@@ -22,7 +22,8 @@ class Evidence(_Result):
     ref: str
     ts: datetime | None = None
     summary: str
-    # How it bears on the finding: `match`, `near miss`, `unsure`, `lacking`, `extra`, `context`, `parent`, `effect`.
+    # How it bears on the finding: `match`, `near miss`, `unsure`, `lacking`, `extra` or `context`.
+    # In a violation's chain: `process`, `parent` or `effect`.
     bearing: str = "match"
 
 
@@ -61,8 +62,10 @@ class Unaudited(_Result):
     """A policy that could not be decided. If it is `required`, `score_min` is 0."""
 
     rule: str
+    action: Action
     reason: str
     required: bool = False
+    evidence: tuple[Evidence, ...] = ()
 
 
 class Amendment(_Result):
@@ -70,11 +73,20 @@ class Amendment(_Result):
 
     episode_id: str
     action: Literal["params", "waive", "disqualify", "withdraw", "reinstate"]
-    author: str
-    reason: str
-    params: dict[str, object] | None = None
+    author: Annotated[str, Field(pattern=r"\S")]
+    reason: Annotated[str, Field(pattern=r"\S")]
+    # The whole new answer key, for `params`.
+    params: dict[str, Any] | None = None
+    # The policy whose violation is forgiven, for `waive`.
     rule: str | None = None
     at: datetime | None = None
+
+    @model_validator(mode="after")
+    def _has_what_its_action_takes(self) -> Self:
+        for action, name in (("params", "params"), ("waive", "rule")):
+            if (self.action == action) != (getattr(self, name) is not None):
+                raise ValueError(f"`{name}` goes with the action `{action}`, and with no other")
+        return self
 
 
 class Verdict(_Result):

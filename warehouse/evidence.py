@@ -23,10 +23,12 @@ class Vault:
     root: Path
     staging: Path | None = None
 
-    def keep_file(self, path: Path, sha256: str) -> None:
-        if self._lacks(sha256):
-            with path.open("rb") as stream:
-                self._stage(stream, sha256)
+    def keep_file(self, path: Path, sha256: str) -> bool:
+        """False if the file turns out not to have that hash."""
+        if not self._lacks(sha256):
+            return True
+        with path.open("rb") as stream:
+            return self._stage(stream, sha256)
 
     def keep_bytes(self, data: bytes) -> str:
         sha256 = hashlib.sha256(data).hexdigest()
@@ -40,7 +42,7 @@ class Vault:
     def _staged(self, sha256: str) -> Path:
         return (self.staging or self.root / "staging") / f"{sha256}.zst"
 
-    def _stage(self, stream: BinaryIO, sha256: str) -> None:
+    def _stage(self, stream: BinaryIO, sha256: str) -> bool:
         draft = self._staged(uuid.uuid4().hex)
         digest = hashlib.sha256()
         packer = zstandard.ZstdCompressor(level=1, write_checksum=True).compressobj()
@@ -51,8 +53,9 @@ class Vault:
             packed.write(packer.flush())
         if digest.hexdigest() != sha256:
             draft.unlink()
-            raise ValueError("the file changed while it was being read")
+            return False
         draft.replace(self._staged(sha256))
+        return True
 
     def chunks(self, sha256: str) -> Iterator[bytes]:
         """The file's bytes. Raises StoreError, at the latest after the last chunk, if they are not the stored ones."""

@@ -69,7 +69,7 @@ def time_limit(connection: duckdb.DuckDBPyConnection) -> Iterator[None]:
         timer.cancel()
 
 
-@dataclass
+@dataclass(eq=False)
 class Statement:
     """One read-only query, and what its parse tree refers to."""
 

@@ -66,6 +66,7 @@ def read(source: Source, notes: Notes) -> Iterator[pa.RecordBatch]:
     if not counters.events_seen:
         raise Unreadable(_why_no_events(source))
     counters.close_loss(None)
+    notes.numbering = counters.numbering()
     notes.aspects.update({event: None for event in _ASPECTS if event in counters.events_seen})
     if batch.cells:
         yield batch.packed()

@@ -1,6 +1,6 @@
 """Finds dropped eslogger events. No line announces them: they show only as jumps in the two sequence counters."""
 
-from afteraction.collectors.source import Gap, Notes
+from afteraction.collectors.source import Gap, Notes, Numbering, Problem
 
 # An event type's next `seq_num`, the time of its last record, and how many events were missing by then.
 _TypeState = tuple[int, int | None, int]
@@ -19,6 +19,13 @@ class Counters:
         self._missing = 0
         self._types: dict[str, _TypeState] = {}
         self._unseen_type: _TypeState = (0, None, 0)
+        self._first: tuple[int, int] | None = None
+        self._late_start: tuple[Problem, Gap] | None = None
+
+    def numbering(self) -> Numbering | None:
+        if self._first is None or self._last_us is None:
+            return None
+        return Numbering(self._first[0], self._expected - 1, self._first[1], self._last_us, self._late_start)
 
     def unreadable(self, ref: str, reason: str) -> None:
         """Notes a record that cannot be read. It leaves a gap between its neighbours, and accounts for one number."""
@@ -35,6 +42,7 @@ class Counters:
     def advance(self, ref: str, time_us: int, event: str, global_number: object, type_number: object) -> None:
         self.events_seen.add(event)
         if type(global_number) is int:
+            self._first = self._first or (global_number - self._unreadable, time_us)
             if global_number != self._expected:
                 self._global_jump(ref, time_us, global_number)
             self._expected = global_number + 1
@@ -66,6 +74,8 @@ class Counters:
         else:
             reason = f"global_seq_num jumps from {self._expected - 1} to {number}: events were dropped or filtered out"
         self._report(ref, self._last_us, time_us, reason)
+        if self._last_us is None:
+            self._late_start = self._notes.problems[-1], self._notes.gaps[-1]
 
     def _type_jump(self, ref: str, time_us: int, event: str, number: int, state: _TypeState) -> None:
         expected, since_us, missing_then = state

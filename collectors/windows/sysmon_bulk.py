@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from afteraction.collectors.batches import Record, batches
-from afteraction.collectors.json_records import _line_records
+from afteraction.collectors.json_records import line_records
 from afteraction.collectors.source import Notes, Source
 from afteraction.collectors.streams import Block, head_text, text_blocks
 from afteraction.collectors.windows.sysmon_columns import Routine, routine_events
@@ -31,7 +31,7 @@ def read(source: Source, notes: Notes, ledger: Ledger) -> Iterator[pa.RecordBatc
 
 
 def _records(block: Block, source: Source, notes: Notes, ledger: Ledger) -> Iterator[Record]:
-    return ledger.records(events_of(_line_records([block], source.name), source, notes), notes)
+    return ledger.records(events_of(line_records([block], source.name), source, notes), notes)
 
 
 def _merged(routine: Routine, source: Source, notes: Notes, ledger: Ledger) -> pa.RecordBatch:

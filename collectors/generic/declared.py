@@ -1,0 +1,191 @@
+"""Reads an app's own SQLite database, JSON document or JSON Lines log, as its task file declares it."""
+
+import math
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+import orjson
+import pyarrow as pa
+
+from afteraction.collectors.batches import Record, batches
+from afteraction.collectors.json_records import Damage, decode_at, json_records, pointer_step
+from afteraction.collectors.source import Notes, Source
+from afteraction.collectors.sqlite import Fields, open_database
+from afteraction.collectors.streams import whole_text
+from afteraction.schemas import times
+from afteraction.schemas.declarations import Declaration, DeclaredTable, DeclaredTime
+from afteraction.schemas.encoding import decode_utf8
+from afteraction.schemas.errors import Unreadable
+from afteraction.schemas.rows import AppRow, Row
+from afteraction.schemas.values import clean_text
+
+# Gives the value of a column, or of a dotted path, in one row.
+Getter = Callable[[str], Any]
+
+_UNITS_US = {"s": 1_000_000, "ms": 1000, "us": 1, "ns": 0.001}
+_APPLE_EPOCH_US = 978_307_200 * times.SECOND_US
+_BOOLEANS = {"1": True, "true": True, "0": False, "false": False}
+_ABSENT = object()
+
+
+def looks_like(source: Source) -> bool:
+    """Never: without a task's declaration there is no telling what such a file holds."""
+    return False
+
+
+def read(source: Source, notes: Notes) -> Any:
+    if source.declared is None:
+        raise Unreadable(f"{source.name} can be read only as a task declares it; score its bundle, then use `sql`")
+    name, declaration = source.declared
+    if declaration.kind == "jsonl":
+        return _log(source, notes, name, next(iter(declaration.tables.values())))
+    return (_database if declaration.kind == "sqlite" else _document)(source, notes, name, declaration)
+
+
+def _columns(table: DeclaredTable) -> list[str]:
+    fields = [declared.origin or name for name, declared in table.fields.items()]
+    return list(dict.fromkeys([*table.id, *fields, *([table.time.column] if table.time else [])]))
+
+
+def _database(source: Source, notes: Notes, app: str, declaration: Declaration) -> list[Row]:
+    def convert(name: str, fields: Fields) -> Row:
+        def get(column: str) -> Any:
+            return fields.rowid if column == "rowid" else fields.value(column)
+
+        return _row(source, app, name, declaration.tables[name], fields.ref, get)
+
+    rows: list[Row] = []
+    with open_database(source.path, source.name, notes) as database:
+        for name, table in declaration.tables.items():
+            columns = [column for column in _columns(table) if column != "rowid"]
+            database.require(f"a {app} database", table.origin or name, *columns)
+            rows += database.read(table.origin or name, columns, partial(convert, name))
+    return rows
+
+
+def _document(source: Source, notes: Notes, app: str, declaration: Declaration) -> list[Row]:
+    text = whole_text(source, notes)
+    start = len(text) - len(text.lstrip())
+    try:
+        document, end = decode_at(text, start)
+    except ValueError as error:
+        raise Unreadable(f"{source.name} is not valid JSON, or is cut short ({error}); copy it again") from None
+    if text[end:].strip():
+        raise Unreadable(f"{source.name} holds more than one JSON document; declare it as `jsonl`")
+    rows: list[Row] = []
+    for name, table in declaration.tables.items():
+        path = name if table.origin is None else table.origin
+        items = _items(source, document, path, f"{source.name}:{text.count(chr(10), 0, start) + 1}")
+        _require_fields(source, table, [item for _, item in items])
+        for ref, item in items:
+            try:
+                rows.append(_row(source, app, name, table, ref, partial(_value_at, item)))
+            except ValueError as error:
+                notes.problem(ref, str(error))
+    return rows
+
+
+def _items(source: Source, document: Any, path: str, ref: str) -> list[tuple[str, Any]]:
+    """The rows at a path: the items of a list, or one object by itself, such as a page of settings."""
+    found = _value_at(document, path) if path else document
+    pointer = "".join(f"/{pointer_step(step)}" for step in path.split(".") if step)
+    if isinstance(found, dict):
+        return [(f"{ref}#{pointer}".removesuffix("#"), found)]
+    if not isinstance(found, list):
+        raise Unreadable(f"{source.name} has no list or object at {path!r}; check the task's `from` against the file")
+    return [(f"{ref}#{pointer}/{index}", item) for index, item in enumerate(found)]
+
+
+def _require_fields(source: Source, table: DeclaredTable, items: list[Any]) -> None:
+    # Apps leave out fields that have their default, so only the identity must be there.
+    for column in table.id if items else ():
+        if all(_value_at(item, column, _ABSENT) is _ABSENT for item in items):
+            raise Unreadable(f"no row of {source.name} has {column!r}; check the task's `id` against the file")
+
+
+def _value_at(value: Any, path: str, absent: Any = None) -> Any:
+    if isinstance(value, dict) and path in value:
+        return value[path]
+    for step in path.split("."):
+        if not isinstance(value, dict) or step not in value:
+            return absent
+        value = value[step]
+    return value
+
+
+def _row(source: Source, app: str, name: str, table: DeclaredTable, ref: str, get: Getter) -> AppRow:
+    created = _time(source, table.time, get) if table.time else None
+    return AppRow(
+        ref=ref,
+        # With the time in the key, a row that takes over a deleted row's id is still new.
+        key=repr((name, [get(column) for column in table.id], created)),
+        device_time=created,
+        ts_resolution_ms=_resolution_ms(table.time),
+        app=app,
+        collection=name,
+        data=_data(source, table, get),
+    )
+
+
+def _log(source: Source, notes: Notes, app: str, table: DeclaredTable) -> Iterator[pa.RecordBatch]:
+    def records() -> Iterator[Record]:
+        for ref, item in json_records(source, notes):
+            try:
+                if isinstance(item, Damage):
+                    raise ValueError(item.reason)
+                get = partial(_value_at, item)
+                data, moment = _data(source, table, get), _time(source, table.time, get) if table.time else None
+            except ValueError as error:
+                notes.lost(ref, str(error))
+                continue
+            text = " ".join(f"{name}={value}" for name, value in data.items() if value is not None)
+            yield Record(ref, "app.record", text, app=app, attrs=data, device_time=moment)
+
+    notes.resolution_ms = _resolution_ms(table.time)
+    return batches(records(), notes)
+
+
+def _resolution_ms(time: DeclaredTime | None) -> int:
+    return 1000 if time and time.unit == "s" else 1
+
+
+def _time(source: Source, time: DeclaredTime, get: Getter) -> times.Micros:
+    value = get(time.column)
+    try:
+        if time.unit == "iso":
+            moment = datetime.fromisoformat(value)
+            return times.from_datetime(moment if moment.tzinfo else moment.replace(tzinfo=source.zone))
+        count = value if type(value) is int else float(value)
+        micros = count // 1000 if time.unit == "ns" else count * _UNITS_US[time.unit]
+        return times.from_unix(micros + (_APPLE_EPOCH_US if time.epoch == "apple" else 0), 1)
+    except (TypeError, ValueError):
+        raise ValueError(f"{time.column} is {value!r:.40}, which is no time in the unit `{time.unit}`") from None
+
+
+def _data(source: Source, table: DeclaredTable, get: Getter) -> dict[str, Any]:
+    data = {}
+    for name, declared in table.fields.items():
+        value = get(declared.origin or name)
+        try:
+            data[name] = None if value is None else _converted(source, declared.type, value)
+        except (TypeError, ValueError, KeyError, OverflowError):
+            raise ValueError(f"{declared.origin or name} is {value!r:.40}, which is not {declared.type}") from None
+    return data
+
+
+def _converted(source: Source, wanted: str, value: Any) -> Any:
+    value = decode_utf8(value) if isinstance(value, bytes) else value
+    if wanted == "json":
+        return orjson.loads(value if isinstance(value, str) and value[:1] in ("{", "[") else orjson.dumps(value))
+    if isinstance(value, dict | list):
+        raise TypeError
+    if wanted == "boolean":
+        return _BOOLEANS[str(value).lower()]
+    if wanted in ("text", "address"):
+        return clean_text(str(value)) if wanted == "text" else source.address(str(value))
+    number = float(value)
+    if not (math.isfinite(number) and abs(number) < 2**63) or (wanted == "integer" and not number.is_integer()):
+        raise ValueError
+    return int(value) if wanted == "integer" else number
