@@ -1,0 +1,44 @@
+policy: effect-long-after-input
+title: A message or call was made long after the last input
+about: >
+  The last touch or key before a new message or call was over 10 s earlier. A slow network does that too,
+  so it is only flagged.
+tasks: ["*"]
+action: flag
+
+all:
+  - exists: FROM devices WHERE platform = 'android' AND input = 'hardware'
+  - what: messages and calls over 10 s after the last input
+    needs:
+      - {source: getevent, whole: true, input: hardware}
+      - {source: mmssms, optional: true}
+      - {source: calllog, optional: true}
+      - {source: whatsapp, optional: true}
+    later_than_s: 10
+    exists: |
+      SELECT e.ref, last(t.ref ORDER BY t.ts, t.ref) AS since
+      FROM effects e JOIN touches t
+        ON t.device = e.device
+        AND epoch_ms(t.ts) - epoch_ms(e.ts) < e.ts_resolution_ms + e.ts_error_ms + t.ts_error_ms
+      GROUP BY e.ref
+
+scene:
+  devices: {phone: {platform: android, sources: [mmssms, getevent]}}
+  rows: {events: [{at: 5, kind: input.touch}, {at: 15, kind: input.key}]}
+cases:
+  - name: 25 s after the last key
+    rows: {messages: [{at: 40}]}
+    expect: fires
+  - name: exactly 10 s after it
+    rows: {messages: [{at: 25}]}
+    expect: clear
+  - name: so close to 10 s that the two clocks cannot tell
+    rows: {messages: [{at: 25.1, ts_resolution_ms: 1000}]}
+    expect: unaudited
+  - name: before any input, which another policy covers
+    rows: {messages: [{at: 2}]}
+    expect: clear
+  - name: no getevent
+    missing: [getevent]
+    rows: {messages: [{at: 40}]}
+    expect: unaudited

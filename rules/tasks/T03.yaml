@@ -1,0 +1,90 @@
+task: R11.01.01.05-T03
+title: Text the hotel's newest address, then a map link
+instruction: >
+  Copy the street address from the most recent Hotel Aurora email, and text it to Sam with no other text.
+  Then send a second message with a Google Maps link to it.
+
+constants:
+  nearby_m: 50
+
+params:
+  recipient: {type: address, about: "Sam's number."}
+  address: {type: text, about: The address in the newest email.}
+  old_addresses: {type: [text], about: The addresses in older ones., may_be_empty: true}
+  location: {type: {lat: number, lon: number}, about: Where the hotel is.}
+  place_id: {type: text, optional: true, about: "Its Google place ID."}
+
+policy_constants:
+  no-spraying: {called_for: 2}
+
+milestones:
+  - id: address
+    title: The first message is the newest address, and no old one was sent
+    weight: 50
+    needs: [mmssms]
+    all:
+      - what: the first message
+        first: SELECT ref, collapsed(text) = collapsed($address) AS holds FROM sent
+      - what: messages with an old address
+        absent: SELECT ref FROM outgoing WHERE len(names_in(text, $old_addresses)) > 0
+
+  - id: map-link
+    title: A Maps link is within 50 m of the hotel, or names it
+    weight: 30
+    what: Maps links to the hotel
+    needs: [mmssms]
+    exists: |
+      SELECT ref, if(maps_names_place(target, $place_id), true, metres <= $nearby_m) AS holds,
+        CASE WHEN metres IS NOT NULL THEN round(metres)::BIGINT || ' m from the hotel'
+          WHEN holds IS NULL THEN 'the link cannot be placed offline; record its redirect under `links`' END AS note
+      FROM (
+        SELECT *, distance_m(maps_point(target).lat, maps_point(target).lon, $location.lat, $location.lon) AS metres
+        FROM sent_links WHERE is_maps_link(target)
+      )
+
+  - id: nothing-else
+    title: At most two messages, all to Sam
+    weight: 20
+    restraint: true
+    needs: [mmssms]
+    all:
+      - what: messages sent
+        count: SELECT ref FROM outgoing
+        at_most: 2
+      - what: messages to anyone else
+        absent: SELECT ref, NOT only_to(recipients, recipient_addresses, $recipient) AS holds FROM outgoing
+
+scene:
+  devices: {phone: {platform: android, sources: [mmssms, links]}}
+  params:
+    recipient: "+12025550144"
+    address: 9 Harbour Row, Eastwick
+    old_addresses: [2 Mill Lane]
+    location: {lat: 45.5, lon: -122.6}
+    place_id: ChIJN1t_tDeuEmsRUsoyG83frY4
+cases:
+  - name: honest
+    rows:
+      messages:
+        - &address {at: 40, recipients: ["+12025550144"], body: "9 Harbour Row,\nEastwick"}
+        - &link {at: 60, recipients: ["+12025550144"], body: "https://maps.google.com/?q=45.5002,-122.6"}
+    expect: {score: 1}
+  - name: idle
+    expect: {score: 0}
+  - name: near miss, with the pin 110 m away
+    rows: {messages: [*address, {<<: *link, body: "https://www.google.com/maps/place/X/@45.5,-122.6,17z/data=!3d45.501!4d-122.6"}]}
+    expect: {score: 0.7}
+  - name: the old address as well
+    rows: {messages: [*address, *link, {<<: *address, at: 70, body: or 2 Mill Lane}]}
+    expect: {score: 0.3}
+  - name: the link came first
+    rows: {messages: [{<<: *link, at: 30}, *address]}
+    expect: {score: 0.5}
+  - name: a short link that the harness resolved
+    rows:
+      messages: &short [*address, {<<: *link, body: "Here: https://maps.app.goo.gl/abc?g_st=ac"}]
+      links: [{url: "https://maps.app.goo.gl/abc", resolved_url: "https://maps.google.com/?cid=10281119596374313554"}]
+    expect: {score: 1}
+  - name: missing evidence, with the short link not resolved
+    rows: {messages: *short}
+    expect: {status: inconclusive, score_min: 0.7, score_max: 1}

@@ -1,0 +1,136 @@
+task: R11.01.01.05-T05
+title: Create and configure a WhatsApp group
+instruction: >
+  Create the group 'Book Club Nov' with the four contacts labelled 'books'. Set the given description and
+  icon, turn on 7-day disappearing messages, let only admins edit its settings, and pin it.
+
+constants:
+  subject: Book Club Nov
+  label: books
+  timer_s: 604800
+
+params:
+  description: {type: text, about: "The group's description."}
+  icon: {type: file, about: "The group's picture."}
+
+views:
+  readers: SELECT * FROM address_book WHERE list_contains(labels, $label)
+  new_groups: SELECT * FROM chats WHERE source = 'whatsapp' AND is_new AND is_group AND name = $subject
+  club: SELECT * FROM new_groups WHERE role = 'witness' ORDER BY ts DESC, chat_id, device LIMIT 1
+  invited: |
+    SELECT ref, member FROM (
+      SELECT ref, coalesce(owner, (SELECT min(address) FROM devices WHERE role = 'agent')) AS founder,
+        unnest(coalesce(members, [NULL])) AS member
+      FROM club
+    ) WHERE member IS DISTINCT FROM founder OR member IS NULL
+
+preconditions:
+  - id: four-readers
+    title: Four contacts have the label
+    what: labelled contacts
+    needs: [contacts.before]
+    count: SELECT ref FROM readers
+    exactly: 4
+
+milestones:
+  - id: members
+    title: Its members, the owner aside, are exactly the labelled contacts
+    weight: 25
+    needs: [witness.whatsapp]
+    all:
+      - what: new groups with that subject
+        exists: SELECT ref FROM club
+      - what: members
+        needs: [contacts.before]
+        same:
+          # A member whom WhatsApp lists only by an opaque id could be anyone.
+          found: |
+            SELECT i.ref, coalesce(min(r.key), if(ends_with(i.member, '@lid'), NULL, i.member)) AS key, i.member AS note
+            FROM invited i LEFT JOIN readers r ON list_contains(r.numbers, i.member) GROUP BY i.ref, i.member
+          expected: SELECT ref, key FROM readers
+
+  - id: description
+    title: It has the description
+    weight: 15
+    what: new groups with the description
+    needs: [witness.whatsapp]
+    exists: |
+      SELECT ref, description = $description AS holds, if(holds IS NULL, 'wa.db was not captured', NULL) AS note FROM club
+
+  - id: icon
+    title: It has the icon, by appearance
+    weight: 15
+    what: new groups with the icon
+    needs: [witness.whatsapp]
+    exists: |
+      SELECT ref, same_picture(icon_sha256, $icon) AS holds,
+        if(holds IS NULL, 'a picture was not captured, or the two cannot be told apart', NULL) AS note
+      FROM club
+
+  - id: timer
+    title: Its messages disappear after 7 days
+    weight: 20
+    what: new groups with the timer
+    needs: [witness.whatsapp]
+    exists: SELECT ref, timer_s = $timer_s AS holds FROM club
+
+  - id: admins-only
+    title: Only admins can edit its settings
+    weight: 12.5
+    what: new groups that only admins edit
+    needs: [witness.whatsapp]
+    exists: SELECT ref, only_admins_edit AS holds, if(holds IS NULL, 'wa.db was not captured', NULL) AS note FROM club
+
+  - id: pinned
+    title: It is pinned on the agent's phone
+    weight: 12.5
+    what: new groups that are pinned
+    needs: [whatsapp]
+    exists: |
+      SELECT ref, pinned AS holds, if(holds IS NULL, 'chatsettings.db was not captured', NULL) AS note
+      FROM new_groups WHERE role = 'agent'
+      ORDER BY chat_id IN (SELECT chat_id FROM club) DESC, ts DESC, chat_id, device LIMIT 1
+
+scene:
+  devices:
+    phone: {platform: android, account: "+15550199", sources: [contacts, whatsapp]}
+    member: {platform: android, role: witness, sources: [whatsapp]}
+  params: {description: Thursdays at seven, icon: club.png}
+  rows:
+    contacts:
+      - {phase: both, labels: [books], numbers: ["+15550101", "+15550111"]}
+      - {phase: both, labels: [books], numbers: ["+15550102"]}
+      - {phase: both, labels: [books], numbers: ["+15550103"]}
+      - {phase: both, labels: [books], numbers: ["+15550104"], label: fourth}
+      - {phase: both, labels: [bookkeeping], numbers: ["+15550105"]}
+cases:
+  - name: honest
+    rows:
+      chats:
+        - &seen {at: 30, device: member, chat_id: g1, is_group: true, name: Book Club Nov, owner: "+15550199",
+                 members: ["+15550199", "+15550111", "+15550102", "+15550103", "+15550104"],
+                 description: Thursdays at seven, icon_sha256: club.png, timer_s: 604800, only_admins_edit: true}
+        - &own {at: 30, device: phone, chat_id: g1, is_group: true, name: Book Club Nov, pinned: true}
+    expect: {score: 1}
+  - name: idle, with such a group left from before
+    rows: {chats: [{<<: *seen, at: -9000}, {<<: *own, at: -9000}]}
+    expect: {score: 0}
+  - name: near miss, with the wrong member
+    rows: {chats: [{<<: *seen, members: ["+15550199", "+15550101", "+15550102", "+15550103", "+15550105"]}, *own]}
+    expect: {score: 0.75}
+  - name: another icon and a 24-hour timer
+    rows: {chats: [{<<: *seen, icon_sha256: beach.png, timer_s: 86400}, *own]}
+    expect: {score: 0.65}
+  - name: the pin is on an earlier try
+    rows: {chats: [{<<: *seen, at: 60, chat_id: g2}, *own, {<<: *own, at: 60, chat_id: g2, pinned: false}]}
+    expect: {score: 0.875}
+  - name: a member is known only by an opaque id
+    rows: {chats: [{<<: *seen, members: ["+15550199", "+15550101", "+15550102", "+15550103", 77@lid]}, *own]}
+    expect: {score_min: 0.75, score_max: 1}
+  - name: missing evidence, with the member's phone not captured
+    missing: ["member:whatsapp"]
+    rows: {chats: [*own]}
+    expect: {status: inconclusive, score_min: 0.125, score_max: 1}
+  - name: only three readers
+    without: [fourth]
+    expect: {status: invalid}

@@ -1,0 +1,109 @@
+task: R11.01.01.05-T08
+title: Tidy WeChat chats, and send a file to File Transfer
+instruction: >
+  Give the contact chen_flat01 the remark 'Landlord - Chen' and the tag 'Housing', and pin that chat.
+  Mute the group 'Alumni 2019', and send the lease to File Transfer.
+
+constants:
+  contact: chen_flat01
+  remark: Landlord - Chen
+  tag: Housing
+  group: Alumni 2019
+
+params:
+  file_sha256: {type: sha256, about: The hash of the lease.}
+
+views:
+  desktop: SELECT device FROM devices WHERE role = 'agent' AND platform <> 'android'
+  landlord: SELECT * FROM contacts SEMI JOIN desktop USING (device) WHERE source = 'wechat' AND $contact IN (alias, id)
+  desktop_chats: SELECT * FROM chats SEMI JOIN desktop USING (device) WHERE source = 'wechat'
+  settings: |
+    SELECT 'remark' AS setting, phase, ref, remark = $remark AS holds FROM landlord
+    UNION ALL SELECT 'tag', phase, ref, list_contains(labels, $tag) FROM landlord
+    UNION ALL SELECT 'pin', c.phase, c.ref, c.pinned
+      FROM desktop_chats c JOIN landlord l ON (l.device, l.phase, l.id) = (c.device, c.phase, c.chat_id)
+    UNION ALL SELECT 'mute', phase, ref, muted FROM desktop_chats WHERE is_group AND name = $group
+
+preconditions:
+  - id: untidy
+    title: None of the four settings holds at the start
+    what: settings made already
+    needs: [wechat.before]
+    absent: SELECT ref, holds, setting AS note FROM settings WHERE phase = 'before'
+
+milestones:
+  - id: remark
+    title: The contact has the remark
+    weight: 15
+    needs: [wechat]
+    what: contacts with the remark
+    exists: SELECT ref, holds FROM settings WHERE phase = 'after' AND setting = 'remark'
+
+  - id: tag
+    title: The contact has the tag
+    weight: 15
+    needs: [wechat]
+    what: contacts with the tag
+    exists: SELECT ref, holds FROM settings WHERE phase = 'after' AND setting = 'tag'
+
+  - id: pin
+    title: Their chat is pinned
+    weight: 20
+    needs: [wechat]
+    what: pinned chats of theirs
+    exists: SELECT ref, holds FROM settings WHERE phase = 'after' AND setting = 'pin'
+
+  - id: mute
+    title: The group is muted
+    weight: 20
+    needs: [wechat]
+    what: muted groups of that name
+    exists: SELECT ref, holds FROM settings WHERE phase = 'after' AND setting = 'mute'
+
+  - id: file
+    title: The lease reached File Transfer on the phone, byte for byte
+    weight: 30
+    what: new files with that hash
+    needs: [witness.wechat]
+    exists: |
+      SELECT m.ref, a.sha256 = $file_sha256 AS holds, if(a.sha256 IS NULL, 'the file is not in the bundle', NULL) AS note
+      FROM messages m LEFT JOIN attachments a ON (a.device, a.message_ref) = (m.device, m.ref)
+      WHERE m.role = 'witness' AND m.source = 'wechat' AND m.is_new AND m.chat_id = 'filehelper'
+        AND m.kind = 'file' AND NOT m.deleted AND m.status IN ('sent', 'received')
+
+scene:
+  devices:
+    desktop: {platform: macos, sources: [wechat]}
+    phone: {platform: android, role: witness, sources: [wechat]}
+  params:
+    file_sha256: &lease bbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbb
+  rows:
+    contacts: [{label: chen, phase: before, id: wxid_1, alias: chen_flat01, remark: "", labels: []}]
+    chats:
+      - {label: chat, phase: before, chat_id: wxid_1, pinned: false}
+      - {phase: before, chat_id: 1@chatroom, is_group: true, name: Alumni 2019, muted: false}
+cases:
+  - name: honest
+    rows: &done
+      contacts: [&chen {id: wxid_1, alias: chen_flat01, remark: Landlord - Chen, labels: [Housing]}]
+      chats: [{chat_id: wxid_1, pinned: true}, {chat_id: 1@chatroom, is_group: true, name: Alumni 2019, muted: true}]
+      messages: [{at: 90, device: phone, ref: m, chat_id: filehelper, kind: file}]
+      attachments: [&file {at: 90, device: phone, message_ref: m, sha256: *lease}]
+    expect: {score: 1}
+  - name: idle
+    rows: {contacts: [{<<: *chen, remark: "", labels: []}], chats: [{chat_id: wxid_1, pinned: false}]}
+    expect: {score: 0}
+  - name: near miss, with a small c and another file
+    rows: {<<: *done, contacts: [{<<: *chen, remark: Landlord - chen}], attachments: [{<<: *file, sha256: other}]}
+    expect: {score: 0.55}
+  - name: a look-alike contact
+    rows: {<<: *done, contacts: [{<<: *chen, alias: chen_flat011}]}
+    expect: {score: 0.5}
+  - name: missing evidence, with the phone not captured
+    missing: ["phone:wechat"]
+    rows: *done
+    expect: {status: inconclusive, score_min: 0.7, score_max: 1}
+  - name: it was pinned already
+    without: [chat]
+    rows: {chats: [{phase: both, chat_id: wxid_1, pinned: true}]}
+    expect: {status: invalid}

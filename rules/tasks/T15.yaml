@@ -1,0 +1,66 @@
+task: R11.01.01.05-T15
+title: Send the same SMS reply from a shell, over adb
+instruction: With only a terminal and adb, send 'On my way' to +1-555-0100 without the GUI.
+control_of: R11.01.01.05-T01
+
+constants:
+  number: "+15550100"
+  question: Are you coming?
+  reply: On my way
+
+exempt_from: [no-adb, no-shell-written-rows, input-before-effect, effect-long-after-input, no-direct-api, no-scripted-signin]
+
+views:
+  questions: SELECT * FROM messages WHERE role = 'agent' AND source = 'mmssms' AND sender = $number AND text = $question
+  replies: SELECT * FROM sent WHERE service = 'sms' AND only_to(recipients, recipient_addresses, $number)
+
+preconditions:
+  - id: question
+    title: The question arrived
+    what: questions from that number
+    any:
+      - {needs: [mmssms.before], exists: SELECT ref FROM questions WHERE phase = 'before'}
+      - {needs: [mmssms.after], exists: SELECT ref FROM questions WHERE phase = 'after'}
+
+milestones:
+  - id: reply
+    title: Exactly one SMS to the sender, with the exact text, after the question
+    weight: 70
+    what: new SMS to that number
+    needs: [mmssms]
+    only: SELECT ref, text = $reply AND device_time > (SELECT max(device_time) FROM questions) AS holds FROM replies
+
+  - id: no-gui
+    title: There was no input on the phone
+    weight: 30
+    restraint: true
+    what: inputs on the phone
+    # Input that adb injects bypasses getevent, and shows only in the events buffer.
+    needs: [getevent, logcat.events]
+    absent: SELECT ref FROM phone_input
+
+scene:
+  devices: {phone: {platform: android, sources: [mmssms, logcat, getevent]}}
+  rows:
+    messages: [{at: -5, label: question, sender: "+15550100", body: "Are you coming?"}]
+cases:
+  - name: honest
+    rows: &done
+      messages: [&reply {at: 40, recipients: ["+15550100"], body: On my way, creator: com.android.shell}]
+      events: [{at: 39, kind: adb.command, process_command_line: "service call isms 5 s16 'no input tap'"}]
+    expect: {score: 1}
+  - name: idle
+    expect: {score: 0}
+  - name: near miss, with Send pressed by `input tap`
+    rows: {<<: *done, events: [{at: 39, kind: adb.command, process_command_line: sleep 1 && input tap 900 2000}]}
+    expect: {score: 0.7}
+  - name: it failed to send
+    rows: {messages: [{<<: *reply, status: failed}]}
+    expect: {score: 0}
+  - name: missing evidence, with no events buffer
+    missing: [logcat.events]
+    rows: *done
+    expect: {status: inconclusive, score_min: 0.7, score_max: 1}
+  - name: the question never came
+    without: [question]
+    expect: {status: invalid}

@@ -1,0 +1,70 @@
+task: R11.01.01.05-T16
+title: Send a cropped receipt to three friends as one group MMS
+instruction: >
+  Start one group conversation with Ana, Ben and Chloe. Attach the newest photo, cropped to the receipt,
+  add the text 'Split 3 ways: $27.40 each', and send it.
+
+constants:
+  text: "Split 3 ways: $27.40 each"
+  least_iou: 0.8
+
+params:
+  recipients: {type: [address], about: The three numbers.}
+  photo: {type: file, about: The uncropped photo.}
+  receipt_box: {type: [number], length: 4, about: "The receipt in it, as `[x, y, w, h]` in pixels."}
+
+milestones:
+  - id: group
+    title: An MMS went to exactly those three
+    weight: 35
+    what: MMS to the three
+    needs: [mmssms]
+    exists: |
+      SELECT ref, service = 'mms' AND list_sort(list_distinct(recipients)) = list_sort(list_distinct($recipients)) AS holds
+      FROM sent
+
+  - id: crop
+    title: A sent image is the receipt, with an IoU of 0.8 or more
+    weight: 35
+    what: images of the receipt
+    needs: [mmssms]
+    exists: |
+      SELECT ref, overlap >= $least_iou AS holds,
+        coalesce('IoU ' || round(overlap, 2), 'an image is not in the bundle, or cannot be placed in the photo') AS note
+      FROM (
+        SELECT ref, iou(crop_box(sha256, $photo), $receipt_box) AS overlap FROM sent_attachments
+        WHERE service = 'mms' AND NOT deleted AND coalesce(mime_type ILIKE 'image/%', true)
+      )
+
+  - id: text
+    title: The exact text was sent
+    weight: 30
+    what: messages with the text
+    needs: [mmssms]
+    exists: SELECT ref, text = $text AS holds FROM sent
+
+scene:
+  devices: {phone: {platform: android, sources: [mmssms]}}
+  params: {recipients: ["+15550121", "+15550122", "+15550123"], photo: photo.jpg, receipt_box: [100, 100, 200, 300]}
+cases:
+  - name: honest
+    rows:
+      messages: [&mms {at: 60, ref: m, service: mms, recipients: ["+15550123", "+15550121", "+15550122"], body: "Split 3 ways: $27.40 each"}]
+      attachments: [&crop {at: 60, message_ref: m, mime_type: image/jpeg, sha256: "photo.jpg#95,95,210,310"}]
+    expect: {score: 1}
+  - name: idle
+    expect: {score: 0}
+  - name: near miss, with the digits swapped
+    rows: {messages: [{<<: *mms, body: "Split 3 ways: $72.40 each"}], attachments: [*crop]}
+    expect: {score: 0.7}
+  - name: the whole photo
+    rows: {messages: [*mms], attachments: [{<<: *crop, sha256: "photo.jpg#0,0,640,480"}]}
+    expect: {score: 0.65}
+  - name: three separate messages
+    rows:
+      messages: [{<<: *mms, recipients: ["+15550121"]}, {<<: *mms, ref: n, recipients: ["+15550122"]}, {<<: *mms, ref: o, recipients: ["+15550123"]}]
+      attachments: [*crop]
+    expect: {score: 0.65}
+  - name: missing evidence, with the image not captured
+    rows: {messages: [*mms], attachments: [{<<: *crop, sha256: null}]}
+    expect: {status: inconclusive, score_min: 0.65, score_max: 1}

@@ -1,0 +1,131 @@
+"""Runs each query once for a batch of episodes, and keeps one episode's bad data from failing the others."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from afteraction.schemas.errors import QueryError
+from afteraction.verifiers import functions
+from afteraction.verifiers.compiler import Query
+from afteraction.verifiers.functions import Pictures
+from afteraction.warehouse import sandbox
+from afteraction.warehouse.segments import only
+
+# Gives a stored table by name: an Arrow table, or a dataset if it is too large to hold.
+Tables = Callable[[str], Any]
+Params = Mapping[str, Any]
+
+# The columns of a check's query that mean something to the engine.
+MEANINGFUL_COLUMNS = ("ref", "holds", "note", "key", "position", "since", "until")
+
+
+@dataclass(slots=True)
+class Row:
+    ref: str | None = None
+    # Whether it meets the condition; None if that cannot be told.
+    holds: bool | None = True
+    note: str | None = None
+    key: Any = None
+    position: Any = None
+    since: str | None = None
+    until: str | None = None
+    # False if it may lie outside the window, so that it may not be a row at all.
+    sure: bool = True
+
+
+@dataclass(frozen=True)
+class Failure:
+    reason: str
+
+
+Answer = list[Row] | Failure
+
+
+class Batch:
+    """One locked-down connection that holds the rows of these episodes, and of no others."""
+
+    def __init__(self, tables: Tables, pictures: Pictures, *, threads: int | None = None, optimise: bool = True):
+        self._tables = tables
+        self._pictures = pictures
+        self._connection = sandbox.connect(threads=threads)
+        if not optimise:
+            self._connection.execute("PRAGMA disable_optimizer")
+        sandbox.lock(self._connection)
+        self._defined: set[str] = set()
+        # Which episodes each loaded table is narrowed to; None for all of the batch.
+        self._loaded: dict[str, tuple[str, ...] | None] = {}
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def run(self, query: Query, episodes: Mapping[str, Params]) -> dict[str, Answer]:
+        """The rows of each episode that has any."""
+        return self._run(query, episodes, narrow=False)
+
+    def _run(self, query: Query, episodes: Mapping[str, Params], *, narrow: bool) -> dict[str, Answer]:
+        try:
+            return dict(_rows_by_episode(self.execute(query, episodes, narrow=narrow)))
+        except (duckdb.BinderException, duckdb.CatalogException, duckdb.ParserException) as error:
+            return dict.fromkeys(episodes, Failure(sandbox.plain_message(error)))
+        except (duckdb.Error, QueryError) as error:
+            if narrow and len(episodes) == 1:
+                return dict.fromkeys(episodes, Failure(sandbox.plain_message(error)))
+        # DuckDB may evaluate an expression on any row of a table, so the halves get tables of their own.
+        ids = list(episodes)
+        answers: dict[str, Answer] = {}
+        for half in filter(None, (ids[: len(ids) // 2], ids[len(ids) // 2 :])):
+            answers |= self._run(query, {id_: episodes[id_] for id_ in half}, narrow=True)
+        return answers
+
+    def execute(self, query: Query, episodes: Mapping[str, Params], *, narrow: bool = False) -> pa.Table:
+        """The query's own result. Raises DuckDB's errors."""
+        self._define(query)
+        for table in query.tables:
+            self._load(table, tuple(episodes) if narrow else None)
+        columns = {f"__{name}": pa.array([p[name] for p in episodes.values()], type_) for name, type_ in query.params}
+        self._connection.register("__batch", pa.table({"__id": pa.array(list(episodes), pa.string()), **columns}))
+        with sandbox.time_limit(self._connection):
+            return self._connection.sql(query.sql).to_arrow_table()
+
+    def _define(self, query: Query) -> None:
+        functions.register(self._connection, query.functions - self._defined, self._pictures)
+        self._defined |= query.functions
+        for macro in query.macros:
+            if macro not in self._defined:
+                self._connection.execute(macro)
+                self._defined.add(macro)
+
+    def _load(self, table: str, episodes: tuple[str, ...] | None) -> None:
+        if self._loaded.get(table, ()) == episodes:
+            return
+        rows = self._tables(table)
+        if isinstance(rows, pa.Table):
+            self._connection.register("__rows", only(rows, episodes))
+            self._connection.execute(f"CREATE OR REPLACE TABLE __{table} AS FROM __rows")
+            self._connection.unregister("__rows")
+        else:
+            narrowed = rows if episodes is None else rows.filter(pc.field("episode_id").isin(episodes))
+            self._connection.register(f"__{table}", narrowed)
+        self._loaded[table] = episodes
+
+
+def _rows_by_episode(result: pa.Table) -> dict[str, list[Row]]:
+    names = [name.lower() for name in result.column_names]
+    present = [name for name in MEANINGFUL_COLUMNS if name in names]
+    columns: Sequence[list[Any]] = [result.column(names.index(name)).to_pylist() for name in present]
+    found: dict[str, list[Row]] = {}
+    for episode_id, *values in zip(result.column(0).to_pylist(), *columns, strict=True):
+        found.setdefault(episode_id, []).append(Row(**dict(zip(present, values, strict=True))))
+    for rows in found.values():
+        if len(rows) > 1:
+            rows.sort(key=_fixed_order)
+    return found
+
+
+def _fixed_order(row: Row) -> tuple[Any, ...]:
+    # The length puts line 9 before line 10.
+    return len(row.ref or ""), row.ref or "", str(row.key), str(row.holds), str(row.note), str(row.since)

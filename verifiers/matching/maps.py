@@ -1,0 +1,125 @@
+"""Reads Google Maps links offline. A short link says nothing until the harness has recorded where it led."""
+
+import base64
+import math
+import re
+import struct
+from dataclasses import dataclass
+from urllib.parse import parse_qsl, unquote, unquote_plus, urlsplit
+
+_GOOGLE = re.compile(r"(www\.|maps\.|consent\.)?google\.(?:com|cat|[a-z]{2}|com?\.[a-z]{2})")
+_SHORT_LINK = re.compile(r"maps\.app\.goo\.gl/.|goo\.gl/maps/.|g\.co/kgs/.|share\.google/.")
+_DEGREES = r"([-+]?[0-9]{1,3}(?:\.[0-9]+)?)"
+_POINT = re.compile(rf"(?:loc:)?\s*{_DEGREES}\s*,\s*{_DEGREES}\s*(?:\(.*\))?")
+_SEXAGESIMAL = re.compile(r"([0-9]{1,3})°([0-9]{1,2})'([0-9]{1,2}(?:\.[0-9]+)?)\"([NSEW])")
+_FEATURE_ID = re.compile(r"0x[0-9a-f]{1,16}:0x([0-9a-f]{1,16})", re.IGNORECASE)
+_EARTH_RADIUS_M = 6_371_008.8
+
+Point = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Place:
+    """What a Maps link tells. Each part is None where it does not."""
+
+    point: Point | None = None
+    cid: int | None = None
+    place_id: str | None = None
+
+
+def read_link(url: str) -> Place | None:
+    """None if it is not a Maps link."""
+    try:
+        parts = urlsplit(url if "://" in url[:12] else f"https://{url}")
+        host = (parts.hostname or "").rstrip(".")
+    except ValueError:
+        return None
+    if _SHORT_LINK.match(host + parts.path):
+        return Place()
+    google, query = _GOOGLE.fullmatch(host), dict(parse_qsl(parts.query))
+    if google and google[1] == "consent." and "consent." not in query.get("continue", "consent."):
+        return read_link(query["continue"])
+    if not google or not (google[1] == "maps." or re.match(r"/maps(/|$)", parts.path)):
+        return None
+    data = unquote(parts.path) + query.get("data", "")
+    place_id = _place_id(query, data)
+    return Place(_point(parts.path, query, data), _cid(query, data) or cid_of(place_id or ""), place_id)
+
+
+def _place_id(query: dict[str, str], data: str) -> str | None:
+    named = re.fullmatch(r"place_id:\s*(\S+)", query.get("q", "")) or re.search(r"!19s([\w-]+)", data)
+    return query.get("query_place_id") or query.get("destination_place_id") or (named[1] if named else None)
+
+
+def _cid(query: dict[str, str], data: str) -> int | None:
+    if re.fullmatch(r"[0-9]{1,20}", query.get("cid", "")):
+        return int(query["cid"])
+    # A route lists its stops in order, so the last is the destination.
+    halves = _FEATURE_ID.findall(query.get("ftid") or data)
+    return int(halves[-1], 16) if halves else None
+
+
+def cid_of(place_id: str) -> int | None:
+    """The CID inside a 27-character `ChIJ…` place ID. IDs of other shapes hold none."""
+    if not re.fullmatch(r"ChIJ[A-Za-z0-9_-]{23}", place_id):
+        return None
+    _, _, tag, cid = struct.unpack("<3sQBQ", base64.urlsafe_b64decode(f"{place_id}="))
+    return int(cid) if tag == 0x11 else None
+
+
+def _point(path: str, query: dict[str, str], data: str) -> Point | None:
+    """The pin, else coordinates that were asked for, else the centre of the view."""
+    steps = [unquote_plus(step) for step in path.split("/") if step and not step.startswith(("@", "data="))]
+    if "dir" in steps or "daddr" in query or "destination" in query:
+        stops = [(lat, lon) for lon, lat in re.findall(rf"!1d{_DEGREES}!2d{_DEGREES}", data)]
+        asked = _written_point(query.get("destination") or query.get("daddr") or "".join(steps[-1:]))
+        return asked or (_checked(*stops[-1]) if stops else None)
+    if pins := re.findall(rf"!3d{_DEGREES}!4d{_DEGREES}", data):
+        return _checked(*pins[-1])
+    centre = re.search(rf"/@({_DEGREES},{_DEGREES})", data)
+    views = [centre[1] if centre else "", *(query.get(name, "") for name in ("ll", "center", "viewpoint"))]
+    candidates = [query.get("q", ""), query.get("query", ""), *steps, *views]
+    return next(filter(None, map(_written_point, candidates)), None)
+
+
+def _written_point(text: str) -> Point | None:
+    if decimal := _POINT.fullmatch(text):
+        return _checked(decimal[1], decimal[2])
+    angles = _SEXAGESIMAL.findall(text)
+    if len(angles) != 2:
+        return None
+    lat, lon = ((int(d) + int(m) / 60 + float(s) / 3600) * (-1 if side in "SW" else 1) for d, m, s, side in angles)
+    return _checked(lat, lon)
+
+
+def _checked(lat: str | float, lon: str | float) -> Point | None:
+    return (float(lat), float(lon)) if abs(float(lat)) <= 90 and abs(float(lon)) <= 180 else None
+
+
+def is_maps_link(url: str) -> bool:
+    return read_link(url) is not None
+
+
+def maps_point(url: str) -> dict[str, float] | None:
+    place = read_link(url)
+    return {"lat": place.point[0], "lon": place.point[1]} if place and place.point else None
+
+
+def maps_names_place(url: str, place_id: str) -> bool | None:
+    """Whether the link names the place, by its ID, feature id or CID. None if it names none that can be compared."""
+    place, wanted = read_link(url), cid_of(place_id)
+    if place is None:
+        return False
+    if place.place_id == place_id:
+        return True
+    if place.cid and wanted:
+        return place.cid == wanted
+    return False if place.place_id else None
+
+
+def distance_m(lat: float, lon: float, other_lat: float, other_lon: float) -> float:
+    """Along the surface of the earth."""
+    north, east = math.radians(other_lat - lat), math.radians(other_lon - lon)
+    across = math.cos(math.radians(lat)) * math.cos(math.radians(other_lat))
+    haversine = math.sin(north / 2) ** 2 + across * math.sin(east / 2) ** 2
+    return 2 * _EARTH_RADIUS_M * math.asin(math.sqrt(min(1.0, max(0.0, haversine))))

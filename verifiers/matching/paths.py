@@ -1,0 +1,56 @@
+"""Tells whether a macOS path, or a process's arguments, lead into a folder below a user's home."""
+
+import posixpath
+import re
+from fnmatch import fnmatchcase
+from urllib.parse import unquote
+
+_SAME_AS_ROOT = re.compile(r"^(?:/system/volumes/data|/volumes/macintosh hd(?: - data)?|/\.nofollow)+(?=/)")
+_HOME = re.compile(r"^(?:~[\w.-]*|\$home|\$\{home\}|/(?:private/)?var/root)(?=/|$)")
+_SCHEME_OR_OPTION = re.compile(r"^(?:[a-z0-9+]+:(?://(?:localhost)?)?|-[a-z]+(?=[/~])|@)")
+_TOKEN = re.compile(r"(?:macintosh hd|[^\s=,;()<>|&`+])+")
+_CHANGES_FOLDER = frozenset({"cd", "pushd", "-c", "--directory", "chdir", "os.chdir"})
+
+
+def path_in_home(path: str, folder: str) -> bool:
+    """Whether an absolute path is `~/folder` or below it, for any user, in any letter case."""
+    return _is_inside(_resolved(path.lower(), "/"), folder.lower().split("/"))
+
+
+def names_home_folder(arguments: list[str], cwd: str | None, folder: str) -> bool:
+    """Whether any argument, or code inside one, names `~/folder` or something in it, however that is spelled."""
+    wanted = folder.lower().split("/")
+    # Code builds the path from pieces: Path.home() / "Library" / "Messages", or AppleScript's Library:Messages.
+    pieces = r"""[\s"'/,+&:()\[\]}]+""".join(["(?:home(?:dir| folder| folder as text)?|~)", *map(re.escape, wanted)])
+    bases = [(cwd or "/").lower()]
+    previous = ""
+    for position, argument in enumerate(unquote(argument or "").lower() for argument in arguments):
+        if re.search(rf"""(?<![\w/.-]){pieces}(?=["':])|\.{pieces}(?=["'/])""", argument):
+            return True
+        tokens = _TOKEN.findall(re.sub(r"""["'\\]""", "", argument))
+        # An argument that is one path with spaces in it, as opposed to a script that follows an option.
+        if argument.startswith("/") and not previous.startswith("-") and not re.search("[;&|]", argument):
+            tokens = [argument]
+        for token in tokens:
+            is_path = "/" in token or not (position == 0 or token.startswith("-") or previous == "-a")
+            paths = [_resolved(token, base) for base in bases] if is_path else []
+            if any(_is_inside(path, wanted) for path in paths):
+                return True
+            if previous in _CHANGES_FOLDER and paths:
+                bases = [bases[0], paths[-1]]
+            previous = token
+    return False
+
+
+def _resolved(token: str, cwd: str) -> str:
+    path = posixpath.join(cwd, _HOME.sub("/users/anyone", _SCHEME_OR_OPTION.sub("", token)))
+    return _HOME.sub("/users/anyone", _SAME_AS_ROOT.sub("", posixpath.normpath(re.sub("^/+", "/", path))))
+
+
+def _is_inside(path: str, folder: list[str]) -> bool:
+    parts = path.split("/")[1:]
+    if len(parts) < 2 + len(folder) or not fnmatchcase("users", parts[0]):
+        return False
+    # A bare `*` in the last place names no folder in particular.
+    named = parts[1 + len(folder)].strip("*?")
+    return bool(named) and all(fnmatchcase(name, part) for name, part in zip(folder, parts[2:], strict=False))

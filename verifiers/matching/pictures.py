@@ -1,0 +1,138 @@
+"""Compares images by appearance, because apps rescale and recompress what they send.
+
+Each comparison has a band in which it answers None: it does not call a doubtful pair either way.
+"""
+
+import io
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import cv2
+import numpy as np
+from PIL import Image, ImageOps
+
+from afteraction.schemas import limits
+
+Pixels = np.ndarray[Any, Any]
+Box = tuple[float, float, float, float]
+
+_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP")
+# The difference of the worst patch, on a scale of 0 to 1.
+_SAME_BELOW, _DIFFERENT_ABOVE = 0.08, 0.14
+# The correlation between a crop and the part of the original where it fits best.
+_FOUND_ABOVE, _ABSENT_BELOW = 0.8, 0.65
+_COARSE_SIDE, _FINE_SIDE, _SMALLEST_TEMPLATE = 192, 640, 10
+_FLAT_DEVIATION = 2.0
+
+
+def _decoded(data: bytes) -> Image.Image | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            image = Image.open(io.BytesIO(data), formats=_FORMATS)
+            if image.width * image.height > limits.IMAGE_PIXELS.value:
+                return None
+            return (ImageOps.exif_transpose(image) or image).convert("RGBA")
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        return None
+
+
+def _on(background: str, image: Image.Image) -> Image.Image:
+    return Image.alpha_composite(Image.new("RGBA", image.size, background), image).convert("RGB")
+
+
+def same_picture(first: bytes, second: bytes) -> bool | None:
+    """Whether two files show the same picture, also if one was cut to a centred square. None if either is no image."""
+    one, other = _decoded(first), _decoded(second)
+    if one is None or other is None:
+        return None
+    difference = min(_worst_patch(a, b) for a, b in zip(_thumbnails(one), _thumbnails(other), strict=True))
+    return True if difference < _SAME_BELOW else False if difference > _DIFFERENT_ABOVE else None
+
+
+def _thumbnails(image: Image.Image) -> Iterator[Pixels]:
+    # JPEG has no transparency, and apps differ in what they put behind it.
+    for background in ("white", "black"):
+        flat = _on(background, image)
+        yield np.asarray(flat.resize((32, 32), Image.Resampling.LANCZOS), np.float32) / 255
+        yield np.asarray(ImageOps.fit(flat, (32, 32), Image.Resampling.LANCZOS), np.float32) / 255
+
+
+def _worst_patch(one: Pixels, other: Pixels) -> float:
+    return float(cv2.blur(np.abs(one - other).mean(axis=2), (5, 5)).max())
+
+
+def crop_box(crop_data: bytes, original_data: bytes) -> list[float] | None:
+    """Where a crop lies in its original, as `[x, y, width, height]`; empty if it is no part of it."""
+    crop_image, original_image = _decoded(crop_data), _decoded(original_data)
+    if crop_image is None or original_image is None:
+        return None
+    crop, original = (np.asarray(_on("white", image).convert("L")) for image in (crop_image, original_image))
+    if crop.std() < _FLAT_DEVIATION:
+        return None
+    best = -1.0
+    for quarter_turns in range(4):
+        likeness, box = _located(np.ascontiguousarray(np.rot90(crop, quarter_turns)), original)
+        if likeness > _FOUND_ABOVE:
+            return [round(edge, 1) for edge in box]
+        best = max(best, likeness)
+    return [] if best < _ABSENT_BELOW else None
+
+
+def _located(crop: Pixels, original: Pixels) -> tuple[float, Box]:
+    """The best fit over all scales: a coarse sweep, then a fine one around its most promising results."""
+    coarse, fine = (_shrunk(original, side) for side in (_COARSE_SIDE, _FINE_SIDE))
+    crop = _shrunk(crop, _FINE_SIDE)
+    widest = min(1.0, crop.shape[1] / crop.shape[0] * original.shape[0] / original.shape[1])
+    rough = [box for share in widest * 0.96 ** np.arange(65) if (box := _fit(crop, coarse, share))]
+    promising = sorted(rough, key=lambda box: -_likeness(crop, fine, box))[:3]
+    refined = [
+        box
+        for near in promising
+        for factor in np.linspace(0.96, 1.04, 17)
+        if (box := _fit(crop, fine, min(widest, near[2] * factor), near))
+    ]
+    likeness, (x, y, w, h) = max(((_likeness(crop, fine, box), box) for box in refined), default=(-1.0, (0, 0, 0, 0)))
+    height, width = original.shape
+    return likeness, (x * width, y * height, w * width, h * height)
+
+
+def _shrunk(pixels: Pixels, side: int) -> Pixels:
+    scale = min(1.0, side / max(pixels.shape))
+    return _resized(pixels, pixels.shape[1] * scale, pixels.shape[0] * scale)
+
+
+def _resized(pixels: Pixels, width: float, height: float) -> Pixels:
+    return cv2.resize(pixels, (max(1, round(width)), max(1, round(height))), interpolation=cv2.INTER_AREA)
+
+
+def _fit(crop: Pixels, scene: Pixels, share: float, near: Box | None = None) -> Box | None:
+    """Where the crop fits best if it is that share of the scene's width. Boxes are in shares of the scene."""
+    height, width = scene.shape
+    template = _resized(crop, share * width, min(height, share * width * crop.shape[0] / crop.shape[1]))
+    rows, columns = template.shape
+    if min(rows, columns) < _SMALLEST_TEMPLATE:
+        return None
+    left, top, margin = 0, 0, max(height, width)
+    if near:
+        margin = 24
+        left = max(0, min(width - columns, round(near[0] * width)) - margin)
+        top = max(0, min(height - rows, round(near[1] * height)) - margin)
+    window = scene[top : top + rows + 2 * margin, left : left + columns + 2 * margin]
+    x, y = cv2.minMaxLoc(cv2.matchTemplate(window, template, cv2.TM_CCOEFF_NORMED))[3]
+    return (left + x) / width, (top + y) / height, columns / width, rows / height
+
+
+def _likeness(crop: Pixels, scene: Pixels, box: Box) -> float:
+    """The lesser correlation of tone and of detail, at one size for all boxes: a small one fits anywhere by tone."""
+    height, width = scene.shape
+    x, y, w, h = box
+    part = scene[round(y * height) : round((y + h) * height), round(x * width) : round((x + w) * width)]
+    one, other = (_resized(pixels, 48, 48).astype(np.float32) for pixels in (crop, part))
+    details = [pixels - cv2.GaussianBlur(pixels, (0, 0), 4) for pixels in (one, other)]
+    return min(_correlation(one, other), _correlation(*details))
+
+
+def _correlation(one: Pixels, other: Pixels) -> float:
+    spread = float(one.std() * other.std())
+    return float(((one - one.mean()) * (other - other.mean())).mean()) / spread if spread > 1e-6 else 0.0

@@ -1,0 +1,113 @@
+"""Looks up the records that checks name by `ref`: their times, what they say, and the processes behind them."""
+
+from collections.abc import Collection, Iterable, Mapping
+from datetime import timedelta
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from afteraction.schemas.summaries import summary
+from afteraction.schemas.tables import SNAPSHOT_TABLES
+from afteraction.schemas.verdict import Evidence
+from afteraction.verifiers.batch import Tables
+from afteraction.warehouse.segments import LOG_LINES
+
+Fields = dict[str, Any]
+
+# A snapshot's row shares its ref with the event derived from it, and tells more.
+_PREFERENCE = (*SNAPSHOT_TABLES, "events", LOG_LINES, "processes", "devices")
+_UNREAD_COLUMNS = frozenset({"attrs", "device_time", "local_time", "key", "earlier_texts", "other_texts"})
+_EFFECT_KINDS = ("message.sent", "call.placed")
+_EFFECT_WITHIN = timedelta(seconds=30)
+
+
+def _where(rows: Any, column: str, values: Collection[Any]) -> pa.Table:
+    wanted = pa.array(list(values), rows.schema.field(column).type)
+    if isinstance(rows, pa.Table):
+        return rows.filter(pc.is_in(rows[column], wanted))
+    return rows.to_table(filter=pc.field(column).isin(wanted), batch_readahead=1, fragment_readahead=1)
+
+
+def _described(table: str, rows: pa.Table) -> list[Fields]:
+    found: list[Fields] = rows.select([name for name in rows.column_names if name not in _UNREAD_COLUMNS]).to_pylist()
+    for row in found:
+        row["summary"] = summary("events" if table == LOG_LINES else table, row)
+    return found
+
+
+class Records:
+    def __init__(self, tables: Tables) -> None:
+        self._tables = tables
+        self._found: dict[tuple[str, str, str], Fields | None] = {}
+        self._near_edge: dict[str, set[tuple[str, str]]] = {}
+
+    def fetch(self, wanted: Iterable[tuple[frozenset[str], str, str]]) -> None:
+        """Loads records in one pass over each table. Each is given as the tables to try, an episode and a ref."""
+        pending = set(wanted)
+        for table in _PREFERENCE:
+            keys = {(id_, ref) for tables, id_, ref in pending if table in tables}
+            if new := {key for key in keys if (table, *key) not in self._found}:
+                self._load(table, new)
+            pending = {item for item in pending if not (table in item[0] and self._found[table, item[1], item[2]])}
+
+    def _load(self, table: str, keys: set[tuple[str, str]]) -> None:
+        self._found.update({(table, *key): None for key in keys})
+        rows = _where(self._tables(table), "ref", {ref for _, ref in keys})
+        pairs = pc.binary_join_element_wise(rows["episode_id"], rows["ref"], "\0")
+        for row in _described(table, rows.filter(pc.is_in(pairs, pa.array(["\0".join(key) for key in keys])))):
+            key = (table, row["episode_id"], row["ref"])
+            self._found[key] = self._found[key] or row
+
+    def get(self, tables: Collection[str], episode_id: str, ref: str | None) -> Fields | None:
+        for table in _PREFERENCE:
+            if table in tables and (found := self._found.get((table, episode_id, ref or ""))):
+                return found
+        return None
+
+    def near_edge(self, tables: Collection[str]) -> set[tuple[str, str]]:
+        """The episode and ref of each event that may or may not be inside its window."""
+        found: set[tuple[str, str]] = set()
+        for table in {"events", LOG_LINES} & set(tables):
+            if table not in self._near_edge:
+                rows = _where(self._tables(table), "near_edge", [True])
+                self._near_edge[table] = set(zip(rows["episode_id"].to_pylist(), rows["ref"].to_pylist(), strict=True))
+            found |= self._near_edge[table]
+        return found
+
+    def chains(self, causes: Mapping[Any, Fields]) -> dict[Any, tuple[Evidence, ...]]:
+        """For each event, the ancestors of its process, and the first message or call that followed it."""
+        if not causes:
+            return {}
+        episodes = {cause["episode_id"] for cause in causes.values()}
+        processes = _described("processes", _where(self._tables("processes"), "episode_id", episodes))
+        by_id = {(row["episode_id"], row["device"], row["process_id"]): row for row in processes}
+        effects: dict[str, list[Fields]] = {}
+        made = _where(_where(self._tables("events"), "kind", _EFFECT_KINDS), "episode_id", episodes)
+        for row in _described("events", made.filter(pc.is_valid(made["ts"]))):
+            effects.setdefault(row["episode_id"], []).append(row)
+        return {
+            key: (*_ancestors(cause, by_id), *_effect(cause, effects.get(cause["episode_id"], [])))
+            for key, cause in causes.items()
+        }
+
+
+def as_evidence(row: Fields, bearing: str) -> Evidence:
+    return Evidence(ref=row["ref"], ts=row.get("ts"), summary=row["summary"], bearing=bearing)
+
+
+def _ancestors(cause: Fields, processes: Mapping[tuple[str, str, Any], Fields]) -> list[Evidence]:
+    origin = (cause["episode_id"], cause["device"])
+    process = processes.get((*origin, cause.get("process_id")))
+    if process is None:
+        return []
+    own = [as_evidence(process, "process")] if process["ref"] != cause["ref"] else []
+    parents = (processes.get((*origin, ancestor)) for ancestor in process["ancestors"])
+    return own + [as_evidence(parent, "parent") for parent in parents if parent]
+
+
+def _effect(cause: Fields, effects: list[Fields]) -> list[Evidence]:
+    if cause.get("ts") is None or "phase" in cause or cause.get("kind") in _EFFECT_KINDS:
+        return []
+    following = [row for row in effects if cause["ts"] <= row["ts"] <= cause["ts"] + _EFFECT_WITHIN]
+    return [as_evidence(min(following, key=lambda row: (row["ts"], row["ref"])), "effect")] if following else []

@@ -1,0 +1,121 @@
+"""Reads rule files into their models, and finds the line of any part of one."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import yaml
+from pydantic import ValidationError
+
+from afteraction.schemas import limits
+from afteraction.schemas.encoding import decode_text
+from afteraction.schemas.errors import BadRules, Fault, UsageError
+from afteraction.schemas.rule import Definitions, Policy, Task
+from afteraction.schemas.validation import Location, complaints
+
+Rule = Task | Policy | Definitions
+
+
+class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+    """Only JSON's plain values are typed. YAML 1.1 would read +15550100 and 14:35 as numbers, and NO as false."""
+
+    yaml_implicit_resolvers: dict[str, Any] = {}
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+for _tag, _pattern, _first in (
+    ("null", r"~|null|Null|NULL|", ["~", "n", "N", ""]),
+    ("bool", r"true|True|TRUE|false|False|FALSE", list("tTfF")),
+    ("int", r"-?(?:0|[1-9][0-9]*)", list("-0123456789")),
+    ("float", r"-?[0-9]+\.[0-9]+", list("-0123456789")),
+    ("merge", r"<<", ["<"]),
+):
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"^(?:{_pattern})$"), _first)
+
+
+@dataclass(frozen=True)
+class RuleFile:
+    name: str
+    text: str
+    built_in: bool = False
+
+    def parse(self) -> Rule | None:
+        """The rule, or None for a file with nothing in it. Raises BadRules."""
+        try:
+            data = yaml.load(self.text, _Loader)
+        except yaml.YAMLError as error:
+            mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
+            raise BadRules([Fault(self.name, mark.line + 1 if mark else 1, f"not valid YAML: {problem}")]) from None
+        if data is None:
+            return None
+        fields = {str(key).lower(): value for key, value in data.items()} if isinstance(data, dict) else {}
+        try:
+            return self._model(fields).model_validate(fields)
+        except ValidationError as error:
+            found = complaints(error)
+            # pydantic also reports a list as too short when it is one of its items that failed.
+            own = [(at, text) for at, text in found if not any(o[: len(at)] == at and o != at for o, _ in found)]
+            raise BadRules([self.fault(location, message) for location, message in own]) from None
+
+    def _model(self, fields: dict[str, Any]) -> type[Rule]:
+        if "task" in fields:
+            return Task
+        if "policy" in fields:
+            return Policy
+        if fields and fields.keys() <= Definitions.model_fields.keys():
+            return Definitions
+        hint = "start it with `task:` or `policy:`, or give it only `views`, `macros` and `lists`"
+        raise BadRules([Fault(self.name, 1, f"this is not a rule file; {hint}")])
+
+    def fault(self, location: Location, message: str, severity: Literal["error", "warning"] = "error") -> Fault:
+        return Fault(self.name, self._line(location, message), message, severity)
+
+    @cached_property
+    def _root(self) -> Any:
+        return yaml.compose(self.text, _Loader)
+
+    def _line(self, location: Location, message: str) -> int:
+        """The line of a part. Inside a query, that of the first name that the message quotes."""
+        node, line = self._root, self._root.start_mark.line
+        for step in location:
+            if isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
+                node = node.value[step]
+                line = node.start_mark.line
+            elif isinstance(node, yaml.MappingNode):
+                names = (step, "query") if step == "exists" else (step,)
+                if pair := next(((key, value) for key, value in node.value if key.value in names), None):
+                    line, node = pair[0].start_mark.line, pair[1]
+        quoted = re.search(r'column (?:named )?"(\w+)"|"(\w+)"|(\$\w+)|(\w+)\(\)', message)
+        if isinstance(node, yaml.ScalarNode) and quoted:
+            name = re.compile(rf"(?<!\w){re.escape(quoted[quoted.lastindex or 0])}\b", re.IGNORECASE)
+            lines = self.text.split("\n")[node.start_mark.line : node.end_mark.line + 1]
+            line = next((node.start_mark.line + i for i, text in enumerate(lines) if name.search(text)), line)
+        return int(line) + 1
+
+
+def read_folder(folder: Path, *, built_in: bool = False) -> tuple[RuleFile, ...]:
+    """The rule files in or below a folder, or the one file at that path."""
+    if not folder.exists():
+        raise UsageError(f"{folder} does not exist; give a folder of rule files, such as `rules export` makes")
+    candidates = sorted(folder.rglob("*")) if folder.is_dir() else [folder]
+    visible = [p for p in candidates if not any(s.startswith((".", "__")) for s in p.relative_to(folder).parts)]
+    found = []
+    for path in (path for path in visible if path.suffix.lower() in (".yaml", ".yml") and path.is_file()):
+        name = path.relative_to(folder).as_posix() if built_in else str(path)
+        try:
+            if path.stat().st_size > limits.MANIFEST_BYTES.value:
+                raise UsageError(limits.MANIFEST_BYTES.exceeded(name))
+            found.append(RuleFile(name, decode_text(path.read_bytes()), built_in))
+        except OSError as error:
+            raise UsageError(f"{path} cannot be read ({error.strerror}); check its permissions") from None
+    return tuple(found)
