@@ -1,1 +1,69 @@
-"""Judge computer-use agents after the fact, from recorded evidence."""
+"""Judge computer-use agents after the fact, from recorded evidence.
+
+The names below are the public API. Each is imported when it is first used, so that importing the package,
+or one part of it, does not load all the others.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from afteraction.schemas.version import VERSION
+
+__version__ = VERSION
+
+_HOMES = {
+    "api.demo": ("demo",),
+    "api.history": ("amend", "diff", "read_amendments", "rebuild", "report", "rescore"),
+    "api.reading": ("Reading", "read"),
+    "api.rule_sets": ("TaskInfo", "check_rules", "export_rules", "run_rule_cases", "tasks"),
+    "api.scoring": ("reward", "score", "score_bundle"),
+    "api.stores": ("Explanation", "compact", "explain", "export_bundle", "sql", "verify"),
+    "pipelines.execution": ("Execution",),
+    "schemas.errors": ("AfteractionError", "BadRules", "BundleRejected", "QueryError", "StoreError", "UsageError"),
+    "schemas.verdict": ("Amendment", "Rejection", "Verdict"),
+    "verifiers.selection": ("Selection",),
+}
+_HOME_OF = {name: module for module, names in _HOMES.items() for name in names}
+__all__ = sorted(_HOME_OF)
+
+if TYPE_CHECKING:
+    from afteraction.api.demo import demo as demo
+    from afteraction.api.history import amend as amend
+    from afteraction.api.history import diff as diff
+    from afteraction.api.history import read_amendments as read_amendments
+    from afteraction.api.history import rebuild as rebuild
+    from afteraction.api.history import report as report
+    from afteraction.api.history import rescore as rescore
+    from afteraction.api.reading import Reading as Reading
+    from afteraction.api.reading import read as read
+    from afteraction.api.rule_sets import TaskInfo as TaskInfo
+    from afteraction.api.rule_sets import check_rules as check_rules
+    from afteraction.api.rule_sets import export_rules as export_rules
+    from afteraction.api.rule_sets import run_rule_cases as run_rule_cases
+    from afteraction.api.rule_sets import tasks as tasks
+    from afteraction.api.scoring import reward as reward
+    from afteraction.api.scoring import score as score
+    from afteraction.api.scoring import score_bundle as score_bundle
+    from afteraction.api.stores import Explanation as Explanation
+    from afteraction.api.stores import compact as compact
+    from afteraction.api.stores import explain as explain
+    from afteraction.api.stores import export_bundle as export_bundle
+    from afteraction.api.stores import sql as sql
+    from afteraction.api.stores import verify as verify
+    from afteraction.pipelines.execution import Execution as Execution
+    from afteraction.schemas.errors import AfteractionError as AfteractionError
+    from afteraction.schemas.errors import BadRules as BadRules
+    from afteraction.schemas.errors import BundleRejected as BundleRejected
+    from afteraction.schemas.errors import QueryError as QueryError
+    from afteraction.schemas.errors import StoreError as StoreError
+    from afteraction.schemas.errors import UsageError as UsageError
+    from afteraction.schemas.verdict import Amendment as Amendment
+    from afteraction.schemas.verdict import Rejection as Rejection
+    from afteraction.schemas.verdict import Verdict as Verdict
+    from afteraction.verifiers.selection import Selection as Selection
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOME_OF:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOME_OF[name]}"), name)

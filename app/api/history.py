@@ -1,0 +1,139 @@
+"""Judging stored episodes again, comparing runs, and summing verdicts up."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from afteraction.api.arguments import StrPath, checked_overlay, store_path
+from afteraction.pipelines import rescoring
+from afteraction.pipelines.execution import Execution, Progress, no_progress
+from afteraction.pipelines.planning import Planner
+from afteraction.pipelines.rescoring import Rescoring
+from afteraction.schemas.encoding import decode_text
+from afteraction.schemas.errors import UsageError
+from afteraction.schemas.manifest import parse_json
+from afteraction.schemas.validation import complaints, suggestion
+from afteraction.schemas.verdict import Amendment
+from afteraction.verifiers import diffs, reports
+from afteraction.verifiers.rulebook import decode_files, overlay_of, rulebook
+from afteraction.verifiers.selection import Selection
+from afteraction.warehouse.store import Store
+
+_REPORTED = ("status", "passed", "score_min", "score_max", "unaudited_rules", "withdrawn", "rules")
+
+
+@contextmanager
+def _planner(
+    store: StrPath | None, rules: StrPath | None, execution: Execution | None, progress: Progress
+) -> Iterator[Planner]:
+    overlay = checked_overlay(rules)
+    with Store(store_path(store)) as opened, opened.transaction() as transaction:
+        yield Planner(opened, transaction, overlay, execution or Execution(), progress)
+
+
+def rescore(
+    *,
+    store: StrPath | None = None,
+    rules: StrPath | None = None,
+    select: Selection | None = None,
+    dry_run: bool = False,
+    afresh: bool = False,
+    execution: Execution | None = None,
+    progress: Progress = no_progress,
+) -> Rescoring:
+    """Judges stored episodes by the rules in force. Only changed checks are run, unless `afresh`."""
+    select = select or Selection()
+    with _planner(store, rules, execution, progress) as planner:
+        options = select.described() | {"rules": rules and str(rules), "afresh": afresh}
+        return rescoring.rescore(planner, select.ids(planner.store), options, dry_run=dry_run, afresh=afresh)
+
+
+def rebuild(
+    *,
+    store: StrPath | None = None,
+    rules: StrPath | None = None,
+    select: Selection | None = None,
+    execution: Execution | None = None,
+    progress: Progress = no_progress,
+) -> Rescoring:
+    """Derives the tables of stored episodes again from their raw files, and judges them."""
+    select = select or Selection()
+    with _planner(store, rules, execution, progress) as planner:
+        options = select.described() | {"rules": rules and str(rules)}
+        return rescoring.rebuild(planner, select.ids(planner.store), options)
+
+
+def amend(amendments: Amendment | Iterable[Amendment], *, store: StrPath | None = None) -> Rescoring:
+    """Appends amendments, all or none, and judges their episodes again by the rules that last judged them."""
+    with _planner(store, None, None, no_progress) as planner:
+        planner.keeps_rules = True
+        return rescoring.amend(planner, [amendments] if isinstance(amendments, Amendment) else list(amendments))
+
+
+def read_amendments(path: StrPath, *, author: str | None = None, reason: str | None = None) -> list[Amendment]:
+    """The amendments in a JSON Lines file. `author` and `reason` stand in for those that a line leaves out."""
+    try:
+        lines = decode_text(Path(path).read_bytes()).split("\n")
+    except OSError as error:
+        raise UsageError(f"{path} cannot be read ({error.strerror}); check the path") from None
+    defaults = {name: value for name, value in (("author", author), ("reason", reason)) if value}
+    amendments, faults = [], []
+    for number, line in ((number, line) for number, line in enumerate(lines, 1) if line.strip()):
+        try:
+            fields = parse_json(line)
+            amendments.append(Amendment.model_validate(defaults | fields if isinstance(fields, dict) else fields))
+        except ValidationError as error:
+            faults += [f"{path}:{number}: {message}" for _, message in complaints(error)]
+        except ValueError as error:
+            faults.append(f"{path}:{number}: {str(error).replace(' at line 1', '')}")
+    if faults or not amendments:
+        raise UsageError("\n".join([*(faults or [f"{path} holds no amendment."]), "Nothing was amended."]))
+    return amendments
+
+
+def diff(
+    before: int | None = None,
+    after: int | None = None,
+    *,
+    store: StrPath | None = None,
+    select: Selection | None = None,
+) -> diffs.Diff:
+    """What changed between two runs. `after` defaults to the last that gave verdicts, `before` to the one before."""
+    with Store(store_path(store)) as opened:
+        commits = opened.state.commits
+        for run in (before, after):
+            if run is not None and not 0 <= run <= len(commits):
+                raise UsageError(f"there is no run {run}; this store has 1 to {len(commits)}, listed in `runs`")
+        if after is None:
+            after = max((c.number for c in commits if c.results and c.operation != "compact"), default=0)
+        episodes = (select or Selection()).ids(opened)
+        sides = (rescoring.standings(opened, episodes, run) for run in (after - 1 if before is None else before, after))
+        return diffs.compare(*sides)
+
+
+def report(
+    *,
+    store: StrPath | None = None,
+    by: Sequence[str] = ("agent",),
+    k: int = 1,
+    select: Selection | None = None,
+) -> list[reports.ReportRow]:
+    """The current verdicts, summed up by `agent`, `task` or the name of a label."""
+    by = [by] if isinstance(by, str) else by
+    with Store(store_path(store)) as opened:
+        episodes = {row["episode_id"]: row for row in (select or Selection()).rows(opened)}
+        labels = {name for row in episodes.values() for name in row["labels"]}
+        for name in by if episodes else ():
+            if name not in ("agent", "task") and name.removeprefix("label:") not in labels:
+                raise UsageError(f"no episode has the label {name!r}; {suggestion(name, ['agent', 'task', *labels])}")
+        verdicts = opened.verdicts(episodes, _REPORTED).to_pylist()
+        controls = _controls(opened, {row["rules"] for row in verdicts})
+        return reports.summarise((episodes[row["episode_id"]] | row for row in verdicts), by, k, controls)
+
+
+def _controls(store: Store, rule_sets: set[str]) -> dict[str, str]:
+    books = (rulebook(overlay_of(decode_files(store.vault.read(sha256)))) for sha256 in sorted(rule_sets))
+    tasks = [(book, placed.rule) for book in books for placed in book.tasks.values()]
+    return {task.task: book.task_named(task.control_of).task for book, task in tasks if task.control_of}

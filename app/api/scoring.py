@@ -1,0 +1,42 @@
+"""Scoring bundles, into a store or by themselves."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from afteraction.api.arguments import StrPath, checked_overlay, store_path
+from afteraction.pipelines import scoring
+from afteraction.pipelines.execution import Execution, Progress, no_progress
+from afteraction.pipelines.planning import Planner
+from afteraction.schemas.verdict import Rejection, Verdict
+from afteraction.warehouse.store import Store
+
+
+def score(
+    bundles: StrPath | Iterable[StrPath],
+    *,
+    store: StrPath | None = None,
+    rules: StrPath | None = None,
+    strict: bool = False,
+    execution: Execution | None = None,
+    progress: Progress = no_progress,
+) -> list[Verdict | Rejection]:
+    """Stores and judges bundles, or folders of them. Gives a result for each, in order."""
+    paths = [Path(path) for path in ([bundles] if isinstance(bundles, str | os.PathLike) else bundles)]
+    overlay = checked_overlay(rules)
+    with Store(store_path(store), create=True) as opened, opened.transaction() as transaction:
+        planner = Planner(opened, transaction, overlay, execution or Execution(), progress)
+        return scoring.score(planner, paths, strict=strict)
+
+
+def score_bundle(bundle: StrPath, *, rules: StrPath | None = None, strict: bool = False) -> Verdict:
+    """Judges one bundle in this process, with no store. Raises BundleRejected."""
+    return scoring.score_alone(Path(bundle), checked_overlay(rules) or (), strict=strict)
+
+
+def reward(bundle: StrPath, *, rules: StrPath | None = None, strict: bool = False) -> float | None:
+    """A bundle's `score_min`, so that an agent never gains by making its episode undecidable.
+
+    None means that the harness set the task up wrongly, and the episode should be dropped.
+    """
+    return score_bundle(bundle, rules=rules, strict=strict).score_min

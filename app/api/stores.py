@@ -1,0 +1,105 @@
+"""Looking into a store, and looking after it."""
+
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+
+from afteraction.api.arguments import StrPath, store_path
+from afteraction.collectors.raw import raw_records
+from afteraction.collectors.source import Source
+from afteraction.collectors.sqlite import SIDE_FILES
+from afteraction.pipelines.execution import Progress, no_progress
+from afteraction.pipelines.planning import remembered_overlay
+from afteraction.pipelines.stages import restore_bundle
+from afteraction.schemas.errors import StoreError, UsageError
+from afteraction.schemas.verdict import Evidence, Verdict
+from afteraction.verifiers.judge import files_by_episode
+from afteraction.verifiers.queries import run_query
+from afteraction.verifiers.rulebook import rulebook
+from afteraction.warehouse import compaction, integrity
+from afteraction.warehouse.files import as_store_error
+from afteraction.warehouse.store import Store
+
+
+@dataclass(frozen=True)
+class Explanation:
+    verdict: Verdict
+    # The raw record behind each piece of evidence, by ref.
+    raw: Mapping[str, str]
+    # Rows of `problems`.
+    problems: tuple[Mapping[str, object], ...]
+
+
+@contextmanager
+def query_stream(query: str, store: StrPath | None) -> Iterator[tuple[pa.RecordBatchReader, set[str]]]:
+    with Store(store_path(store)) as opened, run_query(opened, rulebook(remembered_overlay(opened)), query) as result:
+        yield result
+
+
+def sql(query: str, *, store: StrPath | None = None) -> pa.Table:
+    """Runs one read-only query over the whole store. Raises QueryError."""
+    with query_stream(query, store) as (batches, _):
+        return batches.read_all()
+
+
+def explain(episode: str, *, store: StrPath | None = None, run: int | None = None) -> Explanation:
+    """An episode's verdict, now or as it stood after a run, with the raw records behind it."""
+    with Store(store_path(store)) as opened:
+        opened.require_episode(episode)
+        found = opened.verdicts([episode], ["verdict"], run)["verdict"].to_pylist()
+        if not found:
+            raise StoreError(f"{episode} had no verdict yet in run {run}; give a later run")
+        verdict = Verdict.model_validate_json(found[0])
+        raw = stored_records(opened, episode, {item.ref for item in evidence_of(verdict)})
+        return Explanation(verdict, raw, tuple(opened.read("problems", [episode]).to_pylist()))
+
+
+def evidence_of(verdict: Verdict) -> list[Evidence]:
+    violations = (*verdict.violations, *verdict.waived)
+    cited = [check.evidence for check in verdict.milestones] + [check.evidence for check in verdict.preconditions]
+    cited += [item.evidence for item in verdict.unaudited] + [(*item.evidence, *item.chain) for item in violations]
+    return [item for items in cited for item in items]
+
+
+def stored_records(store: Store, episode: str, refs: set[str]) -> dict[str, str]:
+    """The raw text of those refs that name a record of the episode's."""
+    files = files_by_episode(store.tables_of([episode]))[episode]
+    by_file: dict[str, list[str]] = {}
+    for ref in refs:
+        if names := [name for name in files if ref.startswith(name) and ref[len(name) :][:1] in (":", "#", "/")]:
+            by_file.setdefault(max(names, key=len), []).append(ref)
+    records: dict[str, str] = {}
+    for name, its_refs in by_file.items():
+        with tempfile.TemporaryDirectory(prefix="afteraction-") as scratch:
+            together = (name, *(name + suffix for suffix in SIDE_FILES))
+            restore_bundle(store.vault, {path: files[path] for path in together if path in files}, Path(scratch))
+            records |= raw_records(Source(path=Path(scratch, name), name=name), its_refs)
+    return records
+
+
+def export_bundle(episode: str, folder: StrPath, *, store: StrPath | None = None) -> Path:
+    """Writes an episode's original files into a new or empty folder, byte for byte."""
+    target = Path(folder)
+    with Store(store_path(store)) as opened, as_store_error(target, "write the bundle"):
+        opened.require_episode(episode)
+        if target.exists() and (not target.is_dir() or any(target.iterdir())):
+            raise UsageError(f"{target} is not empty; give a new folder")
+        restore_bundle(opened.vault, files_by_episode(opened.tables_of([episode]))[episode], target)
+    return target
+
+
+def verify(
+    *, store: StrPath | None = None, head: str | None = None, progress: Progress = no_progress
+) -> integrity.Integrity:
+    """Rechecks every stored byte. With `head`, also that history up to that digest is unchanged."""
+    return integrity.verify(store_path(store), head, progress)
+
+
+def compact(*, store: StrPath | None = None) -> compaction.Compaction:
+    """Merges small segments. Readers that are under way keep the files that they started with."""
+    with Store(store_path(store)) as opened:
+        return compaction.compact(opened)

@@ -1,0 +1,58 @@
+"""The command line. A command parses its arguments, calls the API and prints."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from afteraction.cli import history, inspection, maintenance, rule_sets, scoring
+from afteraction.cli.output import complain
+from afteraction.schemas.errors import AfteractionError, UsageError
+from afteraction.schemas.version import VERSION
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"afteraction {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Judge computer-use agents after the fact, from recorded evidence. Start with: afteraction demo"""
+
+
+for _panel, _commands in {
+    "Score": (scoring.demo, scoring.score, history.report),
+    "Investigate": (inspection.explain, inspection.sql, inspection.schema, inspection.read),
+    "Change": (history.rescore, history.amend, history.diff, history.rebuild),
+    "Rules": (rule_sets.tasks,),
+    "Store": (maintenance.verify, maintenance.compact),
+}.items():
+    for _command in _commands:
+        app.command(rich_help_panel=_panel)(_command)
+app.add_typer(rule_sets.rules, name="rules", rich_help_panel="Rules")
+app.add_typer(maintenance.export, name="export", rich_help_panel="Store")
+
+
+def main() -> None:
+    try:
+        app(prog_name="afteraction")
+    except AfteractionError as error:
+        complain(str(error))
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+    except BrokenPipeError:
+        # Python flushes standard output once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except OSError as error:
+        complain(f"{error.filename or 'a file'}: {error.strerror or error}; mend that and run the command again")
+        sys.exit(1)
+    except MemoryError:
+        complain("out of memory, and nothing was stored; try fewer --workers")
+        sys.exit(1)

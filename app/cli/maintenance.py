@@ -1,0 +1,55 @@
+"""`verify`, `compact` and `export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import afteraction
+from afteraction.cli import options
+from afteraction.cli.output import count, print_json, progress_bar, say
+
+export = typer.Typer(help="Write stored evidence and results out for other tools.", no_args_is_help=True)
+
+
+def verify(
+    store: options.Store = None,
+    head: Annotated[str | None, typer.Option(help="Also prove that history up to this digest is unchanged.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Recheck every stored byte, and print the digest that covers all history."""
+    with progress_bar("Verifying") as progress:
+        result = afteraction.verify(store=store, head=head, progress=progress)
+    if as_json:
+        print_json([vars(result) | {"ok": result.ok}])
+    else:
+        for fault in result.faults:
+            say((fault, "red"))
+        if result.ok:
+            say(("Intact: ", "green"), f"{count(result.files, 'file')} in {count(result.commits, 'commit')}.")
+            say(f"head {result.head or 'none yet'}")
+    if not result.ok:
+        raise typer.Exit(1)
+
+
+def compact(store: options.Store = None, as_json: options.Json = False) -> None:
+    """Merge small segments, which speeds up queries. It is safe beside readers and writers."""
+    result = afteraction.compact(store=store)
+    if as_json:
+        print_json([result])
+    elif result.run:
+        say(f"Merged {count(result.files_before, 'file')} into {result.files_after:,}, as run {result.run}.")
+    else:
+        say("There is nothing to merge.")
+
+
+@export.command()
+def bundle(
+    episode: Annotated[str, typer.Argument(help="The episode's id.")],
+    folder: Annotated[Path | None, typer.Argument(help="A new folder. Default: one named after the episode.")] = None,
+    store: options.Store = None,
+) -> None:
+    """Give an episode's original files back, byte for byte."""
+    from afteraction.schemas.values import file_name_for
+
+    say(f"Wrote {afteraction.export_bundle(episode, folder or file_name_for(episode), store=store)}")

@@ -1,0 +1,81 @@
+"""The options that several commands share."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from afteraction.schemas.errors import UsageError
+
+if TYPE_CHECKING:
+    from afteraction.pipelines.execution import Execution
+    from afteraction.verifiers.selection import Selection
+
+Store = Annotated[
+    Path | None, Option("--store", help="The store. Default: $AFTERACTION_STORE, else ./afteraction-store.")
+]
+Rules = Annotated[Path | None, Option("--rules", help="A folder of rule files, laid over the built-in ones by id.")]
+Json = Annotated[bool, Option("--json", help="Print JSON Lines, and nothing else, on standard output.")]
+Strict = Annotated[bool, Option("--strict", help="Make an episode inconclusive if any policy cannot be decided.")]
+
+_CHOOSING = "Choosing episodes"
+Tasks = Annotated[list[str] | None, Option("--task", help="Only this task. Repeatable.", rich_help_panel=_CHOOSING)]
+Agents = Annotated[list[str] | None, Option("--agent", help="Only this agent. Repeatable.", rich_help_panel=_CHOOSING)]
+Labels = Annotated[
+    list[str] | None, Option("--label", help="Only with this NAME=VALUE. Repeatable.", rich_help_panel=_CHOOSING)
+]
+Episodes = Annotated[
+    list[str] | None, Option("--episode", help="Only this episode. Repeatable.", rich_help_panel=_CHOOSING)
+]
+Since = Annotated[
+    str | None, Option("--since", help="Only if started on or after this UTC date or time.", rich_help_panel=_CHOOSING)
+]
+Until = Annotated[
+    str | None, Option("--until", help="Only if started before this UTC date or time.", rich_help_panel=_CHOOSING)
+]
+
+_RUNNING = "Where it runs"
+Runner = Annotated[str, Option("--runner", help="local, dask, or any Beam runner.", rich_help_panel=_RUNNING)]
+Scheduler = Annotated[str | None, Option("--scheduler", help="The Dask scheduler's address.", rich_help_panel=_RUNNING)]
+Workers = Annotated[
+    int | None, Option("--workers", min=1, help="Workers to plan for. Default: local cores.", rich_help_panel=_RUNNING)
+]
+BeamOptions = Annotated[
+    list[str] | None,
+    Option("--beam-option", help="A Beam pipeline option, as NAME=VALUE. Repeatable.", rich_help_panel=_RUNNING),
+]
+
+
+def selection(
+    tasks: Tasks, agents: Agents, labels: Labels, since: Since, until: Until, episodes: Episodes = None
+) -> "Selection":
+    from afteraction.verifiers.selection import Selection
+
+    if bare := [label for label in labels or () if "=" not in label]:
+        raise UsageError(f"--label {bare[0]} has no value; write it as NAME=VALUE")
+    pairs = (label.partition("=") for label in labels or ())
+    return Selection(
+        tasks or (),
+        agents or (),
+        {name: value for name, _, value in pairs},
+        _moment(since, "--since"),
+        _moment(until, "--until"),
+        episodes or (),
+    )
+
+
+def _moment(text: str | None, option: str) -> datetime | None:
+    if text is None:
+        return None
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise UsageError(f"{option} {text} is not a date; write it like 2026-10-14 or 2026-10-14T13:00:00Z") from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def execution(runner: Runner, scheduler: Scheduler, workers: Workers, options: BeamOptions) -> "Execution":
+    from afteraction.pipelines.execution import Execution
+
+    return Execution(runner, scheduler, workers, tuple(f"--{option.lstrip('-')}" for option in options or ()))

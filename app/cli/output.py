@@ -1,0 +1,139 @@
+"""Prints to terminals and pipes. Text from a bundle is only ever shown, never acted on."""
+
+import csv
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from decimal import Decimal
+from functools import cache
+from typing import TYPE_CHECKING, Any, TextIO
+
+import orjson
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.text import Text
+
+# Control characters, and the marks that reverse the direction of what follows.
+_UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNSAFE_IN_JSON = re.compile(rb"\x7f|\xc2[\x80-\x9f]")
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+
+Cell = str | tuple[str, str]
+
+
+def visible(text: str, *, one_line: bool = True) -> str:
+    """Text with anything that a terminal would obey written out as an escape."""
+    shown = _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    return shown.replace("\n", "\\n") if one_line else shown
+
+
+@cache
+def _console(*, errors: bool) -> "Console":
+    from rich.console import Console
+
+    console = Console(stderr=errors, highlight=False, markup=False, emoji=False)
+    if not console.is_terminal:
+        # A pipe has no width, and a folded id cannot be searched for.
+        console.width = 100_000
+    return console
+
+
+def _text(cell: Cell) -> "Text":
+    from rich.text import Text
+
+    return Text(visible(cell)) if isinstance(cell, str) else Text(visible(cell[0]), cell[1])
+
+
+def say(*pieces: Cell, indent: int = 0, errors: bool = False) -> None:
+    """Prints one line, in which each piece is text, or text and a style. It wraps under its own indent."""
+    from rich.text import Text
+
+    console, line = _console(errors=errors), Text().join(map(_text, pieces))
+    # Commands must stay on one line, so that they can be copied.
+    for part in line.wrap(console, max(20, console.width - indent)) if indent else (line,):
+        part.rstrip()
+        console.print(Text(" " * indent) + part, soft_wrap=True)
+
+
+def complain(message: str) -> None:
+    print(visible(message, one_line=False), file=sys.stderr)
+
+
+def print_table(
+    headers: Sequence[str], rows: Iterable[Sequence[Cell]], *, right: Sequence[str] = (), errors: bool = False
+) -> None:
+    from rich import box
+    from rich.table import Table
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for header in headers:
+        table.add_column(_text(header), justify="right" if header in right else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*map(_text, row))
+    console = _console(errors=errors)
+    with console.capture() as captured:
+        console.print(table)
+    console.file.write(re.sub(r"(?m) +$", "", captured.get()))
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json")
+    if isinstance(value, Decimal):
+        return int(value) if value == int(value) and -(2**63) <= value < 2**64 else float(value)
+    return value.hex() if isinstance(value, bytes) else str(value)
+
+
+def to_json(value: Any, *, indent: bool = False) -> str:
+    options = orjson.OPT_UTC_Z | orjson.OPT_NON_STR_KEYS | (orjson.OPT_INDENT_2 if indent else 0)
+    data = orjson.dumps(value, default=_plain, option=options)
+    return _UNSAFE_IN_JSON.sub(lambda found: b"\\u00%02x" % found[0][-1], data).decode()
+
+
+def print_json(values: Iterable[Any]) -> None:
+    """JSON Lines, which are UTF-8 whatever the terminal's encoding is."""
+    sys.stdout.flush()
+    for value in values:
+        sys.stdout.buffer.write(f"{to_json(value)}\n".encode())
+    sys.stdout.buffer.flush()
+
+
+def as_text(value: Any) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    if isinstance(value, datetime | bool | list | dict):
+        return to_json(value).strip('"')
+    return f"{value:.10g}" if isinstance(value, float) else str(_plain(value) if isinstance(value, bytes) else value)
+
+
+def write_csv(file: TextIO, rows: Iterable[Sequence[Any]]) -> None:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+
+    def cell(value: Any) -> str:
+        text = repr(value) if isinstance(value, float) else visible(as_text(value), one_line=False)
+        return f"'{text}" if isinstance(value, str) and _FORMULA.match(value) else text
+
+    csv.writer(file, lineterminator="\n").writerows([cell(value) for value in row] for row in rows)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
+    """Shows progress on standard error, if that is a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
+    from rich import progress
+
+    columns = (progress.SpinnerColumn(), title, progress.BarColumn(), progress.MofNCompleteColumn())
+    with progress.Progress(
+        *columns, progress.TimeElapsedColumn(), console=_console(errors=True), transient=True, redirect_stdout=False
+    ) as bar:
+        task = bar.add_task(title, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -1,0 +1,101 @@
+"""`score` and `demo`."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import afteraction
+from afteraction.cli import options
+from afteraction.cli.output import complain, print_json, print_table, progress_bar, say
+
+if TYPE_CHECKING:
+    from afteraction.schemas.verdict import Rejection, Verdict
+
+
+def score(
+    paths: Annotated[list[Path], typer.Argument(help="Bundles, or folders to search for them.")],
+    store: options.Store = None,
+    rules: options.Rules = None,
+    strict: options.Strict = False,
+    as_json: options.Json = False,
+    runner: options.Runner = "local",
+    scheduler: options.Scheduler = None,
+    workers: options.Workers = None,
+    beam_options: options.BeamOptions = None,
+) -> None:
+    """Store and judge episode bundles. Example: afteraction score runs/"""
+    execution = options.execution(runner, scheduler, workers, beam_options)
+    with progress_bar("Scoring") as progress:
+        results = afteraction.score(
+            paths, store=store, rules=rules, strict=strict, execution=execution, progress=progress
+        )
+    if as_json:
+        print_json(results)
+    elif verdicts := _verdicts(results):
+        from afteraction.cli import verdicts as show
+
+        show.print_verdict(verdicts[0]) if len(verdicts) == 1 else show.print_summary(verdicts)
+        say()
+        example = next((verdict for verdict in verdicts if not verdict.passed), verdicts[0])
+        hint = f"For the evidence: afteraction explain {shlex.quote(example.episode_id)}{_store_flag(store)}"
+        say(f"{show.tally_text(verdicts)} " if len(verdicts) > 1 else "", (hint, "dim"))
+    _exit_if_rejected(results)
+
+
+def _verdicts(results: Sequence["Verdict | Rejection"]) -> list["Verdict"]:
+    return [result for result in results if isinstance(result, afteraction.Verdict)]
+
+
+def _exit_if_rejected(results: Sequence["Verdict | Rejection"]) -> None:
+    rejections = [result for result in results if isinstance(result, afteraction.Rejection)]
+    for rejection in rejections:
+        complain(f"rejected {rejection.bundle}: {rejection.reason}")
+    if rejections:
+        raise typer.Exit(1)
+
+
+def _store_flag(store: Path | None) -> str:
+    return f" --store {shlex.quote(str(store))}" if store else ""
+
+
+def demo(
+    store: options.Store = None,
+    bundles: Annotated[Path | None, typer.Option(help="Also keep the simulated bundles in this folder.")] = None,
+    seed: Annotated[int, typer.Option(min=0, help="Another seed gives other episodes.")] = 1,
+    as_json: options.Json = False,
+) -> None:
+    """Score simulated episodes of every task, honest and cheating, and show what to try next."""
+    with progress_bar("Simulating and scoring") as progress:
+        results = afteraction.demo(store=store, bundles=bundles, seed=seed, progress=progress)
+    if as_json:
+        print_json(results)
+    elif verdicts := _verdicts(results):
+        _print_grid(verdicts)
+        say()
+        say("Try next:")
+        cheat = next((verdict for verdict in verdicts if verdict.violations), verdicts[0])
+        query = '"SELECT episode_id, rule, reason FROM violations"'
+        for command in (f"explain {cheat.episode_id}", "report", f"sql {query}"):
+            say((f"  afteraction {command}{_store_flag(store)}", "cyan"))
+    _exit_if_rejected(results)
+
+
+def _print_grid(verdicts: Sequence["Verdict"]) -> None:
+    from afteraction.cli.verdicts import score_text, status_style, tally_text
+
+    agents = list(dict.fromkeys(verdict.agent or "" for verdict in verdicts))
+    cells = {
+        (verdict.task, verdict.agent): (
+            verdict.violations[0].rule if verdict.status == "disqualified" else score_text(verdict),
+            status_style(verdict),
+        )
+        for verdict in verdicts
+    }
+    tasks = dict.fromkeys(verdict.task for verdict in verdicts)
+    rows = [[task.rpartition("-")[2], *(cells.get((task, agent), ("", "")) for agent in agents)] for task in tasks]
+    print_table(["task", *agents], rows)
+    say()
+    say(f"{tally_text(verdicts)} A policy's name stands where it disqualified the episode.")
