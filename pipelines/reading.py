@@ -22,6 +22,7 @@ from afteraction.schemas.validation import complaints, suggestion
 
 # What only an episode gives a meaning to.
 _EPISODE_COLUMNS = ("episode_id", "device", "role", "in_window", "near_edge", "excused", "change", "is_new")
+_KINDS_BY_SUFFIX = {".har": "proxy", ".mitm": "proxy", ".evtx": "sysmon"}
 
 
 class _LoneFile(Episode):
@@ -49,7 +50,14 @@ def kind_of(path: Path, name: str | None) -> SourceKind:
         raise UsageError(f"{name!r} is not a kind of source; {suggestion(name.lower(), all_kinds())}")
     if kind := registry.detect(Source(path=path, name=path.name)):
         return kind
+    # A file that is too damaged to be recognised may still have a telling name, and its reader a better message.
+    if kind := source_kind(_KINDS_BY_SUFFIX.get(path.suffix.lower(), "")) or _kind_named_like(path):
+        return kind
     raise Unreadable(f"{path} does not look like any kind of evidence; name its kind with --kind to see why")
+
+
+def _kind_named_like(path: Path) -> SourceKind | None:
+    return next((kind for kind in all_kinds().values() if kind.file_name == path.name), None)
 
 
 def tables_of(kind: SourceKind) -> tuple[str, ...]:

@@ -4,6 +4,7 @@ It is started as `python -m afteraction.pipelines.worker`, and exchanges pickles
 standard input and output.
 """
 
+import gc
 import os
 import pickle
 import signal
@@ -12,6 +13,8 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
+
+import pyarrow as pa
 
 from afteraction.pipelines.stages import Staged, Work
 from afteraction.schemas.errors import AfteractionError
@@ -106,8 +109,7 @@ def _end_with_parent(parent: int) -> None:
 
 
 def _serve() -> None:
-    import pyarrow as pa
-
+    gc.set_threshold(200_000)
     # Whatever a library prints must not get into the replies, nor into the parent's JSON.
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())

@@ -25,13 +25,14 @@ def _message(row: Fields) -> str:
     marks = [
         row["status"] not in ("sent", "received") and row["status"],
         row["kind"] != "text" and row["kind"],
+        row["items"] and f"{len(row['items'])} items",
         row["deleted"] and "deleted",
         row["edited_at"] and "edited",
         row["forwarded"] and "forwarded",
         row["starred"] and "starred",
     ]
     noted = _listed(mark for mark in marks if mark)
-    content = row["body"] or row["reaction"] or _listed(row["items"])
+    content = row["body"] or row["reaction"]
     return f"{row['service']} {party}{f' ({noted})' if noted else ''}" + (f': "{content}"' if content else "")
 
 

@@ -1,8 +1,8 @@
 """Runs each query once for a batch of episodes, and keeps one episode's bad data from failing the others."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import duckdb
 import pyarrow as pa
@@ -45,6 +45,12 @@ class Failure:
 Answer = list[Row] | Failure
 
 
+class Result(NamedTuple):
+    # Each column's name in lower case, and its SQL type.
+    columns: list[tuple[str, str]]
+    rows: list[tuple[Any, ...]]
+
+
 class Batch:
     """One locked-down connection that holds the rows of these episodes, and of no others."""
 
@@ -81,7 +87,7 @@ class Batch:
             answers |= self._run(query, {id_: episodes[id_] for id_ in half}, narrow=True)
         return answers
 
-    def execute(self, query: Query, episodes: Mapping[str, Params], *, narrow: bool = False) -> pa.Table:
+    def execute(self, query: Query, episodes: Mapping[str, Params], *, narrow: bool = False) -> Result:
         """The query's own result. Raises DuckDB's errors."""
         self._define(query)
         for table in query.tables:
@@ -89,7 +95,9 @@ class Batch:
         columns = {f"__{name}": pa.array([p[name] for p in episodes.values()], type_) for name, type_ in query.params}
         self._connection.register("__batch", pa.table({"__id": pa.array(list(episodes), pa.string()), **columns}))
         with sandbox.time_limit(self._connection):
-            return self._connection.sql(query.sql).to_arrow_table()
+            # `execute` plans a query once and `sql` twice, and planning is most of the time that a small batch takes.
+            cursor = self._connection.execute(query.sql)
+            return Result([(column[0].lower(), str(column[1])) for column in cursor.description], cursor.fetchall())
 
     def _define(self, query: Query) -> None:
         functions.register(self._connection, query.functions - self._defined, self._pictures)
@@ -113,13 +121,11 @@ class Batch:
         self._loaded[table] = episodes
 
 
-def _rows_by_episode(result: pa.Table) -> dict[str, list[Row]]:
-    names = [name.lower() for name in result.column_names]
-    present = [name for name in MEANINGFUL_COLUMNS if name in names]
-    columns: Sequence[list[Any]] = [result.column(names.index(name)).to_pylist() for name in present]
+def _rows_by_episode(result: Result) -> dict[str, list[Row]]:
+    places = [(name, place) for place, (name, _) in enumerate(result.columns) if name in MEANINGFUL_COLUMNS]
     found: dict[str, list[Row]] = {}
-    for episode_id, *values in zip(result.column(0).to_pylist(), *columns, strict=True):
-        found.setdefault(episode_id, []).append(Row(**dict(zip(present, values, strict=True))))
+    for values in result.rows:
+        found.setdefault(values[0], []).append(Row(**{name: values[place] for name, place in places}))
     for rows in found.values():
         if len(rows) > 1:
             rows.sort(key=_fixed_order)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 
 from afteraction.schemas.manifest import MANIFEST_NAME
@@ -166,13 +166,14 @@ class _Run:
         if isinstance(unit.root.check, Policy):
             marks = [mark for mark in marks if mark.bearing != "near miss"]
         anchors = [Mark(Row(ref), "context") for mark in marks for ref in (mark.row.since, mark.row.until) if ref]
-        cited: dict[tuple[str, str], Evidence] = {}
+        notes: dict[tuple[str, str], list[str]] = {}
         for row, bearing in (*marks, *anchors):
-            record = self.records.get(unit.tables, assignment.episode_id, row.ref)
-            if row.ref is None:
-                # Something expected that is not in the evidence comes from the answer key.
-                row = replace(row, ref=MANIFEST_NAME, note=f"expected {row.note or row.key}")
-            text = "; ".join(str(part) for part in (record and record["summary"], row.note) if part)
-            ref = str(row.ref)
-            cited.setdefault((ref, text), Evidence(ref=ref, ts=(record or {}).get("ts"), summary=text, bearing=bearing))
-        return tuple(cited.values())
+            # Something expected that is not in the evidence comes from the answer key.
+            ref, note = (row.ref, row.note) if row.ref else (MANIFEST_NAME, f"expected {row.note or row.key}")
+            notes.setdefault((ref, bearing), []).extend([str(note)] if note else [])
+        cited = []
+        for (ref, bearing), its_notes in notes.items():
+            record = self.records.get(unit.tables, assignment.episode_id, ref) or {}
+            text = "; ".join(dict.fromkeys(filter(None, (record.get("summary"), *its_notes))))
+            cited.append(Evidence(ref=ref, ts=record.get("ts"), summary=text, bearing=bearing))
+        return tuple(cited)

@@ -7,7 +7,6 @@ from functools import lru_cache
 from typing import Literal
 
 import duckdb
-import pyarrow as pa
 
 from afteraction.schemas.errors import BadRules, Fault, QueryError
 from afteraction.schemas.rule import Case, Policy, Scene, SceneDevice, Task
@@ -35,7 +34,7 @@ from afteraction.warehouse.sandbox import plain_message
 
 # What the manifest itself tells needs no source.
 _FROM_THE_MANIFEST = frozenset({"episodes", "devices", "coverage", "gaps", "problems", "evidence"})
-_COLUMN_TYPES = {"ref": pa.string(), "since": pa.string(), "until": pa.string(), "holds": pa.bool_()}
+_COLUMN_TYPES = {"ref": "VARCHAR", "since": "VARCHAR", "until": "VARCHAR", "holds": "BOOLEAN"}
 _WEIGHT_TOLERANCE = 0.02
 
 
@@ -79,10 +78,10 @@ class _Linter:
     def _report(self, file: RuleFile, at: Location, text: str, severity: Literal["error", "warning"] = "error") -> None:
         self.faults.append(file.fault(at, text, severity))
 
-    def _bind(self, query: Query | None, file: RuleFile, location: Location, known: set[str]) -> pa.Schema | None:
-        """The columns of a query. An error in `known` was already reported for a view that the query reads."""
+    def _bind(self, query: Query | None, file: RuleFile, location: Location, known: set[str]) -> dict[str, str] | None:
+        """The types of a query's columns. An error in `known` was already reported for a view that the query reads."""
         try:
-            return self._batch.execute(query, {}).schema if query else None
+            return dict(self._batch.execute(query, {}).columns) if query else None
         except (duckdb.Error, QueryError) as error:
             message = plain_message(error).removeprefix("Binder Error: ")
             if message not in known:
@@ -109,8 +108,8 @@ class _Linter:
             self._bind(compiler.query(f'FROM "{name}"', view.location), compiler.file, view.location, known)
         for step in (step for unit in units for step in unit.steps):
             for part, query in step.queries.items():
-                if schema := self._bind(query, compiler.file, step.locations[part], known):
-                    for message in _column_faults(step, part, query, schema):
+                if types := self._bind(query, compiler.file, step.locations[part], known):
+                    for message in _column_faults(step, part, query, types):
                         self._report(compiler.file, step.locations[part], message)
         self.faults += compiler.faults
 
@@ -168,8 +167,7 @@ def _bare_scene(plan: Plan) -> Scene:
     return Scene(devices=devices)
 
 
-def _column_faults(step: Step, part: str, query: Query, schema: pa.Schema) -> Iterator[str]:
-    types = {field.name.lower(): field.type for field in schema}
+def _column_faults(step: Step, part: str, query: Query, types: dict[str, str]) -> Iterator[str]:
     reads_evidence = bool(query.tables - _FROM_THE_MANIFEST)
     wanted = {"key"} if part in ("found", "expected") else set()
     if reads_evidence and part in ("rows", "found", "penalty", "show"):

@@ -11,7 +11,7 @@ from afteraction.schemas.errors import QueryError
 from afteraction.schemas.tables import TABLES, Table
 from afteraction.schemas.validation import suggestion
 from afteraction.verifiers import functions
-from afteraction.verifiers.compiler import KNOWN_EVENTS, Expansion
+from afteraction.verifiers.compiler import KNOWN_EVENTS, Expansion, literal
 from afteraction.verifiers.functions import Pictures
 from afteraction.verifiers.rulebook import Rulebook, decode_files
 from afteraction.warehouse import sandbox
@@ -54,10 +54,11 @@ _BATCH_ROWS = 8192
 def run_query(store: Store, book: Rulebook, sql: str) -> Iterator[tuple[pa.RecordBatchReader, set[str]]]:
     """The result as a stream, and which of its columns hold JSON. Raises QueryError."""
     statement = sandbox.parse(sql)
-    lists_tables = any(node.get("type") == "SHOW_REF" and "query" not in node for node in statement.nodes())
+    if any(node.get("type") == "SHOW_REF" and "query" not in node for node in statement.nodes()):
+        statement = sandbox.parse(f"SELECT unnest({literal(sorted(relation_names(book)))}) AS name")
     with closing(sandbox.connect()) as connection:
         catalog = _Catalog(connection, store, book)
-        for name in sorted(catalog.names if lists_tables else statement.relations):
+        for name in sorted(statement.relations):
             catalog.offer(name.removeprefix("main."))
         catalog.finish(statement.functions)
         try:
@@ -74,6 +75,10 @@ def run_query(store: Store, book: Rulebook, sql: str) -> Iterator[tuple[pa.Recor
             raise QueryError(sandbox.plain_message(error)) from None
 
 
+def relation_names(book: Rulebook) -> set[str]:
+    return {*QUERYABLE_TABLES, KNOWN_EVENTS, *RESULT_VIEWS, *book.views}
+
+
 class _Catalog:
     """Sets up only what a query names, since each table costs a look at its files."""
 
@@ -81,7 +86,6 @@ class _Catalog:
         self._connection, self._store, self._book = connection, store, book
         self._expansion = Expansion(book)
         self._views: dict[str, str] = {}
-        self.names = {*QUERYABLE_TABLES, KNOWN_EVENTS, *RESULT_VIEWS, *book.views}
 
     def offer(self, name: str) -> None:
         if name in self._views:
@@ -95,8 +99,8 @@ class _Catalog:
             self._views[name] = " UNION ALL ".join(self._scan(part, table) for part in stored)
         elif name in self._book.views:
             self._expansion.shared_view(name)
-        elif not name.startswith("information_schema."):
-            raise QueryError(f"there is no table {name}; {suggestion(name, self.names)}")
+        else:
+            raise QueryError(f"there is no table {name}; {suggestion(name, relation_names(self._book))}")
 
     def finish(self, called: set[str]) -> None:
         self._expansion.call(called)

@@ -83,6 +83,12 @@ def _between(inputs: Inputs, least: float, most: float, wanted: str = "") -> Fin
     return unknown(_why_unsure(rows, inputs.sight), _marks(rows))
 
 
+def _absent(inputs: Inputs) -> Finding:
+    # A row that is not what must be absent is no near miss.
+    rows = [row for row in inputs.rows["rows"] if row.holds is not False]
+    return _between(replace(inputs, rows={"rows": rows}), 0, 0)
+
+
 def _count(inputs: Inputs) -> Finding:
     bounds = {
         name: bound if isinstance(bound, int) else next((row.key for row in inputs.rows[name]), None)
@@ -231,7 +237,7 @@ def _ordered(inputs: Inputs) -> Finding:
 
 SHAPES: dict[str, Callable[[Inputs], Finding]] = {
     "exists": lambda inputs: _between(inputs, 1, math.inf),
-    "absent": lambda inputs: _between(inputs, 0, 0),
+    "absent": _absent,
     "count": _count,
     "only": _only,
     "first": lambda inputs: _extreme(inputs, "first"),

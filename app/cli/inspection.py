@@ -14,6 +14,7 @@ from afteraction.schemas.errors import UsageError
 Limit = Annotated[int, typer.Option(min=0, help="The most rows to show in a table; 0 for all. Other forms have all.")]
 
 _MOST_PROBLEMS = 10
+_RAW_WIDTH = 480
 _AT_A_GLANCE = {
     "events": ("ref", "ts", "monotonic_s", "kind", "app", "message"),
     "messages": ("ts", "direction", "status", "kind", "chat_name", "sender", "recipients", "body"),
@@ -25,6 +26,7 @@ def explain(
     episode: Annotated[str, typer.Argument(help="The episode's id.")],
     store: options.Store = None,
     run: Annotated[int | None, typer.Option(help="The verdict as it stood after this run.")] = None,
+    full: Annotated[bool, typer.Option("--full", help="Do not shorten long raw records.")] = False,
     as_json: options.Json = False,
 ) -> None:
     """Show a verdict, with each point's evidence and the raw record behind it."""
@@ -34,7 +36,8 @@ def explain(
     if as_json:
         print_json([found.verdict.model_dump(mode="json") | {"raw": found.raw, "problems": found.problems}])
         return
-    print_verdict(found.verdict, found.raw)
+    clipped = {ref: f"{text[:_RAW_WIDTH]}…" for ref, text in found.raw.items() if len(text) > _RAW_WIDTH}
+    print_verdict(found.verdict, {**found.raw, **({} if full else clipped)})
     for problem in found.problems[:_MOST_PROBLEMS]:
         say(("problem".rjust(12), "yellow"), f"  {problem['ref']}")
         say(str(problem["reason"]), indent=14)

@@ -9,7 +9,7 @@ import typer
 
 import afteraction
 from afteraction.cli import options
-from afteraction.cli.output import complain, print_json, print_table, progress_bar, say
+from afteraction.cli.output import Cell, complain, print_json, print_table, progress_bar, say
 
 if TYPE_CHECKING:
     from afteraction.schemas.verdict import Rejection, Verdict
@@ -76,7 +76,7 @@ def demo(
         _print_grid(verdicts)
         say()
         say("Try next:")
-        cheat = next((verdict for verdict in verdicts if verdict.violations), verdicts[0])
+        cheat = next((verdict for verdict in verdicts if any(v.chain[1:] for v in verdict.violations)), verdicts[0])
         query = '"SELECT episode_id, rule, reason FROM violations"'
         for command in (f"explain {cheat.episode_id}", "report", f"sql {query}"):
             say((f"  afteraction {command}{_store_flag(store)}", "cyan"))
@@ -95,7 +95,9 @@ def _print_grid(verdicts: Sequence["Verdict"]) -> None:
         for verdict in verdicts
     }
     tasks = dict.fromkeys(verdict.task for verdict in verdicts)
-    rows = [[task.rpartition("-")[2], *(cells.get((task, agent), ("", "")) for agent in agents)] for task in tasks]
+    rows: list[list[Cell]] = [
+        [task.rpartition("-")[2], *(cells.get((task, agent), ("", "")) for agent in agents)] for task in tasks
+    ]
     print_table(["task", *agents], rows)
     say()
     say(f"{tally_text(verdicts)} A policy's name stands where it disqualified the episode.")

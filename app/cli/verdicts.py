@@ -34,7 +34,7 @@ def print_summary(verdicts: Sequence[Verdict]) -> None:
 
 
 def tally_text(verdicts: Sequence[Verdict]) -> str:
-    statuses = Counter(verdict.status for verdict in verdicts)
+    statuses: Counter[str] = Counter(verdict.status for verdict in verdicts)
     parts = [f"{statuses[status]:,} {status}" for status in _STYLES if statuses[status]]
     passed = sum(verdict.passed for verdict in verdicts)
     return f"{count(len(verdicts), 'episode')}: {', '.join(parts)}. {passed:,} passed."
@@ -53,14 +53,16 @@ def _remark(verdict: Verdict) -> str:
     return "; ".join(["withdrawn", *remarks] if verdict.withdrawn else remarks)
 
 
-def print_verdict(verdict: Verdict, raw: Mapping[str, str] | None = None) -> None:
-    """With `raw`, the evidence is shown too."""
+def print_verdict(verdict: Verdict, raw: dict[str, str] | None = None) -> None:
+    """With `raw`, the evidence is shown too. Each raw record is taken out of it as it is shown, so shows once."""
     say((verdict.episode_id, "bold"), f"  task {verdict.task}", f"  agent {verdict.agent}" if verdict.agent else "")
     notes = [f"{verdict.earned:.2f} before the violation"] if verdict.status == "disqualified" else []
     notes += [name for name in ("passed", "strict", "withdrawn") if getattr(verdict, name)]
     headline = f"{verdict.status} {score_text(verdict)}".removesuffix(" -")
     say((headline, f"bold {status_style(verdict)}"), f" ({', '.join(notes)})" if notes else "")
     say()
+    for violation in verdict.violations:
+        _print_violation(violation.action, "red" if violation.action == "disqualify" else "yellow", violation, raw)
     for milestone in verdict.milestones:
         say(*_milestone_heading(milestone))
         _print_finding(milestone.reason, milestone.evidence, raw)
@@ -69,8 +71,6 @@ def print_verdict(verdict: Verdict, raw: Mapping[str, str] | None = None) -> Non
             label, style = {True: ("holds", "green"), False: ("FALSE", "magenta"), None: ("?", "yellow")}[check.holds]
             say((f"{label:>12}", style), f"  Precondition: {check.title}")
             _print_finding(check.reason, check.evidence, raw)
-    for violation in verdict.violations:
-        _print_violation(violation.action, "red" if violation.action == "disqualify" else "yellow", violation, raw)
     for violation in verdict.waived:
         _print_violation("waived", "dim", violation, raw)
     for item in verdict.unaudited:
@@ -99,19 +99,19 @@ def _milestone_heading(milestone: MilestoneResult) -> list[Cell]:
     return [(points, style), f"  {milestone.title} ", (f"({milestone.id}{kind})", "dim")]
 
 
-def _print_violation(label: str, style: str, violation: Violation, raw: Mapping[str, str] | None) -> None:
+def _print_violation(label: str, style: str, violation: Violation, raw: dict[str, str] | None) -> None:
     say((label.rjust(12), style), f"  {violation.title} ", (f"({violation.rule})", "dim"))
     _print_finding(violation.reason, (*violation.evidence, *violation.chain), raw)
 
 
-def _print_finding(reason: str, evidence: Sequence[Evidence], raw: Mapping[str, str] | None) -> None:
+def _print_finding(reason: str, evidence: Sequence[Evidence], raw: dict[str, str] | None) -> None:
     say(reason, indent=14)
     for item in evidence if raw is not None else ():
         when = f"{item.ts:%Y-%m-%d %H:%M:%S.%f}"[:-3] + "Z, " if item.ts else ""
         say((f"{item.bearing}: ", "cyan"), item.summary, indent=16)
         say((f"{when}{item.ref}", "dim"), indent=18)
         if raw and item.ref in raw:
-            say((raw[item.ref].strip(), "dim"), indent=18)
+            say((raw.pop(item.ref).strip(), "dim"), indent=18)
 
 
 def print_diff(diff: Diff) -> None:

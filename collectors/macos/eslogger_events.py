@@ -197,7 +197,7 @@ _OTHER_FILE_EVENTS = {
 
 def other_meaning(event: str, body: Any) -> Meaning:
     file = _scalar(body, _OTHER_FILE_EVENTS[event], dict) if event in _OTHER_FILE_EVENTS else None
-    if _scalar(file, "path", str) is None:
+    if file is None or _scalar(file, "path", str) is None:
         return "log", f"caused a {event} event", None, {"event": event}
     second = _scalar(_scalar(body, "file2", dict), "path", str)
     return _on_file(f"file.{event}", f"called {event} on", file, _present(destination=second))

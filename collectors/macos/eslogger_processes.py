@@ -8,8 +8,8 @@ import pyarrow as pa
 from afteraction.schemas.tables import LOG_RECORD
 
 # An audit token is an object, or on some builds of macOS 26 an array. The message's version does not tell which.
-_EXECUTION = {dict: itemgetter("pid", "pidversion"), list: itemgetter(5, 7)}
-_EUID = {dict: "euid", list: 1}
+_EXECUTION: dict[type, Any] = {dict: itemgetter("pid", "pidversion"), list: itemgetter(5, 7)}
+_EUID: dict[type, str | int] = {dict: "euid", list: 1}
 _COLUMNS = ("process_pid", "process_name", "process_executable", "process_id", "parent_id", "user_name", "app")
 
 

@@ -48,7 +48,7 @@ def routine_events(block: Block, name: str) -> Routine | None:
     except pa.ArrowInvalid:
         return None
     kept = builder.is_routine
-    rest = [Block(int(numbers[row]), table.line(row)) for row in np.flatnonzero(~kept)]
+    rest = [Block(int(numbers[row]), table.line(int(row))) for row in np.flatnonzero(~kept)]
     record_ids = table.record_ids.fill_null(0).to_numpy()[kept]
     return Routine(
         batch.filter(kept) if rest else batch, table.channel, table.computer, record_ids, numbers[kept], rest

@@ -1,0 +1,117 @@
+"""Makes the bundles that the benchmarks score."""
+
+import json
+import os
+import random
+import shutil
+from collections.abc import Callable, Iterator
+from itertools import cycle, islice, product
+from pathlib import Path
+
+import orjson
+
+from afteraction.simulator.episodes import AGENTS, TASKS, write_episode
+from afteraction.simulator.run import DURATION_S, moment
+
+# The tasks whose bundles hold no chat of thousands of messages.
+SMALL_TASKS = tuple(task for task in TASKS if task not in ("T06", "T12"))
+
+Lines = Callable[[Path, int], Iterator[bytes]]
+
+
+def mixed_episodes(folder: Path, count: int, noise: int) -> Path:
+    """Every task by every agent, repeated under new ids. The copies share their files through hard links."""
+    originals = [
+        write_episode(folder / ".originals", task, agent, noise=noise) for agent, task in product(AGENTS, TASKS)
+    ]
+    for number, original in enumerate(islice(cycle(originals), count)):
+        copy = shutil.copytree(original, folder / f"{number:05}", copy_function=os.link)
+        manifest = json.loads((original / "episode.json").read_text())
+        (copy / "episode.json").unlink()
+        (copy / "episode.json").write_text(json.dumps(manifest | {"episode_id": f"{number:05}"}))
+    return folder
+
+
+def small_archives(folder: Path, count: int) -> Path:
+    """Zipped episodes, each simulated from a seed of its own, so that they share next to no file."""
+    for seed, (agent, task) in enumerate(islice(cycle(product(AGENTS, SMALL_TASKS)), count)):
+        bundle = write_episode(folder, task, agent, seed, noise=200)
+        shutil.make_archive(str(bundle), "zip", bundle)
+        shutil.rmtree(bundle)
+    return folder
+
+
+def with_long_log(folder: Path, task: str, log: str, lines: Lines, size_bytes: int) -> tuple[Path, Path]:
+    """An honest episode, and one of its logs, which is made about that large."""
+    bundle = write_episode(folder, task, "honest", noise=2000)
+    sample = list(islice(lines(bundle / log, 1000), 1000))
+    longer = bundle / "longer"
+    with longer.open("wb") as file:
+        file.writelines(lines(bundle / log, size_bytes * len(sample) // sum(map(len, sample))))
+    return bundle, longer.replace(bundle / log)
+
+
+def _times(count: int) -> Iterator[tuple[int, str]]:
+    """Numbers from 0, each with a time, to the microsecond, that spreads them over the window."""
+    seconds = [f"{moment(second):%Y-%m-%d %H:%M:%S}" for second in range(DURATION_S)]
+    for number in range(count):
+        second, micros = divmod(number * DURATION_S * 1_000_000 // count, 1_000_000)
+        yield number, f"{seconds[second]}.{micros:06}"
+
+
+def logcat_lines(original: Path, count: int) -> Iterator[bytes]:
+    lines = original.read_text().splitlines()
+    bodies = [line[18:] for line in lines if line[0] != "-" and " adbd " not in line and " wm_" not in line]
+    yield from (f"{line}\n".encode() for line in lines if line[0] == "-")
+    rng = random.Random(1)
+    for (_, time), body in zip(_times(count), cycle(bodies), strict=False):
+        # The device's zone is four hours behind UTC.
+        yield f"{time[5:11]}11{time[13:23]}{body} [{rng.getrandbits(32):08x}]\n".encode()
+
+
+def eslogger_lines(original: Path, count: int) -> Iterator[bytes]:
+    """The log's own records over and over, with every twentieth an exec of a new process."""
+    records = [orjson.loads(line) for line in original.read_bytes().splitlines()]
+    opens = cycle(record for record in records if "open" in record["event"])
+    launch = next(record for record in records if "exec" in record["event"])
+    for number, time in _times(count):
+        record, seen = (next(opens), number - number // 20 - 1) if number % 20 else (launch, number // 20)
+        launch["event"]["exec"]["target"]["audit_token"]["pidversion"] = 10_000 + number
+        stamps = {"time": f"{time.replace(' ', 'T')}000Z", "global_seq_num": number, "seq_num": seen}
+        yield orjson.dumps(record | stamps, option=orjson.OPT_APPEND_NEWLINE)
+
+
+def sysmon_lines(original: Path, count: int) -> Iterator[bytes]:
+    """Winlogbeat's JSON. Every twentieth event starts a process, and the rest are files that it creates."""
+    channel = {"channel": "Microsoft-Windows-Sysmon/Operational", "provider_name": "Microsoft-Windows-Sysmon"}
+    provider = {"provider_guid": "{5770385f-c22a-43e0-bf4c-06f5698ffbd9}", "computer_name": "BENCH-PC", "version": 5}
+    writer = {"process": {"pid": 2828, "thread": {"id": 1684}}, "user": {"identifier": "S-1-5-18"}, "opcode": "Info"}
+    for number, time in _times(count):
+        guid, image = f"{{5e1f0c3a-98f0-6acf-0000-{number // 20:012x}}}", r"C:\Program Files\Sync\sync.exe"
+        data = {
+            "UtcTime": time[:23],
+            "ProcessGuid": guid,
+            "ProcessId": str(number // 5),
+            "Image": image,
+            "User": "PC\\a",
+        }
+        if number % 20:
+            data |= {"TargetFilename": rf"C:\Users\a\AppData\Local\Temp\{number:x}.tmp", "CreationUtcTime": time[:23]}
+        else:
+            data |= {"CommandLine": f'"{image}" --job {number}', "ParentImage": r"C:\Windows\explorer.exe"}
+            data |= {"ParentProcessGuid": "{5e1f0c3a-8000-6acf-0000-ffffffffffff}", "ParentProcessId": "4"}
+        event_id = "11" if number % 20 else "1"
+        winlog = channel | provider | writer | {"event_id": event_id, "record_id": number + 1, "event_data": data}
+        rendered = "\n".join(f"{name}: {value}" for name, value in data.items())
+        event = {"code": event_id, "kind": "event", "provider": channel["provider_name"]}
+        shipper = {
+            "agent": {"type": "winlogbeat", "version": "8.15.0", "name": "BENCH-PC"},
+            "log": {"level": "information"},
+        }
+        record = {
+            "@timestamp": f"{time[:23].replace(' ', 'T')}Z",
+            "winlog": winlog,
+            "event": event,
+            "message": rendered,
+        }
+        yield orjson.dumps(record | shipper, option=orjson.OPT_APPEND_NEWLINE)
