@@ -15,7 +15,7 @@ Json = dict[str, Any]
 # A record's kind, its message after the process's name, its `file_path` and its `attrs`.
 Meaning = tuple[str, str, str | None, Json]
 
-_FWRITE = 2
+FWRITE = 2
 _SHOWN_CHARACTERS = 500
 _TCC_UPDATES = {1: "create", 2: "modify", 3: "delete"}
 _TCC_RIGHTS = {0: "denied", 1: "unknown", 2: "allowed", 3: "limited"}
@@ -58,7 +58,11 @@ def exec_meaning(body: Json, actor: Json, command_line: str) -> Meaning:
         replaces_executable=_optional_path(actor["executable"]),
         responsible_id=optional_id(target.get("responsible_audit_token")),
     )
-    return "process.start", f"started: {' '.join(command_line[:_SHOWN_CHARACTERS].splitlines())}", None, attrs
+    return "process.start", started(command_line), None, attrs
+
+
+def started(command_line: str) -> str:
+    return f"started: {' '.join(command_line[:_SHOWN_CHARACTERS].splitlines())}"
 
 
 def fork_meaning(actor: Json) -> Meaning:
@@ -105,7 +109,7 @@ def _on_file(kind: str, verb: str, file: Json, attrs: Json) -> Meaning:
 def _open(_event: str, body: Json) -> Meaning:
     # These are the kernel's FREAD and FWRITE bits, not the O_ flags of open(2).
     flags = body.get("fflag")
-    attrs = {"writable": flags & _FWRITE != 0} if type(flags) is int else {}
+    attrs = {"writable": flags & FWRITE != 0} if type(flags) is int else {}
     return _on_file("file.open", "opened", body["file"], attrs)
 
 

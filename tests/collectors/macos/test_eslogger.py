@@ -1,12 +1,14 @@
 import json
 from contextlib import suppress
+from random import Random
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from afteraction.collectors.macos import eslogger
-from afteraction.collectors.source import Notes
+from afteraction.collectors.source import Notes, Numbering
 from afteraction.schemas.errors import Unreadable
 from afteraction.schemas.times import from_iso
 from tests.support import read_log, sample, source_of
@@ -93,7 +95,7 @@ def test_exec_describes_the_program_that_started(tmp_path, as_array):
             "platform_binary": False,
         },
     }
-    assert notes == Notes(aspects={"": None, "exec": None})
+    assert notes == Notes(aspects={"": None, "exec": None}, numbering=Numbering(0, 0, START_US, START_US))
 
 
 def test_fork_describes_the_child(tmp_path):
@@ -227,6 +229,54 @@ def test_any_field_of_any_type_gives_an_event_or_a_problem(tmp_path):
     assert len({row["ref"] for row in rows} | {problem.ref for problem in notes.problems}) == len(lines)
     assert len(rows) + len(notes.problems) == len(lines)
     assert "hunter2" not in repr((rows, notes))
+
+
+def read_both_ways(folder, lines):
+    quickly = read(folder, opened(), opened(numbers=(1, 1)), *lines)
+    with patch.object(eslogger, "_has_one_record_a_line", return_value=False):
+        return quickly, read(folder, opened(), opened(numbers=(1, 1)), *lines)
+
+
+def common_events(as_array):
+    actor = process(as_array=as_array, is_platform_binary=False)
+    return [
+        exec_event(as_array),
+        opened(actor=actor),
+        event("fork", {"child": process("/bin/y", 41, 410, as_array)}, actor=actor),
+        event("lookup", {"source_dir": file("/u"), "relative_target": "v"}, actor=process(as_array=as_array)),
+    ]
+
+
+# JSON as text, since some of these are values that only a lenient parser takes.
+ODD_VALUES = [
+    *("null", "true", "false", "0", "3", "-1", "40.0", "1e999", "NaN", str(2**32), str(2**63), str(2**64)),
+    *("[]", "{}", '""', '"é\\n\\/"', '"\\ud800"', '"\x01"', '["a",1]', '{"path":"/p"}', "[1,2,3,4,5,6,7,8,9]"),
+    *('"2026-03-01T10:00:00.5+01:00"', '"2026-02-30T10:00:00.000000000Z"', '"3000-01-01T00:00:00.000001000Z"'),
+]
+
+
+def test_well_formed_lines_are_never_parsed_whole(tmp_path):
+    with patch.object(eslogger, "_read_whole", side_effect=AssertionError):
+        rows, _ = read(tmp_path, *common_events(as_array=False), *common_events(as_array=True))
+    assert len(rows) == 8
+
+
+@given(seed=st.integers(0, 2**32))
+def test_reading_only_the_used_fields_agrees_with_parsing_whole_lines(tmp_path, seed):
+    random, lines = Random(seed), []
+    for whole in common_events(as_array=False) + common_events(as_array=True):
+        values = random.choices(ODD_VALUES, k=random.randrange(3))
+        for at in range(len(values)):
+            owner, key = random.choice(list(slots(whole)))
+            owner[key] = f"@{at}"
+            if random.random() < 0.2:
+                del owner[key]
+        line = random.choice(["", "", "", " "]) + json.dumps(whole)
+        for at, value in enumerate(values):
+            line = line.replace(f'"@{at}"', value)
+        lines.append(line)
+    quickly, wholly = read_both_ways(tmp_path, lines)
+    assert quickly == wholly
 
 
 @given(data=st.data(), indent=st.sampled_from([None, 1]), block_bytes=st.integers(50, 3000))
