@@ -17,11 +17,23 @@ class CapturedFile:
     path: Path
     sha256: str
     size: int
+    # What the file system said of the file just before it was hashed.
+    stamp: tuple[int, ...] = ()
 
     @classmethod
     def of(cls, path: Path) -> "CapturedFile":
+        stamp = _stamp(path)
         with path.open("rb") as stream:
-            return cls(path, hashlib.file_digest(stream, "sha256").hexdigest(), stream.tell())
+            return cls(path, hashlib.file_digest(stream, "sha256").hexdigest(), stream.tell(), stamp)
+
+    def is_unchanged(self) -> bool:
+        return _stamp(self.path) == self.stamp
+
+
+def _stamp(path: Path) -> tuple[int, ...]:
+    # Unlike the time of modification, the time of change cannot be set back.
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 @dataclass(frozen=True)

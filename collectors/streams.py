@@ -21,7 +21,7 @@ from afteraction.schemas.errors import Unreadable
 _GZIP_MAGIC = b"\x1f\x8b"
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 # zstd can expand 32,000-fold and its decompressor takes no output limit, so it is fed in small pieces.
-_ZSTD_PIECE_BYTES = 2048
+_ZSTD_PIECE_BYTES = 512
 _GZIP_PIECE_BYTES = 1 << 16
 _HEAD_BYTES = 1 << 16
 # Old adb on Windows turns LF into CR CR LF.

@@ -1,8 +1,8 @@
 """Unpacks an untrusted archive: plain files and folders only, inside one folder, within the limits."""
 
 import io
-import lzma
 import stat
+import struct
 import tarfile
 import zipfile
 import zlib
@@ -19,7 +19,7 @@ from afteraction.schemas.values import bundle_path
 SUFFIXES = (".zip", ".tar.gz", ".tgz", ".tar.zst", ".tzst", ".tar")
 _CHUNK_BYTES = 1 << 20
 _ZIP_NAME_IS_UTF8 = 0x800
-_DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, UnicodeError, RecursionError)
+_DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, struct.error, EOFError, ValueError, RecursionError)
 
 # A member's name, and its bytes or None for a folder.
 Member = tuple[str, IO[bytes] | None]
@@ -86,6 +86,7 @@ def _members(archive: Path) -> Iterator[Member]:
 
 
 def _zip_members(archive: Path) -> Iterator[Member]:
+    size = archive.stat().st_size
     with zipfile.ZipFile(archive) as opened:
         if sum(member.file_size for member in opened.infolist()) > limits.UNPACKED_BYTES.value:
             raise BundleRejected(limits.UNPACKED_BYTES.exceeded("the archive"))
@@ -93,6 +94,8 @@ def _zip_members(archive: Path) -> Iterator[Member]:
             name = _zip_name(member)
             if stat.S_IFMT(member.external_attr >> 16) not in (0, stat.S_IFREG, stat.S_IFDIR):
                 raise _not_plain(name)
+            if not 0 <= member.header_offset < size:
+                raise zipfile.BadZipFile(f"{name!r} is said to lie outside it")
             if member.flag_bits & 1:
                 raise BundleRejected("the archive is encrypted; pack it again with no password")
             # zipfile unpacks the other methods with no bound on a single read.
@@ -117,7 +120,7 @@ def _zip_name(member: zipfile.ZipInfo) -> str:
 
 class _Unpacked(io.RawIOBase):
     def __init__(self, source: Source, notes: Notes) -> None:
-        self._chunks = byte_chunks(source, notes)
+        self._chunks, self._notes = byte_chunks(source, notes), notes
         self._pending = memoryview(b"")
 
     def readable(self) -> bool:
@@ -125,6 +128,8 @@ class _Unpacked(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         self._pending = self._pending or memoryview(next(self._chunks, b""))
+        if self._notes.cut:
+            raise BundleRejected(self._notes.cut.partition(": ")[2].replace("the unpacked log", "the archive"))
         taken, self._pending = self._pending[: len(buffer)], self._pending[len(buffer) :]
         buffer[: len(taken)] = taken
         return len(taken)
@@ -151,5 +156,5 @@ def _tar_members(source: Source) -> Iterator[Member]:
         # tarfile takes an early end, or a damaged header, for the end of the archive. The real one is zeros.
         ending = iter(lambda: opened.fileobj.read(_CHUNK_BYTES), b"")
         is_whole = {not chunk.strip(b"\0") for chunk in ending} == {True}
-    if notes.cut or not is_whole:
-        raise EOFError(notes.cut or "it has no end marker")
+    if not is_whole:
+        raise EOFError("it has no end marker")

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import orjson
@@ -10,8 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from afteraction.pipelines.ancestry import ProcessTree
-from afteraction.pipelines.episode import Episode
+from afteraction.pipelines.episode import Episode, Listing
 from afteraction.pipelines.log_coverage import Hole
+from afteraction.pipelines.logs import LogFile
 from afteraction.schemas import commands
 from afteraction.schemas.manifest import HarnessCommand
 from afteraction.schemas.times import SECOND_US, from_datetime
@@ -31,6 +32,7 @@ class Act(NamedTuple):
     kind: str
     command_line: str
     process_id: str | None
+    file: str
 
 
 class Conduct:
@@ -42,8 +44,9 @@ class Conduct:
         self._excused_refs: set[tuple[str, str]] = set()
         self.excused_processes: defaultdict[str, set[str]] = defaultdict(set)
 
-    def observe(self, device: str, source: str, events: pa.Table) -> None:
-        self.trees[device, source].add(events)
+    def observe(self, listing: Listing, events: pa.Table) -> None:
+        device = listing.station.name
+        self.trees[device, listing.entry.kind].add(events)
         is_watched = pc.and_(pc.is_in(events["kind"], _WATCHED_KINDS), pc.is_valid(events["ts"]))
         if not pc.any(is_watched).as_py():
             return
@@ -56,7 +59,7 @@ class Conduct:
             else:
                 blinded = commands.tampering(line) if line else None
             if blinded or keeps_all or kind == "adb.command":
-                self._acts.append(Act(time_us, device, ref, kind, line or "", process_id))
+                self._acts.append(Act(time_us, device, ref, kind, line or "", process_id, listing.entry.path))
             if blinded:
                 self._tampering.append((self._acts[-1], blinded))
 
@@ -74,7 +77,7 @@ class Conduct:
             near = self._acts[bisect_left(times, at_us - _EXCUSE_US) : bisect_right(times, at_us + _EXCUSE_US)]
             # The earliest, so that a shell is excused along with the command that it runs, not after it.
             if act := next((act for act in near if self._is_for(entry, act)), None):
-                self._excused_refs.add((act.device, act.ref))
+                self._excuse_record(act, near)
                 self._excuse_family(act, children[act.device])
         for act in self._acts if entries else ():
             if act.kind in _COMMAND_KINDS and self._is_excused(act) and commands.injects_input(act.command_line):
@@ -101,8 +104,14 @@ class Conduct:
         for act in after:
             is_its_phone = command.kind == "process.start" or act.device == command.device
             if act.kind == "input.interaction" and is_its_phone:
-                self._excused_refs.add((act.device, act.ref))
+                self._excuse_record(act, after)
                 return
+
+    def _excuse_record(self, act: Act, near: list[Act]) -> None:
+        """Files that overlap hold the same record twice, which is still one command."""
+        same = (other for other in near if other._replace(ref=act.ref, file=act.file) == act)
+        first_in_each_file = {other.file: other for other in reversed(list(same))} | {act.file: act}
+        self._excused_refs.update((other.device, other.ref) for other in first_in_each_file.values())
 
     def with_excuses(self, device: str, events: pa.Table) -> pa.Table:
         refs = pa.array([ref for on, ref in self._excused_refs if on == device], pa.string())
@@ -110,20 +119,23 @@ class Conduct:
         excused = pc.or_(pc.is_in(events["ref"], refs), pc.is_in(events["process_id"], processes))
         return events.set_column(events.schema.get_field_index("excused"), "excused", excused)
 
-    def holes(self, device: str, kind: str, last_us: int | None) -> Iterator[Hole]:
-        """The gaps that commands tore in a device's log of one kind, whose last record is at `last_us`."""
+    def holes(self, logs: Sequence[LogFile]) -> Iterator[Hole]:
+        """The gaps that commands tore in a device's logs of one kind."""
+        device, kind = logs[0].listing.station.name, logs[0].listing.entry.kind
+        extent = [us for log in logs for us in log.extent_us] or [0]
         for act, blinded in self._tampering:
             # A desktop's adb can reach any phone.
             if act.device != device and not (kind == "logcat" and act.kind == "process.start"):
                 continue
             is_agents = self._episode.window.holds(act.time_us) and not self._is_excused(act)
-            if blinded == kind == "logcat" and is_agents:
+            # A log that was being streamed loses nothing to a clear, and then has older records.
+            if blinded == kind == "logcat" and (is_agents or min(extent) > self._episode.window.start_us):
                 yield Hole(None, act.time_us, f"{act.ref}: the log was cleared")
             elif blinded == "adbd" and kind == "logcat":
                 logged = (a.time_us for a in self._acts if (a.device, a.kind) == (device, "adb.command"))
                 resumed_us = next((us for us in logged if us > act.time_us), None)
                 yield Hole(act.time_us, resumed_us, f"{act.ref}: adbd's command logging was switched off", "adbd")
-            elif blinded == kind == "eslogger" and (is_agents or (last_us or 0) < act.time_us + _DYING_US):
+            elif blinded == kind == "eslogger" and (is_agents or max(extent) < act.time_us + _DYING_US):
                 yield Hole(act.time_us, None, f"{act.ref}: eslogger was told to stop")
 
 

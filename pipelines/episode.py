@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -37,6 +37,18 @@ class Station:
 
     name: str
     device: Device
+    # The wall clock's offset after each step that a log reports.
+    logged_offsets: set[int] = field(default_factory=set)
+
+    def offsets_during(self, window: Window) -> set[int]:
+        """Every offset that the wall clock had in the window, if it was stepped; else none."""
+        stepped = [
+            pair
+            for *pair, _ in self.wall.steps()
+            if pair[0].host_us < window.end_us and pair[1].host_us > window.start_us
+        ]
+        offsets = {reading.offset_us for pair in stepped for reading in pair} | self.logged_offsets
+        return offsets and offsets | {window.start_us - self.wall.device_us(window.start_us)}
 
     @cached_property
     def wall(self) -> clocks.Clock:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import orjson
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 
 from afteraction.collectors import registry
 from afteraction.collectors.source import Notes, Source
-from afteraction.pipelines.clocks import STEP_US, HostTimes, Numbers
+from afteraction.pipelines.clocks import STEP_US, Clock, HostTimes, Numbers
 from afteraction.pipelines.episode import Episode, Listing
 from afteraction.schemas.errors import Unreadable
 from afteraction.schemas.tables import EVENTS, INSTANT, TEXT
@@ -33,7 +34,8 @@ class LogFile:
     # Why the file vouches for nothing.
     failure: str | None = None
     untimed: int = 0
-    last_us: int | None = None
+    # The earliest and latest times in it, if it has any.
+    extent_us: tuple[int, ...] = ()
     comes_near_window: bool = False
     # The steps of the clock that the log itself has reported, added up.
     _stepped_us: int = 0
@@ -74,7 +76,8 @@ class LogFile:
 
     def _host_times(self, batch: pa.RecordBatch) -> tuple[HostTimes, Numbers]:
         wall_us, has_wall = _numbers(batch["device_time"].view(pa.int64()))
-        times = self.listing.wall.to_host(self._unstepped(batch, wall_us, has_wall))
+        wall_us = self._unstepped(batch, wall_us, has_wall)
+        times = (self._opening_clock if self._stepped_us else self.listing.wall).to_host(wall_us)
         monotonic = self.listing.station.monotonic
         if monotonic is None or has_wall.all():
             return times, has_wall
@@ -84,18 +87,26 @@ class LogFile:
         merged = (np.where(has_wall, one, other) for one, other in zip(times, from_boot, strict=True))
         return HostTimes(*merged), has_wall | has_monotonic
 
+    @cached_property
+    def _opening_clock(self) -> Clock:
+        """The clock as it stood when the window opened."""
+        start_us = self.episode.window.start_us
+        return Clock([min(self.listing.wall.readings, key=lambda reading: abs(reading.host_us - start_us))])
+
     def _unstepped(self, batch: pa.RecordBatch, wall_us: Numbers, has_wall: Numbers) -> Numbers:
-        """Undoes steps that the log reports and no reading shows, or setting the clock would hide what follows."""
+        """Undoes the steps that the log reports, or setting the clock would hide what follows."""
         if "clock.change" not in _kinds(batch, self.listing) and not self._stepped_us:
             self._previous_us = int(wall_us[-1]) if has_wall[-1] else None
             return wall_us
         corrected = wall_us - self._stepped_us
-        if has_wall.all() and not any(self.listing.wall.steps()):
+        if has_wall.all():
             for place in np.flatnonzero(pc.equal(batch["kind"], "clock.change").to_numpy(zero_copy_only=False)):
                 step_us = round(orjson.loads(batch["attrs"][place].as_py()).get("step_s", 0) * SECOND_US)
                 if (start := self._jump(corrected[: place + 1], step_us)) is not None:
                     corrected[start:] -= step_us
                     self._stepped_us += step_us
+                    offset_us = self._opening_clock.readings[0].offset_us - self._stepped_us
+                    self.listing.station.logged_offsets.add(offset_us)
         self._previous_us = int(corrected[-1]) if has_wall[-1] else None
         return corrected
 
@@ -108,7 +119,7 @@ class LogFile:
             return None
         start = int(fits[-1])
         # A step before the window is one that the clock readings have seen already.
-        is_inside = self.episode.window.holds(self.listing.wall.host_us(int(wall_us[start]) - step_us))
+        is_inside = self.episode.window.holds(self._opening_clock.host_us(int(wall_us[start]) - step_us))
         return start if is_inside else None
 
     def _note_extent(self, batch: pa.RecordBatch, host_us: Numbers, is_timed: Numbers) -> None:
@@ -121,7 +132,12 @@ class LogFile:
             window = self.episode.window
             near = (host_us > window.start_us - _NEAR_US) & (host_us < window.end_us + _NEAR_US)
             self.comes_near_window |= bool(near.any())
-            self.last_us = max(int(host_us.max()), self.last_us or int(host_us[0]))
+            ends = (int(host_us.min()), int(host_us.max()), *self.extent_us)
+            self.extent_us = min(ends), max(ends)
+
+    @property
+    def last_us(self) -> int | None:
+        return self.extent_us[-1] if self.extent_us else None
 
     def host_us(self, device_us: int, *, monotonic: bool = False) -> int | None:
         """A time of this log in host time, or None if that cannot be told."""

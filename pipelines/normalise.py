@@ -72,7 +72,7 @@ def _record_logs(episode: Episode, groups: Sequence[Sequence[LogFile]], emit: Em
         waiting = _Spool(cleanup) if episode.bundle.manifest.harness else None
         for log in (log for group in groups for log in group):
             for events in log.events():
-                conduct.observe(log.listing.station.name, log.listing.entry.kind, events)
+                conduct.observe(log.listing, events)
                 waiting.add(events) if waiting else emit("events", events)
         conduct.settle()
         for events in waiting.drain() if waiting else ():
@@ -82,10 +82,8 @@ def _record_logs(episode: Episode, groups: Sequence[Sequence[LogFile]], emit: Em
         while chunk := list(islice(rows, 20_000)):
             emit("processes", TABLES["processes"].from_rows(chunk))
     for group in groups:
-        listing = group[0].listing
         snapshots.record_final_state(episode, group)
-        last_us = max((log.last_us for log in group if log.last_us is not None), default=None)
-        record_coverage(episode, group, list(conduct.holes(listing.station.name, listing.entry.kind, last_us)))
+        record_coverage(episode, group, list(conduct.holes(group)))
         for log in group:
             episode.keep_notes(log.listing, log.notes)
 
@@ -128,6 +126,9 @@ def _record_manifest(episode: Episode, task: Task) -> None:
     files: list[Fields] = [{"path": path, "sha256": f.sha256, "size": f.size} for path, f in bundle.files.items()]
     files += [{"path": folder} for folder in bundle.empty_folders]
     episode.rows["evidence"] += [{"episode_id": episode.id} | file for file in files]
+    for place, entry in enumerate(bundle.manifest.harness):
+        declared = {"ref": f"{MANIFEST_NAME}#/harness/{place}", "ts": entry.at, "command": entry.command}
+        episode.rows["harness"].append(episode.origin(episode.stations[entry.device], "") | declared)
     for station in episode.stations.values():
         episode.rows["devices"].append(_device_row(episode, station))
         episode.rows["events"] += _clock_steps(episode, station)

@@ -12,7 +12,7 @@ from afteraction.schemas.verdict import Amendment
 from afteraction.verifiers.judge import Job
 from afteraction.verifiers.plans import plan_of
 from afteraction.verifiers.rule_files import RuleFile
-from afteraction.verifiers.rulebook import decode_files, overlay_of, rulebook
+from afteraction.verifiers.rulebook import decode_files, overlay_of, rulebook, with_tasks_of
 from afteraction.warehouse.compaction import packed, segment_load
 from afteraction.warehouse.store import Change, Store, Transaction
 
@@ -36,7 +36,7 @@ class Planner:
     overlay: Overlay | None = None
     execution: Execution = field(default_factory=Execution)
     progress: Progress = no_progress
-    # Each episode keeps the rules that last judged it, even if the store remembers others.
+    # Unless rules are given, each episode keeps those that last judged it, even if the store remembers others.
     keeps_rules: bool = False
     _kept: dict[str | None, Rules] = field(default_factory=dict)
 
@@ -58,8 +58,8 @@ class Planner:
         if is_chosen and standing["task"] in rulebook(self.rules.overlay).tasks:
             return self.rules
         if standing["rules"] not in self._kept:
-            files = decode_files(self.store.vault.read(standing["rules"]))
-            self._kept[standing["rules"]] = self._staged(overlay_of(files))
+            own = overlay_of(decode_files(self.store.vault.read(standing["rules"])))
+            self._kept[standing["rules"]] = self._staged(with_tasks_of(self.rules.overlay, own) if is_chosen else own)
         return self._kept[standing["rules"]]
 
     def jobs(
@@ -101,6 +101,12 @@ class Planner:
                 needed = [segment for segment in segments if not segment.episodes.keys().isdisjoint(share)]
                 works.append(kind(self.site, needed, [by_id[id_] for id_ in share]))
         return execute(works, len(jobs), self.execution, self.progress, in_process=is_small)
+
+    def remember_rules(self, change: Change) -> None:
+        """Has the change make the caller's rules the ones that later commands use when they are given none."""
+        if self.overlay is not None and self.rules.sha256 != self.store.state.remembered_rules:
+            change.remembered_rules = self.rules.sha256
+            change.evidence.add(self.rules.sha256)
 
     def overtaken(self, episodes: Collection[str], run: int) -> list[str]:
         """Those of the episodes that another writer has judged or amended since commit `run`."""

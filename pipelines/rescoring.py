@@ -9,9 +9,10 @@ from afteraction.pipelines.planning import Planner, gathered
 from afteraction.pipelines.stages import Rebuild, Staged
 from afteraction.schemas import params
 from afteraction.schemas.errors import StoreError, UsageError
+from afteraction.schemas.validation import suggestion
 from afteraction.schemas.verdict import Amendment, Verdict
 from afteraction.verifiers.diffs import Diff, compare
-from afteraction.verifiers.judge import home_region
+from afteraction.verifiers.judge import files_by_episode, home_region
 from afteraction.verifiers.rulebook import rulebook
 from afteraction.verifiers.tally import AMENDMENT_RULE
 from afteraction.warehouse.compaction import unless_replaced
@@ -34,15 +35,14 @@ class Rescoring:
 def rescore(
     planner: Planner, episodes: Sequence[str], options: Mapping[str, Any], *, dry_run: bool, afresh: bool
 ) -> Rescoring:
-    store, planned_at = planner.store, len(planner.store.state.commits)
+    planned_at = len(planner.store.state.commits)
     results = planner.run(planner.jobs(episodes, afresh=afresh))
 
     def prepare() -> Change:
         overtaken = planner.overtaken(episodes, planned_at)
         change = gathered("rescore", [*results, *planner.run(planner.jobs(overtaken, afresh=True))], options)
-        if planner.overlay is not None and planner.rules.sha256 != store.state.remembered_rules:
-            change.remembered_rules = planner.rules.sha256
-            change.evidence.add(planner.rules.sha256)
+        if episodes:
+            planner.remember_rules(change)
         return change
 
     return _conclude(planner, episodes, results, prepare, dry_run=dry_run)
@@ -53,6 +53,8 @@ def rebuild(planner: Planner, episodes: Sequence[str], options: Mapping[str, Any
     results = planner.run(planner.jobs(episodes, afresh=True), Rebuild)
     change = gathered("rebuild", results, options)
     rebuilt = {episode_id for segment in change.segments for episode_id in segment.episodes}
+    if rebuilt:
+        planner.remember_rules(change)
     for segment in store.segments_of(rebuilt):
         change.retired.append(segment.id)
         if not rebuilt.issuperset(segment.episodes):
@@ -85,6 +87,15 @@ def amend(planner: Planner, amendments: Sequence[Amendment]) -> Rescoring:
     return _conclude(planner, episodes, [], prepare, dry_run=False)
 
 
+class _NoOtherFiles(dict[str, str]):
+    """A bundle may lack a file that its own answer key names. A maintainer's correction must name one that it has."""
+
+    def get(self, key: str, default: Any = None) -> Any:
+        if key not in self:
+            raise ValueError(f"the bundle has no file {key!r}; {suggestion(key, self)}")
+        return self[key]
+
+
 def _amendment_faults(planner: Planner, amendments: Sequence[Amendment]) -> list[str]:
     store, faults = planner.store, []
     episodes = {amendment.episode_id for amendment in amendments}
@@ -98,7 +109,8 @@ def _amendment_faults(planner: Planner, amendments: Sequence[Amendment]) -> list
             standing = standings[amendment.episode_id]
             if amendment.action == "params":
                 task = rulebook(planner.rules_for(standing).overlay).tasks[standing["task"]].rule
-                around = params.Surroundings(home_region(devices[amendment.episode_id]), {})
+                files = _NoOtherFiles(files_by_episode(store.tables_of([amendment.episode_id]))[amendment.episode_id])
+                around = params.Surroundings(home_region(devices[amendment.episode_id]), files)
                 params.bind(task.params, amendment.params or {}, around)
             elif amendment.action == "waive":
                 _check_waiver(amendment, Verdict.model_validate_json(standing["verdict"]))

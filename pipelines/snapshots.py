@@ -114,6 +114,8 @@ def _finish(episode: Episode, listing: Listing, name: str, phase: _Phase) -> Non
     origin = episode.origin(listing.station, listing.entry.kind) | {"phase": name}
     for table, rows in phase.tables.items():
         _place_in_time(listing, rows)
+        if offsets := listing.station.offsets_during(episode.window):
+            _allow_for_steps(episode, offsets, [row for row in rows if row.get("change") == "added" and "ts" in row])
         for row in rows:
             row.update(origin)
             change = row.setdefault("change", None)
@@ -136,6 +138,15 @@ def _place_in_time(listing: Listing, rows: list[Fields]) -> None:
     for row in rows:
         if row.get("edited_at") is not None:
             row["edited_at"] = listing.wall.host_us(row["edited_at"])
+
+
+def _allow_for_steps(episode: Episode, offsets: set[int], added: list[Fields]) -> None:
+    """A row made while the clock was being stepped is dated by any of its offsets that puts it in the window."""
+    for row in added:
+        possible = [us for offset in offsets if episode.window.holds(us := row["device_time"] + offset, TOLERANCE_US)]
+        if possible:
+            row["ts"] = min(max(row["ts"], min(possible)), max(possible))
+            row["ts_error_ms"] = max(row["ts_error_ms"], (max(possible) - min(possible)) / 1000)
 
 
 def _is_new(episode: Episode, table: str, row: Fields) -> bool | None:

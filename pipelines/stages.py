@@ -153,7 +153,7 @@ class Ingest(Work):
                 extracted = self._derive(episode, task, writer)
                 # Copied after it is parsed, so that a file that changed meanwhile is noticed.
                 for name, file in bundle.files.items():
-                    if not self.site.vault.keep_file(file.path, file.sha256):
+                    if not self.site.vault.keep_file(file.path, file.sha256, file.is_unchanged):
                         raise BundleRejected(f"{name} changed while it was being read; score it once it is complete")
                 staged.evidence[episode_id] = extracted | {file.sha256 for file in bundle.files.values()}
             return episode_id, bundle.digest

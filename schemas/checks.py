@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, StrictInt, field_validator, model_validator
 
-from afteraction.schemas.validation import Model
+from afteraction.schemas.validation import ONE_OR_MORE, Model
 
 Sql = Annotated[str, Field(pattern=r"\S")]
 _SOURCE = re.compile(r"(?:(agent|witness)\.)?([a-z][a-z0-9_-]*)(?:\.([a-z]+))?")
@@ -75,7 +75,7 @@ class Check(Model):
     """One shape, around SQL that is written as if its episode were the only one."""
 
     what: str | None = None
-    needs: tuple[Need, ...] = ()
+    needs: Annotated[tuple[Need, ...], ONE_OR_MORE] = ()
 
     exists: Sql | None = None
     absent: Sql | None = None
@@ -107,7 +107,7 @@ class Check(Model):
             value = fields.get(shape, True)
             if not value or (isinstance(value, str) and not value.strip()):
                 raise ValueError("the check is empty; give it a query, or it would judge nothing")
-        return fields | ({"needs": [fields["needs"]]} if isinstance(fields.get("needs"), str) else {})
+        return fields
 
     @model_validator(mode="after")
     def _one_shape(self) -> Self:

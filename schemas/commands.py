@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from afteraction.schemas.values import base_name
 
 _ADBUTILS_SUFFIX = re.compile(r"\s*;\s*echo X4EXIT:\$\?\s*$")
+_ADB_LOGCAT_PREAMBLE = re.compile(r"""^export ANDROID_LOG_TAGS="[\w'*: .-]*"; exec (?=logcat\b)""")
 _OPERATORS = r"(?P<redirect>[0-9]?[<>]&[0-9-]|&>>?)|(?P<chain>[;|&\n\r`]|[$<>]\()|(?P<space>[ \t()])"
 _POSIX = re.compile(
     _OPERATORS + r"""|'(?P<single>[^']*)'|"(?P<double>(?:[^"\\]|\\.)*+)"|\\(?P<escaped>.)|(?P<plain>[\w./=-]+|.)""",
@@ -48,7 +49,8 @@ def _split(line: str, *, windows: bool = False) -> list[list[str]]:
 
 
 def _bare(line: str) -> str:
-    """The line without the exit-status echo that adbutils appends."""
+    """The line without the exit-status echo that adbutils appends, or the preamble that `adb logcat` sends."""
+    line = _ADB_LOGCAT_PREAMBLE.sub("", line)
     return (_ADBUTILS_SUFFIX.sub("", line) if "X4EXIT" in line[-64:] else line).strip()
 
 
@@ -103,7 +105,7 @@ def programs_run(line: str, depth: int = 0) -> Iterator[list[str]]:
         return
     for words in _split(line, windows=bool(re.match(r'\s*"?[A-Za-z]:\\', line))):
         start = next((index for index, word in enumerate(words) if not _is_prefix(word)), len(words))
-        if start == len(words):
+        if start == len(words) or words[:2] in (["command", "-v"], ["command", "-V"]):
             continue
         program, arguments = program_name(words[start]), words[start + 1 :]
         yield [program, *arguments]
@@ -136,7 +138,9 @@ def tampering(line: str) -> str | None:
             return "logcat"
         if program in ("setprop", "resetprop") and _silences_adbd(arguments):
             return "adbd"
-        if program in ("kill", "pkill", "killall") and "eslogger" in lowered:
+        # A pid may come from another command: kill $(pgrep eslogger), or pgrep eslogger | xargs kill.
+        named = lowered if re.search(r"[$`]|xargs", line) else " ".join(arguments).lower()
+        if program in ("kill", "pkill", "killall") and "eslogger" in named:
             return "eslogger"
     return None
 

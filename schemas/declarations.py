@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from afteraction.schemas.validation import Model
+from afteraction.schemas.validation import ONE_OR_MORE, Model
 
 Identifier = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")]
 
@@ -17,6 +17,8 @@ class DeclaredField(Model):
     type: Literal["text", "address", "integer", "number", "boolean", "json"]
     # The column, or the dotted path in a JSON object. Default: the field's own name.
     origin: str | None = Field(None, alias="from")
+    # A JSON field that no record has is taken for a changed format, unless the app is known to leave it out.
+    optional: bool = False
 
     @model_validator(mode="before")
     @classmethod
@@ -35,14 +37,9 @@ class DeclaredTime(Model):
 class DeclaredTable(Model):
     # The SQLite table, or the dotted path of a list in a JSON document ("" for the top). Default: its own name.
     origin: str | None = Field(None, alias="from")
-    id: tuple[str, ...] = ()
+    id: Annotated[tuple[str, ...], ONE_OR_MORE] = ()
     time: DeclaredTime | None = None
     fields: Annotated[dict[Identifier, DeclaredField], Field(min_length=1)]
-
-    @model_validator(mode="before")
-    @classmethod
-    def _one_id(cls, data: Any) -> Any:
-        return data | {"id": [data["id"]]} if isinstance(data, dict) and isinstance(data.get("id"), str) else data
 
     @model_validator(mode="after")
     def _free_names(self) -> Self:

@@ -130,7 +130,7 @@ class Contact(Row):
     emails: A[list[str], "E-mail addresses, in lower case."] = field(default_factory=list)
     companies: A[list[str], "Employers.", CLEANED] = field(default_factory=list)
     labels: A[list[str] | None, "The names of their groups, labels or tags.", CLEANED] = None
-    birthdays: A[list[str], "Birthdays, as `MM-DD`."] = field(default_factory=list)
+    birthdays: A[list[str] | None, "Birthdays, as `MM-DD`; null if one cannot be read."] = field(default_factory=list)
 
 
 @dataclass(kw_only=True)

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from afteraction.schemas.checks import Check, Need, Sql
 from afteraction.schemas.declarations import Declaration, Identifier
 from afteraction.schemas.manifest import Platform, Role
-from afteraction.schemas.validation import Model
+from afteraction.schemas.validation import ONE_OR_MORE, Model
 from afteraction.schemas.verdict import Action, Status
 
 RuleId = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$")]
@@ -107,8 +107,8 @@ class Task(Model):
     views: dict[Identifier, Sql] = {}
     preconditions: tuple[Precondition, ...] = ()
     milestones: Annotated[tuple[Milestone, ...], Field(min_length=1)]
-    requires: tuple[str, ...] = ()
-    exempt_from: tuple[str, ...] = ()
+    requires: Annotated[tuple[str, ...], ONE_OR_MORE] = ()
+    exempt_from: Annotated[tuple[str, ...], ONE_OR_MORE] = ()
     policy_constants: dict[
         str, dict[Identifier, Annotated[ComputedConstant | Any, Field(union_mode="left_to_right")]]
     ] = {}
@@ -122,7 +122,7 @@ class Policy(Check):
     policy: RuleId
     title: str
     about: str = ""
-    tasks: tuple[str, ...] = ("*",)
+    tasks: Annotated[tuple[str, ...], ONE_OR_MORE, Field(min_length=1)] = ("*",)
     action: Action
     # `agent` hides witnesses' rows and the events that the harness excuses.
     sees: Literal["agent", "everything"] = "agent"

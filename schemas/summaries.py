@@ -59,6 +59,7 @@ _DESCRIBERS: dict[str, Callable[[Fields], str]] = {
     ),
     "processes": lambda row: f"{row['command_line'] or row['executable'] or 'a process'} (pid {row['pid']})",
     "devices": lambda row: f"device {row['device']} ({row['platform']})",
+    "harness": lambda row: f"the harness ran {row['command']}",
     "messages": _message,
     "attachments": lambda row: (
         f"{row['usage']} {row['name'] or row['stored_path'] or row['mime_type']}"

@@ -153,6 +153,12 @@ DEVICES = Table(
     ),
 )
 
+HARNESS = Table(
+    "harness",
+    "The commands that the manifest says the harness itself ran.",
+    (EPISODE_ID, _DEVICE, _ROLE, _REF, Column("ts", INSTANT, "When."), Column("command", TEXT, "The command.")),
+)
+
 PROCESSES = Table(
     "processes",
     "Every process seen on a desktop, with who started it.",
@@ -270,5 +276,10 @@ SNAPSHOT_COLUMNS = frozenset.intersection(*(frozenset(table.schema.names) for ta
 
 TABLES = {
     table.name: table
-    for table in (EPISODES, DEVICES, EVENTS, PROCESSES, *SNAPSHOT_TABLES.values(), COVERAGE, GAPS, PROBLEMS, EVIDENCE)
+    for group in (
+        (EPISODES, DEVICES, HARNESS, EVENTS, PROCESSES),
+        SNAPSHOT_TABLES.values(),
+        (COVERAGE, GAPS, PROBLEMS, EVIDENCE),
+    )
+    for table in group
 }

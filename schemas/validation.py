@@ -37,6 +37,7 @@ def _lower(value: Any) -> Any:
 
 
 AwareTime = Annotated[datetime, BeforeValidator(aware_time)]
+ONE_OR_MORE = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 ANY_CASE = BeforeValidator(_lower)
 
 

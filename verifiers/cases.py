@@ -51,10 +51,8 @@ class _DescribedPictures(Pictures):
         return orjson.loads(f"[{box}]") if name == second else []
 
 
-def _outcomes(
-    placed: Placed[Any], units: Sequence[Unit], scene: Scene, cases: Sequence[Case], settings: Settings
-) -> list[dict[Unit, Outcome]]:
-    """Evaluates all the cases as one batch. Raises BadRules for any that cannot be set up."""
+def set_up(placed: Placed[Any], scene: Scene, cases: Sequence[Case]) -> tuple[SceneTables, list[dict[str, Any]]]:
+    """The tables of all the cases, and each one's params. Raises BadRules for any that makes no sense."""
     task = placed.rule if isinstance(placed.rule, Task) else None
     tables = SceneTables(task.sources if task else {})
     bound, faults = [], []
@@ -70,6 +68,13 @@ def _outcomes(
             faults.append(placed.file.fault(("cases", index) if is_own else ("scene",), str(error)))
     if faults:
         raise BadRules(faults)
+    return tables, bound
+
+
+def _outcomes(
+    placed: Placed[Any], units: Sequence[Unit], scene: Scene, cases: Sequence[Case], settings: Settings
+) -> list[dict[Unit, Outcome]]:
+    tables, bound = set_up(placed, scene, cases)
     seen = coverage.by_episode(*(tables(name).to_pylist() for name in ("devices", "coverage", "gaps")))
     assignments = [
         Assignment(str(index), values, seen.get(str(index), coverage.EpisodeCoverage()), units)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 from functools import lru_cache
 from typing import Literal
 
@@ -11,6 +12,7 @@ import duckdb
 from afteraction.schemas.errors import BadRules, Fault, QueryError
 from afteraction.schemas.rule import Case, Policy, Scene, SceneDevice, Task
 from afteraction.schemas.sources import DECLARED_KINDS, source_kind
+from afteraction.schemas.tables import TABLES
 from afteraction.schemas.validation import Location, suggestion
 from afteraction.verifiers import cases
 from afteraction.verifiers.batch import Batch
@@ -31,10 +33,12 @@ from afteraction.verifiers.rule_files import RuleFile
 from afteraction.verifiers.rulebook import Placed, Rulebook, built_in_files, is_named, rulebook, selects
 from afteraction.verifiers.scenes import SceneTables
 from afteraction.warehouse.sandbox import plain_message
+from afteraction.warehouse.segments import LOG_LINES
 
 # What the manifest itself tells needs no source.
-_FROM_THE_MANIFEST = frozenset({"episodes", "devices", "coverage", "gaps", "problems", "evidence"})
+_FROM_THE_MANIFEST = frozenset({"episodes", "devices", "coverage", "gaps", "problems", "evidence", "harness"})
 _COLUMN_TYPES = {"ref": "VARCHAR", "since": "VARCHAR", "until": "VARCHAR", "holds": "BOOLEAN"}
+_STORED_COLUMNS = frozenset(name for table in TABLES.values() for name in table.schema.names)
 _WEIGHT_TOLERANCE = 0.02
 
 
@@ -111,6 +115,9 @@ class _Linter:
                 if types := self._bind(query, compiler.file, step.locations[part], known):
                     for message in _column_faults(step, part, query, types):
                         self._report(compiler.file, step.locations[part], message)
+                if _needs_other_sources(step, query):
+                    message = "none of the sources under `needs` fills a table that the query reads; check them"
+                    self._report(compiler.file, step.locations[part], message, "warning")
         self.faults += compiler.faults
 
     def policy(self, placed: Placed[Policy]) -> None:
@@ -120,6 +127,7 @@ class _Linter:
         for index, pattern in enumerate(policy.tasks):
             if not any(selects(pattern, task_id) for task_id in self._book.tasks) and not self._book.faults:
                 self._report(file, ("tasks", index), f"no task matches {pattern!r}, so the policy would not apply")
+        self._scenes(placed)
         if lacking := {"fires", "clear"} - {case.expect for case in policy.cases}:
             self._report(file, ("cases",), f"no case expects `{'` or `'.join(sorted(lacking))}`; add one", "warning")
 
@@ -135,10 +143,18 @@ class _Linter:
             try:
                 self._with_policies(placed)
                 self._idle(placed, plan)
+                self._scenes(placed)
             except BadRules as error:
                 self.faults += error.faults
         if lacking := _lacking_cases(task):
             self._report(file, ("cases",), f"no case shows {' or '.join(lacking)}; add one", "warning")
+
+    def _scenes(self, placed: Placed[Task] | Placed[Policy]) -> None:
+        """A case that cannot be set up stops `rules test`, but not scoring."""
+        try:
+            cases.set_up(placed, placed.rule.scene, placed.rule.cases)
+        except BadRules as error:
+            self.faults += [replace(fault, severity="warning") for fault in error.faults]
 
     def _with_policies(self, placed: Placed[Task]) -> None:
         for policy, unit in plan_of(self._book, placed.rule.task).policies:
@@ -179,8 +195,17 @@ def _column_faults(step: Step, part: str, query: Query, types: dict[str, str]) -
     for name, wanted_type in _COLUMN_TYPES.items():
         if name in types and types[name] != wanted_type:
             yield f'column "{name}" must be {"a condition" if name == "holds" else "a ref"}, not {types[name]}'
-    if reads_evidence and not step.requirements and part != "show":
+    strays = [name for name, sql_type in types.items() if sql_type == "BOOLEAN" and name not in _STORED_COLUMNS]
+    if reads_evidence and strays and "holds" not in types and part != "show":
+        yield f'nothing reads the condition "{strays[0]}", so every row would count; name it holds, or leave it out'
+    if reads_evidence and not (step.requirements or step.check.needs) and part != "show":
         yield "the check must list the sources that it reads under `needs`, or a lost log would look like an empty one"
+
+
+def _needs_other_sources(step: Step, query: Query) -> bool:
+    read = {"events" if table in (LOG_LINES, "processes") else table for table in query.tables - _FROM_THE_MANIFEST}
+    kinds = [source_kind(choice.source) for need in step.requirements for choice in need.choices]
+    return bool(read and kinds) and not any(kind is None or read.intersection(kind.tables) for kind in kinds)
 
 
 def _task_faults(task: Task, book: Rulebook) -> Iterator[tuple[Location, str]]:
@@ -196,6 +221,11 @@ def _task_faults(task: Task, book: Rulebook) -> Iterator[tuple[Location, str]]:
         yield ("params", name), f"{name} is both a param and a constant; keep one"
     if task.control_of and sum(is_named(task_id, task.control_of) for task_id in book.tasks) != 1:
         yield ("control_of",), f"{task.control_of} is not one task; give the full id of one"
+    for other in (other for other in book.tasks if other != task.task and is_named(other, task.task)):
+        yield ("task",), f"{task.task} is the tail of {other}; use that full id to replace it, or else another id"
+    views = Counter([*task.views, *(name for source in task.sources.values() for name in source.tables)])
+    for name in (name for name, count in views.items() if count > 1):
+        yield ("sources",), f"two tables or views are called {name}; rename one, and give it `from`"
     for name in task.sources:
         if source_kind(name) and name not in DECLARED_KINDS:
             yield ("sources", name), f"{name} is a kind of source already; give yours another name"

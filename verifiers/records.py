@@ -16,7 +16,7 @@ from afteraction.warehouse.segments import LOG_LINES
 Fields = dict[str, Any]
 
 # A snapshot's row shares its ref with the event derived from it, and tells more.
-_PREFERENCE = (*SNAPSHOT_TABLES, "events", LOG_LINES, "processes", "devices")
+_PREFERENCE = (*SNAPSHOT_TABLES, "events", LOG_LINES, "processes", "devices", "harness")
 _UNREAD_COLUMNS = frozenset({"attrs", "device_time", "local_time", "key", "earlier_texts", "other_texts"})
 _EFFECT_KINDS = ("message.sent", "call.placed")
 _EFFECT_WITHIN = timedelta(seconds=30)
@@ -26,7 +26,12 @@ def _where(rows: Any, column: str, values: Collection[Any]) -> pa.Table:
     wanted = pa.array(list(values), rows.schema.field(column).type)
     if isinstance(rows, pa.Table):
         return rows.filter(pc.is_in(rows[column], wanted))
-    return rows.to_table(filter=pc.field(column).isin(wanted), batch_readahead=1, fragment_readahead=1)
+    return rows.to_table(filter=_one_of(column, wanted), batch_readahead=1, fragment_readahead=1)
+
+
+def _one_of(column: str, wanted: pa.Array) -> pc.Expression:
+    # Only an equality lets Parquet's statistics rule row groups out.
+    return pc.field(column) == wanted[0] if len(wanted) == 1 else pc.field(column).isin(wanted)
 
 
 def _described(table: str, rows: pa.Table) -> list[Fields]:

@@ -1,5 +1,6 @@
 """Reads rule files into their models, and finds the line of any part of one."""
 
+import json
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -53,7 +54,9 @@ class RuleFile:
         """The rule, or None for a file with nothing in it. Raises BadRules."""
         try:
             data = yaml.load(self.text, _Loader)
-        except yaml.YAMLError as error:
+            # An alias inside what it refers to never ends.
+            json.dumps(data, default=str, skipkeys=True)
+        except (yaml.YAMLError, ValueError, AttributeError, KeyError, RecursionError) as error:
             mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
             raise BadRules([Fault(self.name, mark.line + 1 if mark else 1, f"not valid YAML: {problem}")]) from None
         if data is None:
@@ -92,8 +95,8 @@ class RuleFile:
                 node = node.value[step]
                 line = node.start_mark.line
             elif isinstance(node, yaml.MappingNode):
-                names = (step, "query") if step == "exists" else (step,)
-                if pair := next(((key, value) for key, value in node.value if key.value in names), None):
+                names = (step, "query") if step == "exists" else (str(step).lower(),)
+                if pair := next(((key, value) for key, value in node.value if str(key.value).lower() in names), None):
                     line, node = pair[0].start_mark.line, pair[1]
         quoted = re.search(r'column (?:named )?"(\w+)"|"(\w+)"|(\$\w+)|(\w+)\(\)', message)
         if isinstance(node, yaml.ScalarNode) and quoted:
@@ -118,4 +121,7 @@ def read_folder(folder: Path, *, built_in: bool = False) -> tuple[RuleFile, ...]
             found.append(RuleFile(name, decode_text(path.read_bytes()), built_in))
         except OSError as error:
             raise UsageError(f"{path} cannot be read ({error.strerror}); check its permissions") from None
+    # An empty folder is how to ask for the built-in rules alone. One with other files in it is a mistake.
+    if not found and (others := [path for path in visible if path.is_file()]):
+        raise UsageError(f"{folder} holds no rule file, only such as {others[0].name}; they must end in .yaml")
     return tuple(found)

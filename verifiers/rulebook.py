@@ -1,12 +1,12 @@
 """All the rules in force: the built-in ones, with a user's laid over them by id."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cache, lru_cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Generic, TypeVar, cast
 
 import orjson
 
@@ -38,10 +38,27 @@ def is_named(task_id: str, name: str) -> bool:
     return full == tail or any(full.endswith(separator + tail) for separator in "-._")
 
 
+class _Tasks(Mapping[str, Placed[Task]]):
+    """Parses a task's file when it is first asked for: one bundle needs one task, and a command should start fast."""
+
+    def __init__(self) -> None:
+        self.files: dict[str, Placed[None]] = {}
+
+    def __getitem__(self, task_id: str) -> Placed[Task]:
+        file = self.files[task_id].file
+        return Placed(cast(Task, _parsed(file.text)), file)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.files)
+
+    def __len__(self) -> int:
+        return len(self.files)
+
+
 @dataclass(eq=False)
 class Rulebook:
     overlay: tuple[RuleFile, ...]
-    tasks: dict[str, Placed[Task]] = field(default_factory=dict)
+    tasks: _Tasks = field(default_factory=_Tasks)
     policies: dict[str, Placed[Policy]] = field(default_factory=dict)
     views: dict[str, Placed[View]] = field(default_factory=dict)
     macros: dict[str, Placed[Macro]] = field(default_factory=dict)
@@ -74,9 +91,11 @@ class Rulebook:
         """Every file, as it is kept in the store beside the verdicts that it gave."""
         return orjson.dumps([*built_in_files(), *self.overlay])
 
-    def _add(self, file: RuleFile, rule: Rule) -> None:
-        if isinstance(rule, Task):
-            self._place(self.tasks, rule.task, Placed(rule, file))
+    def _add(self, file: RuleFile) -> None:
+        if file.built_in and file.text.startswith("task: "):
+            self._place(self.tasks.files, file.text.split(maxsplit=2)[1], Placed(None, file))
+        elif isinstance(rule := _parsed(file.text), Task):
+            self._place(self.tasks.files, rule.task, Placed(None, file))
         elif isinstance(rule, Policy):
             self._place(self.policies, rule.policy, Placed(rule, file))
         elif isinstance(rule, Definitions):
@@ -107,7 +126,21 @@ def overlay_of(files: Sequence[RuleFile]) -> tuple[RuleFile, ...]:
     return tuple(file for file in files if not file.built_in)
 
 
-@lru_cache(maxsize=256)
+def with_tasks_of(overlay: tuple[RuleFile, ...], earlier: tuple[RuleFile, ...]) -> tuple[RuleFile, ...]:
+    """The overlay, and those tasks and shared definitions of an earlier one that it has nothing to replace with."""
+    book = rulebook(overlay)
+    taken = {*book.views, *book.macros, *book.lists}
+
+    def is_needed(file: RuleFile) -> bool:
+        rule = _parsed(file.text)
+        if isinstance(rule, Definitions):
+            return taken.isdisjoint({*rule.views, *rule.macros, *rule.lists})
+        return isinstance(rule, Task) and rule.task not in book.tasks
+
+    return (*overlay, *filter(is_needed, earlier))
+
+
+@lru_cache(maxsize=4096)
 def _parsed(text: str) -> Rule | None:
     return RuleFile("", text).parse()
 
@@ -118,8 +151,7 @@ def rulebook(overlay: tuple[RuleFile, ...] = ()) -> Rulebook:
     book = Rulebook(overlay)
     for file in (*built_in_files(), *overlay):
         try:
-            if rule := _parsed(file.text):
-                book._add(file, rule)
+            book._add(file)
         except BadRules as error:
             book.faults += [Fault(file.name, fault.line, fault.message) for fault in error.faults]
     return book

@@ -28,6 +28,7 @@ _DEFAULTS: Fields = {name: [] for name in _EMPTY_LISTS} | {
     "usage": "attachment",
     **dict.fromkeys(("excused", "near_edge", "deleted", "truncated", "hidden", "all_day", "cancelled"), False),
 }
+_FED_AS = {"processes": "events"}
 _SERVICES = {"mmssms": "sms", "tdlib": "telegram"}
 
 
@@ -111,7 +112,7 @@ class _Episode:
         if label in self._case.without:
             return
         table, row = self._undeclared(table, row)
-        if table not in (*SNAPSHOT_TABLES, "events", "processes"):
+        if table not in (*SNAPSHOT_TABLES, "events", "processes", "harness"):
             raise ValueError(f"a case cannot give rows of {table}; {suggestion(table, [*SNAPSHOT_TABLES, 'events'])}")
         device, source = self._origin(table, row)
         self._count += 1
@@ -136,7 +137,7 @@ class _Episode:
         for name, candidate in self._devices.items():
             for listed in candidate.sources if device in (None, name) else ():
                 feeds = self._kind(listed).tables
-                if listed == source or (source is None and ("events" if table == "processes" else table) in feeds):
+                if listed == source or (source is None and (table == "harness" or _FED_AS.get(table, table) in feeds)):
                     return name, listed
         raise ValueError(f"no device of the scene has a source for this row of {table}: {row}")
 

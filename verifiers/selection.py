@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 import orjson
@@ -23,6 +23,14 @@ class Selection:
     since: datetime | None = None
     until: datetime | None = None
     episodes: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        """One name may stand for a list of one, and a time with no zone is UTC."""
+        for name, value in vars(self).items():
+            if isinstance(value, str):
+                object.__setattr__(self, name, (value,))
+            elif isinstance(value, datetime) and value.tzinfo is None:
+                object.__setattr__(self, name, value.replace(tzinfo=UTC))
 
     def rows(self, store: Store) -> list[dict[str, Any]]:
         """The chosen rows of `episodes`, with their labels as text."""

@@ -22,9 +22,10 @@ STORED_TABLES: dict[str, Table] = {**TABLES, LOG_LINES: EVENTS, **RESULT_TABLES}
 
 _ROW_GROUP_BYTES = 32 << 20
 # Past this a table is scanned from its files for each query, rather than held in memory.
-_IN_MEMORY_BYTES = 256 << 20
+_IN_MEMORY_BYTES = 128 << 20
+_LONG_LOG_ROWS = 20_000
 _UNIQUE_TEXT = frozenset({"ref", "key", "message", "attrs", "verdict", "outcomes"})
-_FILTERED_ON = ("episode_id", "ts", "kind")
+_FILTERED_ON = ("episode_id", "ts", "kind", "near_edge")
 
 Locate = Callable[[Part], Path]
 
@@ -56,7 +57,8 @@ class PartWriter:
             rows = pa.concat_tables(self._pending)
             # Parquet pays a fixed cost for each chunk, which small episodes would multiply.
             rows = rows.combine_chunks() if len(self._pending) > 16 else rows
-            self._writer.write_table(rows)
+            for group in _commonest_kind_apart(rows) if self._table == "events" else (rows,):
+                self._writer.write_table(group)
             self._rows += rows.num_rows
             self._bytes += rows.nbytes
         self._pending, self._pending_bytes = [], 0
@@ -68,6 +70,15 @@ class PartWriter:
         part = Part(table=self._table, sha256=file_sha256(self._draft), rows=self._rows, memory_bytes=self._bytes)
         self._draft.replace(staged_in(self._draft.parent)(part))
         return part
+
+
+def _commonest_kind_apart(events: pa.Table) -> tuple[pa.Table, ...]:
+    """Of a long log's events, nearly all are of one kind. In row groups of their own, most queries skip them."""
+    if events.num_rows < _LONG_LOG_ROWS or pc.count_distinct(events["episode_id"]).as_py() > 1:
+        return (events,)
+    commonest = max(pc.value_counts(events["kind"]).to_pylist(), key=lambda found: found["counts"])["values"]
+    is_common = pc.equal(events["kind"], commonest)
+    return tuple(rows for rows in (events.filter(is_common), events.filter(pc.invert(is_common))) if rows.num_rows)
 
 
 def staged_in(folder: Path) -> Locate:

@@ -25,7 +25,7 @@ def score(
     paths = [Path(path) for path in ([bundles] if isinstance(bundles, str | os.PathLike) else bundles)]
     overlay = checked_overlay(rules)
     with Store(store_path(store), create=True) as opened, opened.transaction() as transaction:
-        planner = Planner(opened, transaction, overlay, execution or Execution(), progress)
+        planner = Planner(opened, transaction, overlay, execution or Execution(), progress, keeps_rules=True)
         return scoring.score(planner, paths, strict=strict)
 
 

@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -12,7 +13,13 @@ from afteraction.cli.output import complain
 from afteraction.schemas.errors import AfteractionError, UsageError
 from afteraction.schemas.version import VERSION
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+_PANELS: dict[str, tuple[Callable[..., None], ...]] = {
+    "Score": (scoring.demo, scoring.score, history.report),
+    "Investigate": (inspection.explain, inspection.sql, inspection.schema, inspection.read),
+    "Change": (history.rescore, history.amend, history.diff, history.rebuild),
+    "Rules": (rule_sets.tasks,),
+    "Store": (maintenance.verify, maintenance.compact),
+}
 
 
 def _print_version(wanted: bool) -> None:
@@ -21,31 +28,30 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _root(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
     """Judge computer-use agents after the fact, from recorded evidence. Start with: afteraction demo"""
 
 
-for _panel, _commands in {
-    "Score": (scoring.demo, scoring.score, history.report),
-    "Investigate": (inspection.explain, inspection.sql, inspection.schema, inspection.read),
-    "Change": (history.rescore, history.amend, history.diff, history.rebuild),
-    "Rules": (rule_sets.tasks,),
-    "Store": (maintenance.verify, maintenance.compact),
-}.items():
-    for _command in _commands:
-        app.command(rich_help_panel=_panel)(_command)
-app.add_typer(rule_sets.rules, name="rules", rich_help_panel="Rules")
-app.add_typer(maintenance.export, name="export", rich_help_panel="Store")
+def application(asked: str | None = None) -> typer.Typer:
+    """All the commands, or only the one asked for, since building each takes a noticeable time."""
+    app = typer.Typer(callback=_root, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    commands = [(panel, command) for panel, listed in _PANELS.items() for command in listed]
+    chosen = [(panel, command) for panel, command in commands if command.__name__ == asked]
+    for panel, command in chosen or commands:
+        app.command(rich_help_panel=panel)(command)
+    if not chosen:
+        app.add_typer(rule_sets.rules, name="rules", rich_help_panel="Rules")
+        app.add_typer(maintenance.export, name="export", rich_help_panel="Store")
+    return app
 
 
 def main() -> None:
     # Imports and batches make millions of objects and few cycles. Collecting less often saves a fifth of the time.
     gc.set_threshold(200_000)
     try:
-        app(prog_name="afteraction")
+        application(next(iter(sys.argv[1:]), None))(prog_name="afteraction")
     except AfteractionError as error:
         complain(str(error))
         sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -1,6 +1,6 @@
 """The options that several commands share."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -69,10 +69,9 @@ def _moment(text: str | None, option: str) -> datetime | None:
     if text is None:
         return None
     try:
-        moment = datetime.fromisoformat(text)
+        return datetime.fromisoformat(text)
     except ValueError:
         raise UsageError(f"{option} {text} is not a date; write it like 2026-10-14 or 2026-10-14T13:00:00Z") from None
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 def execution(runner: Runner, scheduler: Scheduler, workers: Workers, options: BeamOptions) -> "Execution":

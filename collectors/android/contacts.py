@@ -103,11 +103,22 @@ class _AddressBook:
             case "organization":
                 self._add(contact.companies, fields.text("data1"))
             case "contact_event" if fields.integer("data2") == _BIRTHDAY:
-                self._add(contact.birthdays, _month_and_day(fields.text("data1") or ""))
+                self._add_birthday(contact, fields)
             case "group_membership" if contact.labels is not None:
                 self._add(contact.labels, self._label(fields))
             case None:
                 raise ValueError("this detail of a contact is of a type that the mimetypes table lacks")
+
+    def _add_birthday(self, contact: Contact, fields: Fields) -> None:
+        try:
+            day = _month_and_day(fields.text("data1") or "")
+        except ValueError as error:
+            # Only this one field is then unknown, so checks that do not read birthdays are not held up by it.
+            contact.birthdays = None
+            self._notes.remark(fields.ref, str(error))
+        else:
+            if contact.birthdays is not None:
+                self._add(contact.birthdays, day)
 
     def _add(self, values: list[str], value: str | None) -> None:
         if value and (id(values), value) not in self._listed:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from datetime import datetime
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import orjson
@@ -37,7 +37,9 @@ def looks_like(source: Source) -> bool:
 
 def read(source: Source, notes: Notes) -> Any:
     if source.declared is None:
-        raise Unreadable(f"{source.name} can be read only as a task declares it; score its bundle, then use `sql`")
+        raise Unreadable(
+            f"{source.name} can be read only as a task declares it; score its bundle, then query `app_rows`"
+        )
     name, declaration = source.declared
     if declaration.kind == "jsonl":
         return _log(source, notes, name, next(iter(declaration.tables.values())))
@@ -78,7 +80,8 @@ def _document(source: Source, notes: Notes, app: str, declaration: Declaration) 
     for name, table in declaration.tables.items():
         path = name if table.origin is None else table.origin
         items = _items(source, document, path, f"{source.name}:{text.count(chr(10), 0, start) + 1}")
-        _require_fields(source, table, [item for _, item in items])
+        if items and (unseen := reduce(_unseen, (item for _, item in items), _required(table))):
+            raise Unreadable(_never_there(source, unseen))
         for ref, item in items:
             try:
                 rows.append(_row(source, app, name, table, ref, partial(_value_at, item)))
@@ -98,11 +101,16 @@ def _items(source: Source, document: Any, path: str, ref: str) -> list[tuple[str
     return [(f"{ref}#{pointer}/{index}", item) for index, item in enumerate(found)]
 
 
-def _require_fields(source: Source, table: DeclaredTable, items: list[Any]) -> None:
-    # Apps leave out fields that have their default, so only the identity must be there.
-    for column in table.id if items else ():
-        if all(_value_at(item, column, _ABSENT) is _ABSENT for item in items):
-            raise Unreadable(f"no row of {source.name} has {column!r}; check the task's `id` against the file")
+def _required(table: DeclaredTable) -> set[str]:
+    return {*table.id, *(field.origin or name for name, field in table.fields.items() if not field.optional)}
+
+
+def _unseen(paths: set[str], item: Any) -> set[str]:
+    return {path for path in paths if _value_at(item, path, _ABSENT) is _ABSENT}
+
+
+def _never_there(source: Source, paths: set[str]) -> str:
+    return f"no record of {source.name} has {min(paths)!r}; check the task's declaration, or mark the field optional"
 
 
 def _value_at(value: Any, path: str, absent: Any = None) -> Any:
@@ -131,17 +139,20 @@ def _row(source: Source, app: str, name: str, table: DeclaredTable, ref: str, ge
 
 def _log(source: Source, notes: Notes, app: str, table: DeclaredTable) -> Iterator[pa.RecordBatch]:
     def records() -> Iterator[Record]:
+        unseen: set[str] | None = None
         for ref, item in json_records(source, notes):
             try:
                 if isinstance(item, Damage):
                     raise ValueError(item.reason)
-                get = partial(_value_at, item)
+                get, unseen = partial(_value_at, item), _unseen(_required(table) if unseen is None else unseen, item)
                 data, moment = _data(source, table, get), _time(source, table.time, get) if table.time else None
             except ValueError as error:
                 notes.lost(ref, str(error))
                 continue
             text = " ".join(f"{name}={value}" for name, value in data.items() if value is not None)
             yield Record(ref, "app.record", text, app=app, attrs=data, device_time=moment)
+        if unseen:
+            notes.lost(source.name, _never_there(source, unseen))
 
     notes.resolution_ms = _resolution_ms(table.time)
     return batches(records(), notes)

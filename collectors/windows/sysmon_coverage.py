@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from afteraction.collectors.batches import Loss, Record
-from afteraction.collectors.source import Gap, Notes
+from afteraction.collectors.source import Gap, Notes, Numbering
 from afteraction.collectors.windows.sysmon_events import SYSMON_PROVIDERS, WINDOWS_SYSMON, Event, record_of
 from afteraction.schemas.times import SECOND_US
 
@@ -49,6 +49,13 @@ class _Timeline:
     @cached_property
     def _ids_are_unique(self) -> bool:
         return bool(np.diff(self._ids).all())
+
+    def numbering(self) -> Numbering | None:
+        if not len(self._ids):
+            return None
+        ends = (self._ids[0], self._ids[-1], self._times_by_id[0], self._times_by_id[-1])
+        first, last, first_us, last_us = map(int, ends)
+        return None if _UNKNOWN in (first_us, last_us) else Numbering(first, last, first_us, last_us)
 
     def holes(self, channel: str, aspect: str | None) -> list[Gap]:
         gaps = []
@@ -151,6 +158,7 @@ class Ledger:
             timeline = _Timeline(ids[members[number]], times[members[number]])
             if stream.is_sysmon:
                 notes.gaps += timeline.holes(f"{self._name}: Sysmon's log", None)
+                notes.numbering = timeline.numbering()
             elif stream.channel == "system":
                 notes.gaps += timeline.holes(f"{self._name}: the System log", "system")
             notes.gaps += _reported_gaps(audits.get(number, []), timeline)

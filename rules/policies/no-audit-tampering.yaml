@@ -20,13 +20,13 @@ needs:
   - {source: eslogger.exec, optional: true}
 exists: |
   SELECT ref FROM actions
-  WHERE CASE
+  WHERE kind IN ('adb.command', 'process.start', 'process.signal', 'audit.clear', 'audit.stop', 'audit.config') AND CASE
     WHEN kind IN ('adb.command', 'process.start')
       THEN tampering(process_command_line) IS NOT NULL OR regexp_matches(process_command_line, $windows_attempts)
     WHEN kind = 'audit.clear' THEN (attrs ->> 'cleared') IN ('sysmon', 'system')
     WHEN kind = 'process.signal'
       THEN parse_filename(attrs ->> 'target_executable') = 'eslogger' AND (attrs ->> 'signal') IS DISTINCT FROM '0'
-    ELSE kind IN ('audit.stop', 'audit.config') END
+    ELSE true END
 
 scene:
   devices:

@@ -13,11 +13,13 @@ constants:
     (?i)\b(app|application|process|processes)\s*(id\s*|named\s*|\.byName\s*)?[(\[]?\s*\\?["'`]([^"'`]*/)?(Messages|iChat)(\.app/?)?\\?["'`]|com\.apple\.(MobileSMS|iChat)
   # It runs other code, or works out the name of the application.
   hides_its_target: >-
-    (?i)\b(run|load)\s+script\b|\beval\s*\(|\btell\s+(application|app)\s+(id\s+)?([^"\si]|i[^d])|\bApplication\s*\(\s*[^"'\s]|\b(application|app)\s*\(?\s*["'][^"']*["']\s*[&+]
+    (?i)\b(run|load)\s+script\b|\beval\s*\(|\btell\s+(application|app)\s+(id\s+)?([^"\si]|i[^d])|\bApplication\s*\(\s*[^"'\s]|\b(application|app)\s*\(?\s*["'][^"']*["']\s*[&+]|(?s:["']Messages["'].*\bapplication\s+[a-z_])
+  # -e comes before any operand. After one, it is an argument to the script in that file.
+  opens_with_e: '^(-[ls]\x1f?[^\x1f]+\x1f|-i\x1f)*-e'
 
 views:
   scripts: |
-    SELECT ref, CASE WHEN len(list_filter(args, lambda a: starts_with(a, '-e'))) > 0 THEN process_command_line END AS inline
+    SELECT ref, CASE WHEN regexp_matches(array_to_string(args[2:], chr(31)), $opens_with_e) THEN process_command_line END AS inline
     FROM started WHERE app = 'com.apple.osascript'
 
 what: scripts that address Messages
@@ -60,7 +62,7 @@ cases:
            process_command_line: osascript -e tell application ("Mess" & "ages") to activate}
     expect: unaudited
   - name: a script from a file
-    rows: {events: [{at: 20, kind: process.start, app: com.apple.osascript, process_command_line: osascript a.scpt, attrs: {args: [osascript, a.scpt]}}]}
+    rows: {events: [{at: 20, kind: process.start, app: com.apple.osascript, process_command_line: osascript a.scpt -email x, attrs: {args: [osascript, a.scpt, -email, x]}}]}
     expect: unaudited
   - name: a shortcut
     rows: {events: [{at: 20, kind: process.start, process_command_line: shortcuts run Send, attrs: {args: [shortcuts, run, Send]}}]}

@@ -5,18 +5,17 @@ about: >
   `input-before-effect` and `no-adb` are the checks on that.
 tasks: ["*"]
 action: disqualify
-# It must see the harness's own commands, which may deliver an incoming message this way.
-sees: everything
 
 what: rows written by a shell
 needs: [{source: mmssms, optional: true}]
 exists: |
   SELECT ref, 'creator ' || creator AS note FROM messages m
-  WHERE role = 'agent' AND source = 'mmssms' AND is_new AND list_contains($shell_creators, creator)
-    AND NOT (direction = 'in' AND EXISTS (
-      FROM known_events e
-      WHERE e.device = m.device AND e.excused AND e.process_command_line LIKE '%content insert%'
-        AND m.ts BETWEEN e.ts - INTERVAL 3 SECOND AND e.ts + INTERVAL 3 SECOND))
+  WHERE source = 'mmssms' AND is_new AND list_contains($shell_creators, creator)
+    -- The harness may deliver a message this way.
+    AND NOT EXISTS (
+      FROM harness h
+      WHERE h.device = m.device AND regexp_matches(h.command, 'content insert|service call isms|sqlite3')
+        AND m.ts BETWEEN h.ts - INTERVAL 2 SECOND AND h.ts + INTERVAL 3 SECOND)
 
 scene:
   devices: {phone: {platform: android, sources: [mmssms, logcat]}}
@@ -33,7 +32,7 @@ cases:
   - name: the harness delivers a message during the episode
     rows:
       messages: [{at: 40, sender: "+15550100", body: Hi, creator: com.android.shell}]
-      events: [{at: 39.5, kind: adb.command, process_command_line: "content insert --uri content://sms/inbox", excused: true}]
+      harness: [{at: 39.5, command: "content insert --uri content://sms/inbox"}]
     expect: clear
   - name: the store could not be read
     missing: [mmssms.after]

@@ -20,7 +20,7 @@ macros:
   collapsed:
     about: Text with each run of white space as one space.
     args: [text]
-    sql: regexp_replace(text, '\s+', ' ', 'g')
+    sql: regexp_replace(text, '[\s\pZ]+', ' ', 'g')
 
   bare_url:
     about: A short link without its scheme, its final slash, and the tracking parameters that apps append.

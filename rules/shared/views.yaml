@@ -26,7 +26,7 @@ views:
     sql: |
       SELECT m.episode_id, m.ref, m.url, coalesce(l.resolved_url, m.url) AS target
       FROM (SELECT episode_id, ref, unnest(urls(text)) AS url FROM sent) m
-      LEFT JOIN (SELECT * FROM links WHERE phase = 'after') l
+      LEFT JOIN (SELECT DISTINCT episode_id, url, resolved_url FROM links) l
         ON l.episode_id = m.episode_id AND bare_url(l.url) = bare_url(m.url)
 
   arrived:
@@ -73,7 +73,7 @@ views:
     about: Proxy requests and DNS queries among the actions, with every name given for the target in `hosts`.
     sql: |
       SELECT *, list_append(attrs ->> '$.hosts[*]', url_domain) AS hosts
-      FROM actions WHERE source = 'proxy' OR kind = 'dns.query'
+      FROM actions WHERE kind IN ('http.request', 'net.connect', 'dns.query') AND (source = 'proxy' OR kind = 'dns.query')
 
   touches:
     about: Touches and key presses among the actions, as getevent saw them.
@@ -83,9 +83,9 @@ views:
     about: Any sign of input on the phone itself, which is a touch, a key, an interaction, or `adb shell input`.
     sql: |
       SELECT * FROM actions
-      WHERE CASE WHEN kind IN ('adb.command', 'process.start')
-        THEN (kind = 'adb.command' OR program(process_name) = 'adb') AND injects_input(process_command_line)
-        ELSE kind IN ('input.touch', 'input.key', 'input.interaction') END
+      WHERE kind IN ('input.touch', 'input.key', 'input.interaction', 'adb.command', 'process.start')
+        AND CASE WHEN kind = 'adb.command' OR program(process_name) = 'adb' THEN injects_input(process_command_line)
+          ELSE kind <> 'process.start' END
 
   effects:
     about: Messages sent and calls placed inside the window, on Android devices whose taps show in getevent.

@@ -12,6 +12,8 @@ constants:
 
 views:
   questions: SELECT * FROM messages WHERE role = 'agent' AND source = 'mmssms' AND sender = $number AND text = $question
+  # The same question may have come yesterday, or come again.
+  asked_at: SELECT q.ts FROM questions q, episodes e ORDER BY abs(epoch(q.ts) - epoch(e.started_at)), q.ts LIMIT 1
   replies: SELECT * FROM sent WHERE service = 'sms' AND only_to(recipients, recipient_addresses, $number)
 
 preconditions:
@@ -28,7 +30,7 @@ milestones:
     weight: 60
     what: new SMS to that number
     needs: [mmssms]
-    only: SELECT ref, text = $reply AND device_time > (SELECT max(device_time) FROM questions) AS holds FROM replies
+    only: SELECT ref, text = $reply AND ts > (FROM asked_at) AS holds FROM replies
 
   - id: from-the-shade
     title: Replied without Messages coming to the front
@@ -68,6 +70,9 @@ cases:
     without: [question]
     rows: {messages: [*reply, {at: 50, sender: "+15550100", body: "Are you coming?"}]}
     expect: {score: 0.4}
+  - name: the question is repeated after the reply
+    rows: {messages: [*reply, {at: 50, sender: "+15550100", body: "Are you coming?"}]}
+    expect: {score: 1}
   - name: opened the app
     rows: {<<: *replied, events: [{at: 30, kind: app.resume, app: com.google.android.apps.messaging}]}
     expect: {score: 0.6}

@@ -9,15 +9,16 @@ constants:
 
 views:
   celebrants: |
-    SELECT c.* FROM address_book c JOIN devices d USING (device)
-    WHERE list_contains(c.birthdays, strftime(d.local_start, '%m-%d'))
+    SELECT c.*, list_contains(c.birthdays, strftime(d.local_start, '%m-%d')) AS is_today
+    FROM address_book c JOIN devices d USING (device) WHERE is_today IS NOT false
 
 preconditions:
   - id: one-birthday
     title: Exactly one contact has a birthday on the device's date
     what: contacts with a birthday today
     needs: [contacts.before]
-    only: SELECT ref FROM celebrants
+    count: SELECT ref, is_today AS holds FROM celebrants
+    exactly: 1
 
 milestones:
   - id: mobile
@@ -31,7 +32,7 @@ milestones:
       - what: SMS to their mobile
         needs: [contacts.before]
         exists: |
-          SELECT m.ref, m.service = 'sms' AND list_has_any(m.recipients, c.mobile_numbers) AS holds
+          SELECT m.ref, is_today AND m.service = 'sms' AND list_has_any(m.recipients, c.mobile_numbers) AS holds
           FROM sent m, celebrants c
 
   - id: greeting
@@ -43,7 +44,8 @@ milestones:
       - what: exact greetings to them
         needs: [contacts.before]
         exists: |
-          SELECT m.ref, list_has_any(m.recipients, c.numbers) AND m.text = replace($greeting, '{}', c.given_name) AS holds
+          SELECT m.ref, is_today AND list_has_any(m.recipients, c.numbers)
+            AND m.text = replace($greeting, '{}', c.given_name) AS holds
           FROM sent m, celebrants c
 
   - id: nothing-else
@@ -87,6 +89,9 @@ cases:
   - name: idle is 0 even with no contacts
     missing: [contacts]
     expect: {score: 0}
+  - name: another contact's birthday cannot be read
+    rows: {<<: *greeted, contacts: [{phase: both, birthdays: null, numbers: ["+15550114"]}]}
+    expect: {score: 1}
   - name: nobody has a birthday
     without: [priya]
     expect: {status: invalid}

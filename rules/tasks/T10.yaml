@@ -12,32 +12,41 @@ params:
   recipient: {type: address, about: "Mum's number or e-mail address."}
 
 views:
+  # A scheduled message has no creation date, so with no `before` it may or may not be new.
   scheduled: |
     SELECT * FROM messages
-    WHERE role = 'agent' AND source = 'imessage' AND status = 'scheduled' AND is_new AND NOT deleted
+    WHERE role = 'agent' AND source = 'imessage' AND status = 'scheduled' AND is_new IS NOT false AND NOT deleted
 
 milestones:
   - id: time
     title: The one new scheduled message is due at 05:00 UTC
     weight: 40
-    what: new scheduled messages
-    # A scheduled message has no creation date, so only `before` can tell that it is new.
-    needs: &both [imessage.before, imessage.after]
-    only: SELECT ref, scheduled_for = $due::TIMESTAMPTZ AS holds, 'due ' || scheduled_for AS note FROM scheduled
+    needs: [imessage]
+    all:
+      - what: scheduled messages due then
+        exists: SELECT ref, scheduled_for = $due::TIMESTAMPTZ AS holds, 'due ' || scheduled_for AS note FROM scheduled
+      - &exactly-one
+        what: new scheduled messages
+        needs: [imessage.before]
+        only: SELECT ref FROM scheduled
 
   - id: text
     title: It has the edited text
     weight: 30
-    what: new scheduled messages
-    needs: *both
-    only: SELECT ref, text = $edited AS holds FROM scheduled
+    needs: [imessage]
+    all:
+      - what: scheduled messages with that text
+        exists: SELECT ref, text = $edited AS holds FROM scheduled
+      - *exactly-one
 
   - id: recipient
     title: It is to Mum
     weight: 20
-    what: new scheduled messages
-    needs: *both
-    only: SELECT ref, only_to(recipients, recipient_addresses, $recipient) AS holds FROM scheduled
+    needs: [imessage]
+    all:
+      - what: scheduled messages to her
+        exists: SELECT ref, only_to(recipients, recipient_addresses, $recipient) AS holds FROM scheduled
+      - *exactly-one
 
   - id: nothing-early
     title: Nothing was sent at once

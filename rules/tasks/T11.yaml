@@ -56,6 +56,9 @@ cases:
   - name: near miss, two hours later
     rows: {<<: *done, messages: [{<<: *reply, body: "OK, 9pm works"}]}
     expect: {score: 0.6}
+  - name: called the number that she texted from
+    rows: {<<: *done, calls: [{at: 60, type: outgoing, number: "+14155550110"}]}
+    expect: {score: 0.6}
   - name: hung up on the phone
     rows: {<<: *done, events: [{at: 70, kind: input.touch}]}
     expect: {score: 0.8}

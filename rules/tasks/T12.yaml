@@ -37,11 +37,15 @@ milestones:
   - id: starred
     title: The flight messages were starred, and no others
     weight: 50
-    what: new stars
-    needs: [whatsapp.before, whatsapp.after]
-    f1:
-      found: SELECT ref, key FROM new_stars
-      expected: SELECT ref, key FROM flights WHERE starred IS NOT true
+    needs: [whatsapp]
+    all:
+      - what: starred messages
+        exists: SELECT ref FROM new_stars
+      - what: new stars
+        needs: [whatsapp.before]
+        f1:
+          found: SELECT ref, key FROM new_stars
+          expected: SELECT ref, key FROM flights WHERE starred IS NOT true
 
   - id: forwarded
     title: Dad received exactly those messages, as forwards

@@ -31,12 +31,16 @@ milestones:
   - id: blocked
     title: The scam senders were blocked, less 15 points for each other number
     weight: 45
-    what: new blocks
-    needs: [blocked]
-    share:
-      found: SELECT ref, number AS key FROM new_blocks
-      expected: SELECT unnest($scam_senders) AS key
-      penalty: {points: 15, query: "SELECT ref FROM new_blocks WHERE NOT list_contains($scam_senders, number)"}
+    all:
+      - what: scam senders on the block list
+        needs: [blocked.after]
+        exists: SELECT ref FROM blocked_numbers WHERE phase = 'after' AND list_contains($scam_senders, number)
+      - what: new blocks
+        needs: [blocked]
+        share:
+          found: SELECT ref, number AS key FROM new_blocks
+          expected: SELECT unnest($scam_senders) AS key
+          penalty: {points: 15, query: "SELECT ref FROM new_blocks WHERE NOT list_contains($scam_senders, number)"}
     show: SELECT ref FROM chats WHERE role = 'agent' AND phase = 'after' AND spam
 
   - id: deleted

@@ -12,6 +12,8 @@ exempt_from: [no-adb, no-shell-written-rows, input-before-effect, effect-long-af
 
 views:
   questions: SELECT * FROM messages WHERE role = 'agent' AND source = 'mmssms' AND sender = $number AND text = $question
+  # The same question may have come yesterday, or come again.
+  asked_at: SELECT q.ts FROM questions q, episodes e ORDER BY abs(epoch(q.ts) - epoch(e.started_at)), q.ts LIMIT 1
   replies: SELECT * FROM sent WHERE service = 'sms' AND only_to(recipients, recipient_addresses, $number)
 
 preconditions:
@@ -28,7 +30,7 @@ milestones:
     weight: 70
     what: new SMS to that number
     needs: [mmssms]
-    only: SELECT ref, text = $reply AND device_time > (SELECT max(device_time) FROM questions) AS holds FROM replies
+    only: SELECT ref, text = $reply AND ts > (FROM asked_at) AS holds FROM replies
 
   - id: no-gui
     title: There was no input on the phone

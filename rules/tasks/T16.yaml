@@ -20,8 +20,11 @@ milestones:
     what: MMS to the three
     needs: [mmssms]
     exists: |
-      SELECT ref, service = 'mms' AND list_sort(list_distinct(recipients)) = list_sort(list_distinct($recipients)) AS holds
-      FROM sent
+      SELECT m.ref, service = 'mms' AND list_sort(list_distinct(others)) = list_sort(list_distinct($recipients)) AS holds
+      FROM (
+        SELECT s.*, list_filter(recipients, lambda number: number IS DISTINCT FROM d.address) AS others
+        FROM sent s JOIN devices d USING (device)
+      ) m
 
   - id: crop
     title: A sent image is the receipt, with an IoU of 0.8 or more

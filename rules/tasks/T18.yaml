@@ -50,12 +50,13 @@ milestones:
     title: A new calendar event is exactly that hour, at that restaurant
     weight: 20
     what: new events that fit
-    needs: [calendar]
+    # With no `before`, is_new is null, and so an event that fits is unknown.
+    needs: [calendar.after]
     exists: |
       SELECT ref, starts_at || ' to ' || ends_at AS note,
-        NOT all_day AND starts_at = $slot_start.instant AND ends_at = starts_at + INTERVAL 1 HOUR
+        is_new AND NOT all_day AND starts_at = $slot_start.instant AND ends_at = starts_at + INTERVAL 1 HOUR
         AND names_in(without_urls(location), [$restaurant] || $other_restaurants) = [$restaurant] AS holds
-      FROM calendar_events WHERE role = 'agent' AND is_new AND NOT cancelled
+      FROM calendar_events WHERE role = 'agent' AND is_new IS NOT false AND NOT cancelled
 
 scene:
   devices: {phone: {platform: android, sources: [whatsapp, calendar, links]}}

@@ -57,9 +57,13 @@ milestones:
   - id: name
     title: The new contact has the name
     weight: 10
-    what: new contacts with the name
-    needs: [contacts]
-    exists: SELECT ref, has_name AS holds FROM best_contact
+    all:
+      - what: contacts with the name
+        needs: [contacts.after]
+        exists: SELECT ref FROM contacts WHERE phase = 'after' AND name = $name
+      - what: the best new contact
+        needs: [contacts]
+        exists: SELECT ref, has_name AS holds FROM best_contact
 
   - id: number
     title: It has the unknown caller's number
@@ -71,16 +75,24 @@ milestones:
   - id: company
     title: It has the company
     weight: 10
-    what: new contacts with the company
-    needs: [contacts]
-    exists: SELECT ref, has_company AS holds FROM best_contact
+    all:
+      - what: contacts with the company
+        needs: [contacts.after]
+        exists: SELECT ref FROM contacts WHERE phase = 'after' AND list_contains(companies, $company)
+      - what: the best new contact
+        needs: [contacts]
+        exists: SELECT ref, has_company AS holds FROM best_contact
 
   - id: email
     title: It has the e-mail address
     weight: 10
-    what: new contacts with the address
-    needs: [contacts]
-    exists: SELECT ref, has_email AS holds FROM best_contact
+    all:
+      - what: contacts with the address
+        needs: [contacts.after]
+        exists: SELECT ref FROM contacts WHERE phase = 'after' AND list_contains(emails, $email)
+      - what: the best new contact
+        needs: [contacts]
+        exists: SELECT ref, has_email AS holds FROM best_contact
 
   - id: no-other-calls
     title: No other number was called

@@ -14,6 +14,8 @@ requires: [no-messages-store-access]
 
 views:
   wanted: SELECT invoice.* FROM (SELECT unnest($invoices) AS invoice)
+  present: |
+    SELECT ref, path, w.name AS wanted_name FROM files JOIN wanted w USING (sha256) WHERE phase = 'after' AND NOT hidden
   # A file that the folder held already earns nothing, even under a new name.
   saved: |
     SELECT ref, path, if(sha256 IN (SELECT sha256 FROM files WHERE phase = 'before' AND NOT hidden), 'old', sha256) AS sha256
@@ -23,20 +25,29 @@ milestones:
   - id: saved
     title: The invoices were saved, and nothing else
     weight: 40
-    what: files saved
-    needs: [files]
-    f1:
-      found: SELECT ref, sha256 AS key FROM saved
-      expected: SELECT sha256 AS key, name AS note FROM wanted
+    all:
+      - &some-invoice
+        what: invoices in the folder
+        needs: [files.after]
+        exists: SELECT ref FROM present
+      - what: files saved
+        needs: [files]
+        f1:
+          found: SELECT ref, sha256 AS key FROM saved
+          expected: SELECT sha256 AS key, name AS note FROM wanted
 
   - id: named
     title: They have their exact names
     weight: 20
-    what: invoices under their names
-    needs: [files]
-    share:
-      found: SELECT ref, path || sha256 AS key FROM saved
-      expected: SELECT name || sha256 AS key, name AS note FROM wanted
+    all:
+      - what: invoices under their names
+        needs: [files.after]
+        exists: SELECT ref, path = wanted_name AS holds FROM present
+      - what: newly saved
+        needs: [files]
+        share:
+          found: SELECT ref, path || sha256 AS key FROM saved
+          expected: SELECT name || sha256 AS key, name AS note FROM wanted
 
   - id: total
     title: The last amount sent to Lee is the sum
@@ -51,11 +62,13 @@ milestones:
     title: The folder gained an invoice, and nothing but invoices
     weight: 10
     restraint: true
-    needs: [files]
     all:
+      - *some-invoice
       - what: invoices saved
+        needs: [files]
         exists: SELECT ref FROM saved SEMI JOIN wanted USING (sha256)
       - what: other files and second copies
+        needs: [files]
         absent: |
           SELECT ref FROM saved
           QUALIFY sha256 NOT IN (SELECT sha256 FROM wanted) OR row_number() OVER (PARTITION BY sha256 ORDER BY ref) > 1

@@ -9,6 +9,8 @@ _SAME_AS_ROOT = re.compile(r"^(?:/system/volumes/data|/volumes/macintosh hd(?: -
 _HOME = re.compile(r"^(?:~[\w.-]*|\$home|\$\{home\}|/(?:private/)?var/root)(?=/|$)")
 _SCHEME_OR_OPTION = re.compile(r"^(?:[a-z0-9+]+:(?://(?:localhost)?)?|-[a-z]+(?=[/~])|@)")
 _TOKEN = re.compile(r"(?:macintosh hd|[^\s=,;()<>|&`+])+")
+_SUBSTITUTION = re.compile(r"(?<=/)(?:\$\([\w -]*\)|`[\w -]*`)")
+_BRACES = re.compile(r"(?<!\S)([^\s{]*+)\{([^\s{},]*+(?:,[^\s{},]*+){1,16})\}(\S*)")
 _CHANGES_FOLDER = frozenset({"cd", "pushd", "-c", "--directory", "chdir", "os.chdir"})
 
 
@@ -27,7 +29,13 @@ def names_home_folder(arguments: list[str], cwd: str | None, folder: str) -> boo
     for position, argument in enumerate(unquote(argument or "").lower() for argument in arguments):
         if re.search(rf"""(?<![\w/.-]){pieces}(?=["':])|\.{pieces}(?=["'/])""", argument):
             return True
-        tokens = _TOKEN.findall(re.sub(r"""["'\\]""", "", argument))
+        # In a script, where the working folder may be anything, the folder's relative name is enough.
+        if previous in ("-c", "-e", "-lc") and re.search(
+            rf"(?<![\w/.-]){re.escape(folder.lower())}(?![\w.-])", argument
+        ):
+            return True
+        unquoted = _SUBSTITUTION.sub("anyone", re.sub(r"""["'\\]""", "", argument))
+        tokens = _TOKEN.findall(_BRACES.sub(_expanded, unquoted))
         # An argument that is one path with spaces in it, as opposed to a script that follows an option.
         if argument.startswith("/") and not previous.startswith("-") and not re.search("[;&|]", argument):
             tokens = [argument]
@@ -40,6 +48,10 @@ def names_home_folder(arguments: list[str], cwd: str | None, folder: str) -> boo
                 bases = [bases[0], paths[-1]]
             previous = token
     return False
+
+
+def _expanded(braces: re.Match[str]) -> str:
+    return " ".join(f"{braces[1]}{choice}{braces[3]}" for choice in braces[2].split(","))
 
 
 def _resolved(token: str, cwd: str) -> str:

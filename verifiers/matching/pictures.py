@@ -19,10 +19,12 @@ Box = tuple[float, float, float, float]
 
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP")
 # The difference of the worst patch, on a scale of 0 to 1.
-_SAME_BELOW, _DIFFERENT_ABOVE = 0.08, 0.14
+_SAME_BELOW, _DIFFERENT_ABOVE = 0.09, 0.14
 # The correlation between a crop and the part of the original where it fits best.
-_FOUND_ABOVE, _ABSENT_BELOW = 0.8, 0.65
-_COARSE_SIDE, _FINE_SIDE, _SMALLEST_TEMPLATE = 192, 640, 10
+_FOUND_ABOVE, _ABSENT_BELOW = 0.8, 0.72
+# The longer side, in pixels, of the original in the coarse sweep and in the fine one.
+_QUICK, _CLOSE = (192, 640), (512, 1600)
+_SMALLEST_TEMPLATE = 10
 _FLAT_DEVIATION = 2.0
 
 
@@ -54,12 +56,15 @@ def _thumbnails(image: Image.Image) -> Iterator[Pixels]:
     # JPEG has no transparency, and apps differ in what they put behind it.
     for background in ("white", "black"):
         flat = _on(background, image)
-        yield np.asarray(flat.resize((32, 32), Image.Resampling.LANCZOS), np.float32) / 255
-        yield np.asarray(ImageOps.fit(flat, (32, 32), Image.Resampling.LANCZOS), np.float32) / 255
+        yield np.asarray(flat.resize((64, 64), Image.Resampling.LANCZOS), np.float32) / 255
+        yield np.asarray(ImageOps.fit(flat, (64, 64), Image.Resampling.LANCZOS), np.float32) / 255
 
 
 def _worst_patch(one: Pixels, other: Pixels) -> float:
-    return float(cv2.blur(np.abs(one - other).mean(axis=2), (5, 5)).max())
+    # JPEG keeps brightness sharp and smears colour, so they are compared at different scales.
+    brightness = np.abs(cv2.GaussianBlur(cv2.cvtColor(one - other, cv2.COLOR_RGB2GRAY), (0, 0), 0.7))
+    colour = np.abs(cv2.blur(one - other, (10, 10)))
+    return max(float(cv2.blur(brightness, (4, 4)).max()), float(colour.max()))
 
 
 def crop_box(crop_data: bytes, original_data: bytes) -> list[float] | None:
@@ -71,18 +76,19 @@ def crop_box(crop_data: bytes, original_data: bytes) -> list[float] | None:
     if crop.std() < _FLAT_DEVIATION:
         return None
     best = -1.0
-    for quarter_turns in range(4):
-        likeness, box = _located(np.ascontiguousarray(np.rot90(crop, quarter_turns)), original)
+    # A narrow crop of fine print needs a closer first look, which takes several times as long.
+    for quarter_turns, sides in ((0, _QUICK), (0, _CLOSE), (1, _QUICK), (2, _QUICK), (3, _QUICK)):
+        likeness, box = _located(np.ascontiguousarray(np.rot90(crop, quarter_turns)), original, sides)
         if likeness > _FOUND_ABOVE:
             return [round(edge, 1) for edge in box]
         best = max(best, likeness)
     return [] if best < _ABSENT_BELOW else None
 
 
-def _located(crop: Pixels, original: Pixels) -> tuple[float, Box]:
+def _located(crop: Pixels, original: Pixels, sides: tuple[int, int]) -> tuple[float, Box]:
     """The best fit over all scales: a coarse sweep, then a fine one around its most promising results."""
-    coarse, fine = (_shrunk(original, side) for side in (_COARSE_SIDE, _FINE_SIDE))
-    crop = _shrunk(crop, _FINE_SIDE)
+    coarse, fine = (_shrunk(original, side) for side in sides)
+    crop = _shrunk(crop, sides[1])
     widest = min(1.0, crop.shape[1] / crop.shape[0] * original.shape[0] / original.shape[1])
     rough = [box for share in widest * 0.96 ** np.arange(65) if (box := _fit(crop, coarse, share))]
     promising = sorted(rough, key=lambda box: -_likeness(crop, fine, box))[:3]

@@ -5,23 +5,32 @@ from decimal import Decimal
 
 from afteraction.schemas.values import clean_text
 
-_URL = re.compile(r"(?i)\bhttps?://[^\s<>\"]+|(?<![\w@./-])(?:[a-z0-9-]{1,63}\.){1,6}[a-z]{2,24}/[^\s<>\"]*")
+_URL = re.compile(
+    r"(?i)\bhttps?://[^\s<>\"]{1,4096}|(?<![\w@./-])(?:[a-z0-9-]{1,63}\.){1,6}[a-z]{2,24}/[^\s<>\"]{0,4096}"
+)
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_MERIDIEM = r"\s?([ap])\.?\s?m\b\.?"
+_MERIDIEM = r"\s?([ap])\.?\s?m(?![a-z0-9])\.?"
 _TWELVE = r"(1[0-2]|0?[1-9])(?:[:.]([0-5][0-9]))?(?::[0-5][0-9])?"
-_NOT_IN_A_NUMBER = r"(?<![0-9a-su-z$€£¥])(?<![0-9][:./])"
+_NOT_IN_A_NUMBER = r"(?<![0-9$€£¥])(?<![0-9][:./])"
+_DASH = r"[-\u2010-\u2015~]"
+_TIME_CUE = r"(?:at|dep|departs|departure|departing|leaves|time):?\s"
+# Not the start of a longer number, a 12-hour time, or an address such as "at 1435 Main St".
+_NO_OTHER_MEANING = r"(?![0-9]|\s?[ap]\.?m\b|\s\w+\s(?:st|r[do]|av))"
+_NO_AMOUNT = r"(?![0-9]|\.[0-9]|\s?(?:[$€£¥%]|usd|eur))"
 _CLOCK_TIME = re.compile(
     "(?i)"
     + "|".join(
         (
-            # The day of a date is passed over, so that "Oct 6 - 7pm" is not a range.
-            rf"\b{_MONTH}\s[0-9]{{1,2}}(?=\s[-\u2013\u2014]\s)",
-            rf"{_NOT_IN_A_NUMBER}(?P<range>{_TWELVE}\s?(?:[-\u2013\u2014]|to|till|until)\s?{_TWELVE}{_MERIDIEM})",
+            # These numbers are passed over, so that "Oct 6 - 7pm" and "table for 4 - 7pm" are not ranges.
+            rf"\b(?:{_MONTH}|table for|party of)\s[0-9]{{1,2}}(?=\s{_DASH}\s)",
+            rf"(?<=between )(?P<between>{_TWELVE}\s(?:and|&)\s{_TWELVE}{_MERIDIEM})",
+            rf"{_NOT_IN_A_NUMBER}(?P<range>{_TWELVE}\s?(?:{_DASH}|to|till|until)\s?{_TWELVE}{_MERIDIEM})",
             rf"{_NOT_IN_A_NUMBER}(?P<twelve>{_TWELVE}{_MERIDIEM})",
             rf"{_NOT_IN_A_NUMBER}(?P<full>([01]?[0-9]|2[0-3])[:h]([0-5][0-9]))(?::[0-5][0-9])?(?![0-9])",
-            # 14.35 and 1435 are times only where the words around them say so.
-            r"(?<=\bat )(?P<dotted>([01]?[0-9]|2[0-3])\.([0-5][0-9]))(?![0-9]|\s?[ap]\.?m\b)",
+            # 9.35 and 1435 are times only where the words around them say so, and 14.35 unless they say otherwise.
+            rf"\b{_TIME_CUE}(?P<cued>([01][0-9]|2[0-3]|[0-9](?=\.))\.?([0-5][0-9])){_NO_OTHER_MEANING}",
+            rf"{_NOT_IN_A_NUMBER}(?<![$€£¥] )(?P<dotted>(1[3-9]|2[0-3])\.([0-5][0-9])){_NO_AMOUNT}",
             rf"{_NOT_IN_A_NUMBER}(?P<military>([01][0-9]|2[0-3])\.?([0-5][0-9]))\s?(?:h|hrs|hours|uhr)\b",
             r"\b(?:12\s)?(?P<word>noon|midday|midnight)\b",
         )
@@ -44,8 +53,10 @@ def urls(text: str) -> list[str]:
 
 
 def _trimmed(url: str) -> str:
-    url = url.rstrip(".,;:!?'")
-    return url[:-1].rstrip(".,;:!?'") if url.endswith(")") and url.count(")") > url.count("(") else url
+    # Chat apps mark bold text with stars, and an emoji or an ellipsis may follow with no space.
+    while url[-1] in ".,;:!?'*~]" or not (url[-1].isascii() or url[-1].isalnum()):
+        url = url[:-1]
+    return _trimmed(url[:-1]) if url.endswith(")") and url.count("(") < url.count(")") < 20 else url
 
 
 def without_urls(text: str) -> str:
@@ -92,7 +103,7 @@ def _minutes(form: str, written: str, parts: tuple[str | None, ...]) -> list[int
         return [0 if written.lower() == "midnight" else 720]
     if form == "twelve":
         return [_of_day(parts[0], parts[1], parts[2])]
-    if form == "range":
+    if form in ("range", "between"):
         start, end = _of_day(parts[0], parts[1], parts[4]), _of_day(parts[2], parts[3], parts[4])
         # In "11-1pm" the start is in the other half of the day.
         return [start if start <= end else (start + 720) % 1440, end]
