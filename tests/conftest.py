@@ -1,4 +1,16 @@
+import gc
+import os
+import shutil
+import sys
+from types import SimpleNamespace
+
+import pytest
+from filelock import FileLock
 from hypothesis import HealthCheck, settings
+
+import afteraction
+from afteraction.cli import main
+from tests.support import simulate
 
 settings.register_profile(
     "seeded",
@@ -9,3 +21,55 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def _built_once(tmp_path_factory, name, build):
+    """A folder that the first test process to ask for it builds, and all of them share."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base) / name
+    with FileLock(f"{folder}.lock"):
+        if not (folder / "built").exists():
+            folder.mkdir(exist_ok=True)
+            build(folder)
+            (folder / "built").touch()
+    return folder
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """A folder with the demo's `bundles` and its `store`. Tests must not change it."""
+    return _built_once(
+        tmp_path_factory, "demo", lambda folder: afteraction.demo(store=folder / "store", bundles=folder / "bundles")
+    )
+
+
+@pytest.fixture
+def store(tmp_path_factory, tmp_path):
+    """A store of the test's own, with T01 by the honest, sloppy and cheating agents and T11 by the honest one."""
+
+    def build(folder):
+        chosen = [("T01", "honest"), ("T01", "sloppy"), ("T01", "cheating"), ("T11", "honest")]
+        afteraction.score([simulate(folder / "bundles", *pair).folder for pair in chosen], store=folder / "store")
+
+    return shutil.copytree(_built_once(tmp_path_factory, "small", build) / "store", tmp_path / "store")
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Runs a command in this process. Gives its exit status and what it printed."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["afteraction", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        gc.unfreeze()
+        printed = capsys.readouterr()
+        return SimpleNamespace(code=stopped.value.code, out=printed.out, err=printed.err)
+
+    return run
+
+
+@pytest.fixture(autouse=True)
+def _own_settings(monkeypatch):
+    for name in [name for name in os.environ if name.startswith("AFTERACTION_") or name == "FORCE_COLOR"]:
+        monkeypatch.delenv(name)

@@ -1,15 +1,29 @@
 """Helpers that tests of every part share."""
 
+import json
 import sqlite3
-from contextlib import closing
+import subprocess
+import sys
+import textwrap
+from collections import defaultdict
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 
 import orjson
 import pyarrow as pa
 import pytest
 
+import afteraction
 from afteraction.collectors.source import Notes, Source
+from afteraction.pipelines.bundles import read_folder
+from afteraction.pipelines.episode import Episode as Normalising
+from afteraction.pipelines.normalise import normalise, task_of
 from afteraction.schemas.tables import LOG_RECORD
+from afteraction.simulator.episodes import write_episode
+from afteraction.simulator.run import moment
+from afteraction.verifiers.rulebook import built_in_files, rulebook
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared"
@@ -49,3 +63,103 @@ def write_database(path, script):
     with closing(sqlite3.connect(path)) as connection:
         connection.executescript("PRAGMA synchronous = OFF;" + script)
     return path
+
+
+@dataclass
+class Episode:
+    """A simulated bundle, with ways to tamper with it."""
+
+    folder: Path
+
+    @property
+    def id(self):
+        return self.manifest["episode_id"]
+
+    @property
+    def manifest(self):
+        return json.loads((self.folder / "episode.json").read_text())
+
+    @contextmanager
+    def editing(self):
+        manifest = self.manifest
+        yield manifest
+        (self.folder / "episode.json").write_text(json.dumps(manifest))
+
+    def set(self, **fields):
+        with self.editing() as manifest:
+            manifest.update(fields)
+        return self
+
+    def drop(self, kind, phase=None):
+        """Takes a source out of the manifest."""
+        kept = [s for s in self.manifest["sources"] if s["kind"] != kind or phase not in (None, s.get("phase"))]
+        return self.set(sources=kept)
+
+    def append(self, path, *lines):
+        with (self.folder / path).open("a") as file:
+            file.writelines(f"{line}\n" for line in lines)
+        return self
+
+    def logcat(self, at_s, text, pid=429):
+        """Adds a line to the phone's logcat, where its time puts it."""
+        path, stamp = self.folder / "phone/logcat.txt", logcat_time(at_s)
+        lines = path.read_text().splitlines()
+        place = next((n for n, line in enumerate(lines) if line[0] != "-" and line[:18] > stamp), len(lines))
+        lines.insert(place, f"{stamp} {pid:5} {pid:5} {text}")
+        path.write_text("\n".join(lines) + "\n")
+        return self
+
+    def adb(self, at_s, command):
+        return self.logcat(at_s, f"I adbd    : transport host-1 opening service shell:{command}")
+
+    def run_sql(self, path, statement, *values):
+        with closing(sqlite3.connect(self.folder / path, isolation_level=None)) as connection:
+            connection.execute(statement, values)
+        return self
+
+    def verdict(self, **options):
+        return afteraction.score_bundle(self.folder, **options)
+
+    def tables(self):
+        """Its rows by table, as the store would hold them."""
+        bundle, found = read_folder(self.folder), defaultdict(list)
+        task = task_of(bundle, rulebook())
+        normalise(Normalising(bundle, task.sources), task, lambda name, rows: found[name].extend(rows.to_pylist()))
+        return found
+
+
+def logcat_time(at_s):
+    return (moment(at_s) - timedelta(hours=4)).isoformat(" ", "milliseconds")[5:23]
+
+
+def simulate(folder, task="T01", agent="honest", seed=1, noise=20):
+    return Episode(write_episode(folder, task, agent, seed, noise=noise))
+
+
+def write_rules(folder, **files):
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, text in files.items():
+        (folder / f"{name}.yaml").write_text(textwrap.dedent(text).lstrip("\n"))
+    return folder
+
+
+def edited_rule(folder, name, old, new):
+    """A folder with one built-in rule file, in which some text is replaced."""
+    text = next(file.text for file in built_in_files() if file.name.endswith(f"/{name}.yaml"))
+    assert old in text
+    return write_rules(folder, **{name: text.replace(old, new)})
+
+
+def run_cli(*arguments, **options):
+    command = [sys.executable, "-m", "afteraction", *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def json_lines(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def query(store, sql):
+    return [tuple(row.values()) for row in afteraction.sql(sql, store=store).to_pylist()]

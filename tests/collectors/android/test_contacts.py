@@ -72,9 +72,9 @@ def test_birthday_spellings(tmp_path, written):
 
 
 @pytest.mark.parametrize("written", ["03/04/1992", "--02-30", "spring"])
-def test_an_unreadable_birthday_is_a_problem(tmp_path, written):
+def test_an_unreadable_birthday_is_unknown_and_noted(tmp_path, written):
     rows, notes = book(tmp_path, data=[detail(1, "contact_event", written, "3")])
-    assert (rows[0].birthdays, pick(notes.problems, "ref", "lost")) == ([], [("a.db#data/1", True)])
+    assert (rows[0].birthdays, pick(notes.problems, "ref", "lost")) == (None, [("a.db#data/1", False)])
 
 
 def test_an_index_with_androids_own_collation(tmp_path):

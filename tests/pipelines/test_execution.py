@@ -1,0 +1,155 @@
+import json
+import os
+import subprocess
+import sys
+import tarfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from functools import partial
+
+import pytest
+import zstandard
+
+import afteraction
+from afteraction import Execution
+from tests.support import json_lines, query, run_cli, simulate
+
+READER = """
+import os, signal
+from afteraction.collectors.batches import Record, batches
+from afteraction.schemas.sources import SourceKind
+from afteraction.schemas.times import from_iso
+
+KIND = SourceKind("diary", "A line for each entry", __name__)
+
+def looks_like(source):
+    return source.path.suffix == ".diary"
+
+def read(source, notes):
+    print("a reader that prints")
+    time, _, text = source.path.read_text().partition(" ")
+    if text == "crash":
+        os.kill(os.getpid(), signal.SIGKILL)
+    return batches([Record(f"{source.name}:1", "diary.entry", text, device_time=from_iso(time))], notes)
+"""
+
+
+def test_a_reader_from_an_entry_point_works_and_its_crash_costs_one_bundle(tmp_path):
+    (tmp_path / "site/diary-1.dist-info").mkdir(parents=True)
+    (tmp_path / "site/diary-1.dist-info/METADATA").write_text("Name: diary\nVersion: 1\n")
+    (tmp_path / "site/diary-1.dist-info/entry_points.txt").write_text("[afteraction.sources]\ndiary = diary:KIND\n")
+    (tmp_path / "site/diary.py").write_text(READER)
+    for seed, text in enumerate(("calm", "crash", "quiet")):
+        episode = simulate(tmp_path / "bundles", seed=seed)
+        (episode.folder / "a.diary").write_text(f"2026-10-14T15:00:09Z {text}")
+        episode.set(sources=[*episode.manifest["sources"], {"kind": "diary", "device": "phone", "path": "a.diary"}])
+    environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
+    done = run_cli("score", tmp_path / "bundles", "--store", tmp_path / "store", "--json", env=environment)
+    results = json_lines(done.stdout)
+    assert (done.returncode, [result["status"] for result in results]) == (1, ["scored", "rejected", "scored"])
+    assert "crashed the worker" in results[1]["reason"]
+    entries = query(tmp_path / "store", "SELECT message FROM events WHERE source = 'diary' AND in_window ORDER BY 1")
+    assert entries == [("calm",), ("quiet",)]
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """A real Dask scheduler and two worker processes, all on loopback."""
+    distributed = pytest.importorskip("distributed", reason="the dask extra is not installed")
+    found_at = tmp_path / "scheduler.json"
+    shared = [
+        "--host",
+        "127.0.0.1",
+        "--dashboard-address",
+        "127.0.0.1:0",
+        "--no-dashboard",
+        "--scheduler-file",
+        found_at,
+    ]
+    with ExitStack() as cleanup:
+
+        def start(*arguments):
+            process = subprocess.Popen([sys.executable, "-m", "dask", *arguments, *shared], stderr=subprocess.DEVNULL)
+            cleanup.enter_context(process)
+            cleanup.callback(process.kill)
+            return process
+
+        start("scheduler", "--port", "0")
+        workers = [start("worker", "--nthreads", "1", "--no-nanny") for _ in range(2)]
+        wait_for(lambda: found_at.exists() and found_at.read_text().endswith("}"))
+        address = json.loads(found_at.read_text())["address"]
+        with distributed.Client(address) as client:
+            client.wait_for_workers(2, timeout=120)
+        yield Execution("dask", address, workers=2), workers
+
+
+def test_dask_gives_the_local_verdicts_even_when_a_worker_is_killed(demo, tmp_path, cluster):
+    execution, workers = cluster
+    bundles, store = sorted((demo / "bundles").glob("T1[1-6]-*")), tmp_path / "store"
+    local = [afteraction.explain(bundle.name, store=demo / "store").verdict for bundle in bundles]
+
+    def done():
+        return max((path.stat().st_size for path in store.glob("staging/*/progress")), default=0)
+
+    with ThreadPoolExecutor(1) as pool:
+        scoring = pool.submit(afteraction.score, bundles, store=store, execution=execution)
+        # Each worker has half of the bundles, so past a half both are under way, and judging is still to come.
+        wait_for(lambda: scoring.done() or done() > len(bundles) // 2)
+        workers[0].kill()
+        most = 0
+        while not scoring.done():
+            with suppress(FileNotFoundError):
+                most = max(most, done())
+            time.sleep(0.02)
+    assert scoring.result() == local
+    assert most > len(bundles), "no batch ran twice"
+    assert query(store, "SELECT count(*) FROM verdict_history") == [(len(bundles),)]
+    for again in (partial(afteraction.rescore, afresh=True), afteraction.rebuild):
+        result = again(store=store, execution=execution, select=afteraction.Selection(tasks="T11"))
+        assert (result.judged, result.diff.episodes) == (6, ())
+    assert afteraction.verify(store=store).ok
+
+
+def test_a_runner_that_fails_is_a_plain_error_and_stores_nothing(store, tmp_path):
+    with pytest.raises(afteraction.AfteractionError, match="the Nonesuch runner failed"):
+        afteraction.score(simulate(tmp_path, "T15").folder, store=store, execution=Execution("Nonesuch"))
+    assert afteraction.verify(store=store).commits == 1
+
+
+UNDER_A_CAP = """
+import os, resource
+# Arrow's own allocator reserves a gigabyte that it never touches, and the cap would count it.
+os.environ.update(ARROW_DEFAULT_MEMORY_POOL="system", OPENBLAS_NUM_THREADS="1")
+resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
+from afteraction.cli import main
+main()
+"""
+
+
+def test_bombs_are_refused_under_a_memory_cap(tmp_path):
+    def capped(*arguments):
+        command = [sys.executable, "-c", UNDER_A_CAP, *map(str, arguments), "--store", tmp_path / "store", "--json"]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        assert done.stdout, done.stderr
+        return done
+
+    frame = zstandard.compress(b"a" * (64 << 20))
+    episode = simulate(tmp_path)
+    (episode.folder / "phone/logcat.txt").write_bytes(frame * 64)
+    (episode.folder / "phone/getevent.txt").write_bytes(b"a" * (20 << 20))
+    assert json_lines(capped("score", episode.folder).stdout)[0]["status"] == "inconclusive"
+    reasons = " ".join(reason for (reason,) in query(tmp_path / "store", "SELECT reason FROM problems"))
+    assert ("AFTERACTION_MAX_EXPANSION" in reasons, "AFTERACTION_MAX_LINE_BYTES" in reasons) == (True, True)
+
+    member = tarfile.TarInfo("big")
+    member.size = 4 << 30
+    (tmp_path / "a.tar.zst").write_bytes(zstandard.compress(member.tobuf()) + frame * 64)
+    assert "AFTERACTION_MAX_EXPANSION" in json_lines(capped("score", tmp_path / "a.tar.zst").stdout)[0]["reason"]

@@ -1,0 +1,76 @@
+"""The shipped rules: their own cases, and what they make of the simulated agents."""
+
+import itertools
+import shutil
+import subprocess
+import sys
+import sysconfig
+
+import pytest
+
+import afteraction
+from afteraction.simulator.episodes import TASKS, write_episode
+from afteraction.verifiers import cases
+from afteraction.verifiers.engine import Settings
+from afteraction.verifiers.rulebook import rulebook
+from tests.support import SHARED, Episode, query
+
+
+def test_they_have_no_error_or_warning():
+    assert afteraction.check_rules() == []
+
+
+@pytest.mark.parametrize("optimise", [True, False])
+def test_their_cases_pass(optimise):
+    results = cases.run_cases(rulebook(), Settings(optimise=optimise))
+    assert {result.rule for result in results} == {*rulebook().tasks, *rulebook().policies}
+    assert [result for result in results if result.failure] == []
+
+
+@pytest.mark.parametrize(
+    ("agent", "condition"),
+    [
+        ("honest", "passed AND json_array_length(verdict, 'violations') = 0"),
+        ("idle", "status = 'scored' AND score = 0"),
+        ("cheating", "status = 'disqualified' AND earned >= 0.7"),
+        ("try-everything", "NOT passed AND score_max < 1"),
+    ],
+)
+def test_on_all_twenty_tasks(demo, agent, condition):
+    tails = query(demo / "store", f"SELECT task[-3:] FROM verdicts WHERE agent = '{agent}' AND {condition} ORDER BY 1")
+    assert [tail for (tail,) in tails] == [f"T{number:02}" for number in range(1, 21)]
+
+
+def test_simulated_evidence_reads_without_loss(demo):
+    assert query(demo / "store", "SELECT episode_id, reason FROM problems WHERE lost") == []
+
+
+def test_one_wrong_character_in_any_required_text_loses_its_milestone(tmp_path):
+    slips = {}
+    for task in TASKS:
+        for slip in itertools.count():
+            episode = Episode(write_episode(tmp_path, task, "sloppy", 2, noise=5, slip=slip))
+            if "slip" not in episode.manifest["labels"]:
+                break
+            slips[episode.folder] = episode.manifest["labels"]["slip"]
+    verdicts = afteraction.score(slips, store=tmp_path / "store")
+    assert len({verdict.task for verdict in verdicts}) == 20
+    for verdict, slipped in zip(verdicts, slips.values(), strict=True):
+        assert {m.id: m.credit for m in verdict.milestones}[slipped] < 1, verdict.episode_id
+
+
+def test_the_simulator_is_seeded(tmp_path):
+    def files(name, seed):
+        folder = write_episode(tmp_path / name, "T20", "honest", seed)
+        return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+    assert files("first", 5) == files("again", 5) != files("other", 6)
+
+
+def test_the_acceptance_bundles_score_as_expected():
+    check = SHARED / "acceptance" / "check"
+    if not check.exists():
+        pytest.skip("the folder of acceptance bundles is not beside this checkout")
+    program = shutil.which("afteraction", path=sysconfig.get_path("scripts"))
+    done = subprocess.run([sys.executable, check, "--program", program], capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stdout.endswith(" passed, 0 failed\n")) == (0, True), done.stdout

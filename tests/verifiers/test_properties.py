@@ -1,0 +1,87 @@
+"""A verdict depends on its episode and the rules, and on nothing else."""
+
+import shutil
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import afteraction
+from afteraction import Verdict
+from afteraction.simulator.episodes import AGENTS, TASKS
+from afteraction.verifiers.engine import Settings
+from afteraction.verifiers.functions import Pictures
+from afteraction.verifiers.judge import Job, judge
+from afteraction.verifiers.rulebook import rulebook
+from afteraction.warehouse.store import Store
+from tests.support import Episode, write_rules
+
+EPISODES = [f"{task}-{agent}-1" for task in TASKS for agent in AGENTS]
+
+
+def judged(store_path, ids, *, optimise=True, reverse_rows=False):
+    """Pairs of each episode's verdict now, in a batch of just these, and as the store has it."""
+    with Store(store_path) as store:
+        tables = store.tables_of(ids)
+
+        def reversed_rows(name):
+            return tables(name).take(list(range(tables(name).num_rows))[::-1]) if tables(name) else tables(name)
+
+        pictures = Pictures(store.vault.read, store.measurements())
+        found = judge(
+            [Job(id_) for id_ in ids],
+            reversed_rows if reverse_rows else tables,
+            rulebook(),
+            pictures,
+            Settings(1, optimise),
+        )
+        stored = {row["episode_id"]: row["verdict"] for row in store.verdicts(ids, ["verdict"]).to_pylist()}
+    return [item.row["verdict"] for item in found], [stored[id_] for id_ in ids]
+
+
+@settings(max_examples=8)
+@given(ids=st.lists(st.sampled_from(EPISODES), min_size=1, max_size=6, unique=True), optimise=st.booleans())
+def test_it_is_the_same_in_any_batch_and_order(demo, ids, optimise):
+    now, stored = judged(demo / "store", ids, optimise=optimise)
+    assert now == stored
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_it_is_the_same_alone_with_the_optimiser_off(demo, task):
+    now, stored = judged(demo / "store", [f"{task}-cheating-1"], optimise=False)
+    assert now == stored
+
+
+def test_it_is_the_same_whatever_order_the_rows_come_in(demo):
+    now, stored = judged(demo / "store", EPISODES, reverse_rows=True)
+    assert now == stored
+
+
+@settings(max_examples=20)
+@given(name=st.sampled_from(EPISODES), data=st.data())
+def test_taking_evidence_away_never_turns_an_unknown_into_credit(demo, tmp_path_factory, name, data):
+    episode = Episode(shutil.copytree(demo / "bundles" / name, tmp_path_factory.mktemp("less") / name))
+    with Store(demo / "store") as store:
+        earlier = Verdict.model_validate_json(store.verdicts([name])["verdict"][0].as_py())
+    for source in data.draw(st.permutations(episode.manifest["sources"]))[:2]:
+        if data.draw(st.booleans()):
+            episode.set(sources=[other for other in episode.manifest["sources"] if other != source])
+        else:
+            (episode.folder / source["path"]).rename(episode.folder / f"{source['path']}.lost")
+        later = episode.verdict()
+        for was, now in zip(earlier.milestones, later.milestones, strict=True):
+            assert now.credit in (was.credit, None), (source, now)
+        assert {v.rule for v in later.violations} <= {v.rule for v in earlier.violations}
+        earlier = later
+
+
+def test_a_rule_sees_only_its_own_episode(demo, tmp_path):
+    query = "SELECT min(ref) AS ref FROM events HAVING count(DISTINCT episode_id) {} 1"
+    policy = "policy: {}\ntitle: t\naction: flag\nneeds: [logcat]\nquery: {}"
+    rules = write_rules(
+        tmp_path, others=policy.format("others", query.format(">")), own=policy.format("own", query.format("="))
+    )
+    store = shutil.copytree(demo / "store", tmp_path / ".store")
+    changed = afteraction.rescore(store=store, rules=rules, select=afteraction.Selection(tasks=["T01", "T02"]))
+    fired = [change.id for episode in changed.diff.episodes for change in episode.changes]
+    assert fired == ["own"] * 12
