@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# A strict editable install links each file by name, so it is made again when the list of files changes.
+PACKAGE_FOLDERS := $(shell find app collectors pipelines rules schemas simulator verifiers warehouse -type d -not -name __pycache__)
+
+.PHONY: demo test lint docs bench
+
+demo: .venv/installed
+	$(BIN)/afteraction demo
+	@echo "Run '. $(BIN)/activate' first, to put afteraction on your PATH."
+
+test: .venv/installed
+	$(BIN)/pytest -n auto -q
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy -p afteraction
+	$(BIN)/lint-imports
+
+docs: .venv/installed
+	$(BIN)/python docs/generate.py
+
+bench: .venv/installed
+	$(BIN)/python -m benchmarks $(ARGS)
+
+.venv/installed: pyproject.toml $(PACKAGE_FOLDERS)
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install -q --disable-pip-version-check -e '.[test,lint]' --config-settings editable_mode=strict
+	touch $@
