@@ -12,14 +12,30 @@ from afteraction.schemas.version import VERSION
 __version__ = VERSION
 
 _HOMES = {
+    "api.android_world": ("RecordedTask",),
     "api.demo": ("demo",),
     "api.history": ("amend", "diff", "read_amendments", "rebuild", "report", "rescore"),
     "api.reading": ("Reading", "read"),
     "api.rule_sets": ("TaskInfo", "check_rules", "export_rules", "run_rule_cases", "tasks"),
     "api.scoring": ("reward", "score", "score_bundle"),
     "api.stores": ("Explanation", "compact", "explain", "export_bundle", "sql", "verify"),
+    "api.recording": ("Recorder", "doctor", "keygen", "seal"),
+    "api.watching": ("watch",),
+    "collectors.live.android": ("AndroidDevice",),
+    "collectors.live.device": ("Device",),
+    "collectors.live.entra": ("EntraTenant",),
+    "collectors.live.macos": ("MacDevice",),
+    "collectors.live.windows": ("WindowsDevice",),
     "pipelines.execution": ("Execution",),
-    "schemas.errors": ("AfteractionError", "BadRules", "BundleRejected", "QueryError", "StoreError", "UsageError"),
+    "schemas.errors": (
+        "AfteractionError",
+        "BadRules",
+        "BundleRejected",
+        "CaptureError",
+        "QueryError",
+        "StoreError",
+        "UsageError",
+    ),
     "schemas.verdict": ("Amendment", "Rejection", "Verdict"),
     "verifiers.selection": ("Selection",),
 }
@@ -27,6 +43,7 @@ _HOME_OF = {name: module for module, names in _HOMES.items() for name in names}
 __all__ = sorted(_HOME_OF)
 
 if TYPE_CHECKING:
+    from afteraction.api.android_world import RecordedTask as RecordedTask
     from afteraction.api.demo import demo as demo
     from afteraction.api.history import amend as amend
     from afteraction.api.history import diff as diff
@@ -36,6 +53,10 @@ if TYPE_CHECKING:
     from afteraction.api.history import rescore as rescore
     from afteraction.api.reading import Reading as Reading
     from afteraction.api.reading import read as read
+    from afteraction.api.recording import Recorder as Recorder
+    from afteraction.api.recording import doctor as doctor
+    from afteraction.api.recording import keygen as keygen
+    from afteraction.api.recording import seal as seal
     from afteraction.api.rule_sets import TaskInfo as TaskInfo
     from afteraction.api.rule_sets import check_rules as check_rules
     from afteraction.api.rule_sets import export_rules as export_rules
@@ -50,10 +71,17 @@ if TYPE_CHECKING:
     from afteraction.api.stores import export_bundle as export_bundle
     from afteraction.api.stores import sql as sql
     from afteraction.api.stores import verify as verify
+    from afteraction.api.watching import watch as watch
+    from afteraction.collectors.live.android import AndroidDevice as AndroidDevice
+    from afteraction.collectors.live.device import Device as Device
+    from afteraction.collectors.live.entra import EntraTenant as EntraTenant
+    from afteraction.collectors.live.macos import MacDevice as MacDevice
+    from afteraction.collectors.live.windows import WindowsDevice as WindowsDevice
     from afteraction.pipelines.execution import Execution as Execution
     from afteraction.schemas.errors import AfteractionError as AfteractionError
     from afteraction.schemas.errors import BadRules as BadRules
     from afteraction.schemas.errors import BundleRejected as BundleRejected
+    from afteraction.schemas.errors import CaptureError as CaptureError
     from afteraction.schemas.errors import QueryError as QueryError
     from afteraction.schemas.errors import StoreError as StoreError
     from afteraction.schemas.errors import UsageError as UsageError

@@ -19,6 +19,8 @@ from afteraction.schemas.errors import BundleRejected
 from afteraction.schemas.manifest import MANIFEST_NAME, Manifest, parse_manifest
 from afteraction.warehouse.files import MARKER
 
+SEAL_NAME = "seal.json"
+
 
 @dataclass(frozen=True)
 class Bundle:
@@ -27,6 +29,8 @@ class Bundle:
     manifest: Manifest
     files: Mapping[str, CapturedFile]
     folders: Mapping[str, Path]
+    sealed_by: str | None = None
+    submitter: str | None = None
 
     def stored_name(self, path: str) -> str | None:
         """The name in the bundle of a listed path. Letter case is forgiven, as Windows and macOS forgive it."""
@@ -55,7 +59,8 @@ class Bundle:
 
     @cached_property
     def digest(self) -> str:
-        listing = sorted((path, file.sha256) for path, file in self.files.items())
+        """Sealing a bundle does not make it another one."""
+        listing = sorted((path, file.sha256) for path, file in self.files.items() if path != SEAL_NAME)
         return f"sha256:{hashlib.sha256(orjson.dumps([listing, self.empty_folders])).hexdigest()}"
 
 

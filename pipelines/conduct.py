@@ -75,7 +75,10 @@ class Conduct:
         for entry in entries:
             at_us = from_datetime(entry.at)
             near = self._acts[bisect_left(times, at_us - _EXCUSE_US) : bisect_right(times, at_us + _EXCUSE_US)]
-            # The earliest, so that a shell is excused along with the command that it runs, not after it.
+            # The earliest, so that a shell is excused along with the command that it runs. But an entry from
+            # just after the window takes the nearest, or it could excuse a like command of the agent's before it.
+            if not self._episode.window.holds(at_us):
+                near.sort(key=lambda act: abs(act.time_us - at_us))
             if act := next((act for act in near if self._is_for(entry, act)), None):
                 self._excuse_record(act, near)
                 self._excuse_family(act, children[act.device])

@@ -123,6 +123,8 @@ class Episode:
     def keep_notes(self, listing: Listing, notes: Notes) -> None:
         if listing.entry.files and self.bundle.folder(listing.entry.files) is None:
             notes.remark(listing.entry.files, f"the folder {listing.entry.files} is listed but is not in the bundle")
+        if listing.entry.note:
+            notes.remark(listing.entry.path, listing.entry.note)
         origin = self.origin(listing.station, listing.entry.kind)
         kept, rest = notes.problems[:_MOST_PROBLEMS_PER_FILE], notes.problems[_MOST_PROBLEMS_PER_FILE:]
         self.rows["problems"] += [origin | vars(problem) for problem in kept]

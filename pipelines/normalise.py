@@ -122,6 +122,7 @@ def _record_manifest(episode: Episode, task: Task) -> None:
     described = bundle.manifest.model_dump(include={"episode_id", "agent", "labels", "params"})
     window = {"started_at": episode.window.start_us, "ended_at": episode.window.end_us}
     digests = {"bundle_digest": bundle.digest, "declarations_digest": declarations_digest(task)}
+    described |= {"sealed_by": bundle.sealed_by, "submitter": bundle.submitter}
     episode.rows["episodes"].append(described | window | digests | {"task": task.task})
     files: list[Fields] = [{"path": path, "sha256": f.sha256, "size": f.size} for path, f in bundle.files.items()]
     files += [{"path": folder} for folder in bundle.empty_folders]

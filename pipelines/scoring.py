@@ -8,11 +8,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from afteraction.pipelines import bundles
+from afteraction.pipelines.admission import ROSTER_OPTION, Admission, encode_roster
 from afteraction.pipelines.execution import execute
 from afteraction.pipelines.planning import Overlay, Planner, gathered
 from afteraction.pipelines.stages import Arrival, Ingest, Rules, Site, Staged
 from afteraction.schemas.errors import BundleRejected
+from afteraction.schemas.roster import Roster
 from afteraction.schemas.verdict import Rejection, Verdict
+from afteraction.verifiers.judge import Job
+from afteraction.verifiers.rulebook import is_named
 from afteraction.warehouse.segments import merged
 from afteraction.warehouse.store import Change
 
@@ -27,17 +31,17 @@ def score_alone(path: Path, overlay: Overlay, *, strict: bool) -> Verdict:
         raise BundleRejected(f"{path} holds {len(found)} bundles; give one")
     with tempfile.TemporaryDirectory(prefix="afteraction-") as scratch:
         site = Site(Path(scratch), Path(scratch))
-        staged = Ingest(site, [(0, found[0])], Rules(overlay, ""), strict, frozenset()).run()
+        staged = Ingest(site, [(0, found[0])], Rules(overlay, ""), Admission(strict), frozenset()).run()
     if not staged.judgements:
         raise BundleRejected(f"{path}: {staged.arrivals[0].rejection}")
     return staged.judgements[0].verdict
 
 
-def score(planner: Planner, paths: Sequence[Path], *, strict: bool) -> list[Verdict | Rejection]:
+def score(planner: Planner, paths: Sequence[Path], admission: Admission) -> list[Verdict | Rejection]:
     """A result for each bundle, in the order given."""
     store, found = planner.store, bundles.find_bundles(paths)
     stored = frozenset(store.state.bundle_digests)
-    works = [Ingest(planner.site, batch, planner.rules, strict, stored) for batch in _batches(found, planner)]
+    works = [Ingest(planner.site, batch, planner.rules, admission, stored) for batch in _batches(found, planner)]
     results = execute(works, len(found), planner.execution, planner.progress, in_process=len(found) == 1)
     arrivals = sorted((arrival for staged in results for arrival in staged.arrivals), key=lambda item: item.place)
     accepted = [arrival for arrival in arrivals if not arrival.rejection]
@@ -46,7 +50,7 @@ def score(planner: Planner, paths: Sequence[Path], *, strict: bool) -> list[Verd
         """Bundles that are stored already are judged again if the rules or the strictness have changed."""
         digests = store.state.bundle_digests
         same = {a.episode_id for a in accepted if digests.get(a.episode_id) == a.digest}
-        return planner.run(planner.jobs(same.intersection(among), strict=strict))
+        return planner.run(planner.jobs(same.intersection(among), strict=admission.strict))
 
     planned_at = len(store.state.commits)
     rejudged = again(list(stored))
@@ -55,12 +59,36 @@ def score(planner: Planner, paths: Sequence[Path], *, strict: bool) -> list[Verd
         overtaken = planner.overtaken([arrival.episode_id for arrival in accepted], planned_at)
         current = [_without(staged, set(overtaken), planner) for staged in rejudged]
         fresh = _first_of_each(results, planner)
-        return gathered("score", [*fresh, *current, *again(overtaken)], {"strict": strict})
+        options = {"strict": admission.strict, "trust": sorted(admission.trusted)}
+        change = gathered("score", [*fresh, *current, *again(overtaken)], options)
+        if admission.roster is not None:
+            change.options[ROSTER_OPTION] = planner.transaction.vault.keep_bytes(encode_roster(admission.roster))
+            change.evidence |= {change.options[ROSTER_OPTION]} - store.state.evidence
+        return change
 
     planner.transaction.commit(prepare)
     rows = store.verdicts({arrival.episode_id for arrival in accepted}, ["verdict"]).to_pylist()
     verdicts = {row["episode_id"]: Verdict.model_validate_json(row["verdict"]) for row in rows}
+    if admission.roster is not None:
+        arrivals = _checked_against(admission.roster, arrivals, verdicts, planner)
     return [_result(arrival, found[arrival.place], verdicts) for arrival in arrivals]
+
+
+def _checked_against(
+    roster: Roster, arrivals: Sequence[Arrival], verdicts: dict[str, Verdict], planner: Planner
+) -> list[Arrival]:
+    """An episode that was stored before it had a roster must not keep an answer key of the uploader's unnoticed."""
+    differing = set()
+    for episode in planner.store.read("episodes", verdicts.keys(), ["episode_id", "task", "params"]).to_pylist():
+        entry, job = (
+            roster[episode["episode_id"]],
+            Job(episode["episode_id"], amendments=verdicts[episode["episode_id"]].amendments),
+        )
+        is_listed_so = entry.params in (job.params_of(episode), Job("").params_of(episode))
+        if not (is_named(episode["task"], entry.task) and is_listed_so):
+            differing.add(episode["episode_id"])
+    reason = "it is already stored with another task or answer key than the roster's; use `afteraction amend`"
+    return [replace(item, rejection=reason) if item.episode_id in differing else item for item in arrivals]
 
 
 def _batches(paths: Sequence[Path], planner: Planner) -> list[list[tuple[int, Path]]]:

@@ -6,9 +6,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
+
+import orjson
 
 from afteraction.pipelines import bundles
+from afteraction.pipelines.admission import Admission
 from afteraction.pipelines.episode import Episode
 from afteraction.pipelines.normalise import normalise, task_of
 from afteraction.schemas.errors import BundleRejected, StoreError
@@ -116,7 +119,7 @@ class Ingest(Work):
 
     paths: Sequence[tuple[int, Path]]
     rules: Rules
-    strict: bool
+    admission: Admission
     stored: frozenset[str]
 
     def run(self) -> Staged:
@@ -138,11 +141,12 @@ class Ingest(Work):
             if unfinished := episodes.keys() - staged.evidence.keys():
                 segment = merged([segment], self.site.locate, self.site.staging, without=unfinished)
             staged.segments.append(segment)
-            self._judge(staged, [segment], [Job(id_, self.strict) for id_ in segment.episodes], self.rules)
+            self._judge(staged, [segment], [Job(id_, self.admission.strict) for id_ in segment.episodes], self.rules)
         return staged
 
     def _take_in(self, path: Path, writer: SegmentWriter, episodes: dict[str, str], staged: Staged) -> tuple[str, str]:
-        with bundles.open_bundle(path) as bundle:
+        with bundles.open_bundle(path) as opened:
+            bundle = self.admission.admit(opened)
             episode_id = bundle.manifest.episode_id
             if episode_id in episodes and episode_id not in staged.evidence:
                 raise BundleRejected(f"another bundle of episode {episode_id!r} failed just before; score it again")
@@ -213,7 +217,9 @@ class Rebuild(Rejudge):
             with tempfile.TemporaryDirectory(prefix="afteraction-") as scratch:
                 try:
                     restore_bundle(self.site.vault, files[job.episode_id], Path(scratch))
-                    episode = Episode(bundles.read_folder(Path(scratch)), task.sources)
+                    episode = Episode(
+                        _as_admitted(bundles.read_folder(Path(scratch)), episodes[job.episode_id]), task.sources
+                    )
                 except (BundleRejected, StoreError) as error:
                     staged.failures[job.episode_id] = str(error)
                 else:
@@ -226,6 +232,13 @@ class Rebuild(Rejudge):
             )
             rebuilt._judge_all(staged, staged.segments)
         return staged
+
+
+def _as_admitted(bundle: bundles.Bundle, episode: Mapping[str, Any]) -> bundles.Bundle:
+    """With what a roster and the upload once said of it, which its own files do not."""
+    listed = {"agent": episode["agent"]} | {name: orjson.loads(episode[name]) for name in ("params", "labels")}
+    manifest = bundle.manifest.model_copy(update=listed)
+    return replace(bundle, manifest=manifest, sealed_by=episode["sealed_by"], submitter=episode["submitter"])
 
 
 def restore_bundle(vault: Vault, files: Mapping[str, str | None], folder: Path) -> None:

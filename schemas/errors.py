@@ -21,6 +21,10 @@ class Unreadable(AfteractionError):
     """An evidence file cannot be read as the kind that it is listed as."""
 
 
+class CaptureError(AfteractionError):
+    """Evidence cannot be taken from a live device."""
+
+
 class StoreError(AfteractionError):
     """The store cannot be opened, read or written."""
 

@@ -116,6 +116,7 @@ class SourceEntry(_Part):
     name: str | None = Field(None, description="Which of the task's declared sources this is, if it has several.")
     phase: Annotated[Literal["before", "after"], ANY_CASE] = "after"
     files: BundlePath | None = Field(None, description="A folder with the files that the source names.")
+    note: str | None = Field(None, description="What went wrong in capturing it. It is listed among the problems.")
     covers: tuple[AwareTime, AwareTime] | None = Field(None, description="The host times between which a log ran.")
 
     @field_validator("kind")

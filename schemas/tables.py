@@ -128,8 +128,15 @@ EPISODES = Table(
         Column("started_at", INSTANT, "The start of the window, in host time."),
         Column("ended_at", INSTANT, "Its end."),
         Column("labels", TEXT, "The manifest's labels.", is_json=True),
-        Column("params", TEXT, "The answer key as the bundle gave it, before any amendment.", is_json=True),
+        Column(
+            "params",
+            TEXT,
+            "The answer key as the roster or else the bundle gave it, before any amendment.",
+            is_json=True,
+        ),
         Column("bundle_digest", TEXT, "A hash of the bundle's files, the same however they were packed."),
+        Column("sealed_by", TEXT, "The public key that sealed the bundle."),
+        Column("submitter", TEXT, "Whose token uploaded it."),
         Column("declarations_digest", TEXT, "A hash of the task's declared sources when the tables were derived."),
     ),
 )

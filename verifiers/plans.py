@@ -98,6 +98,13 @@ class Plan:
         return (*self.preconditions, *self.milestones, *(unit for _, unit in self.policies))
 
     @cached_property
+    def requirements(self) -> list[Requirement]:
+        """What the task's own checks, and the policies that it requires, rest on."""
+        required = [unit for policy, unit in self.policies if policy.policy in self.task.requires]
+        units = (*self.preconditions, *self.milestones, *required)
+        return list(dict.fromkeys(need for unit in units for step in unit.steps for need in step.requirements))
+
+    @cached_property
     def digest(self) -> str:
         """Changes when a verdict could. Comments and cases are not part of it."""
         applied = {"id", "policy", "title", "weight", "restraint", "action"}

@@ -12,6 +12,7 @@ from afteraction.schemas.validation import Model
 Fields = Mapping[str, Any]
 Interval = tuple[float, float]
 
+MISSING = {"status": "missing", "passed": False, "score_min": 0.0, "score_max": 0.0, "withdrawn": False}
 _Z = NormalDist().inv_cdf(0.975)
 
 
@@ -38,6 +39,8 @@ class ReportRow(Model):
     inconclusive: int
     disqualified: int
     invalid: int
+    # On a roster, but never arrived. Each counts as a score of 0.
+    missing: int
     withdrawn: int
     passes: int
     # Passes for which some disqualifying policy could not be decided.
@@ -82,7 +85,7 @@ def _row(group: dict[str, str | None], members: Sequence[Fields], k: int, contro
         group=group,
         episodes=len(counted),
         judged=len(judged),
-        **{status: statuses[status] for status in ("scored", "inconclusive", "disqualified", "invalid")},
+        **{status: statuses[status] for status in ("scored", "inconclusive", "disqualified", "invalid", "missing")},
         withdrawn=len(members) - len(counted),
         passes=sum(row["passed"] for row in judged),
         unaudited_passes=sum(row["passed"] and row["unaudited_rules"] > 0 for row in judged),

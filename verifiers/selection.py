@@ -39,19 +39,20 @@ class Selection:
         columns = ["episode_id", "task", "agent", "labels", "started_at"]
         rows = store.read("episodes", self.episodes or None, columns).to_pylist()
         for row in rows:
-            row["labels"] = {name: _as_text(value) for name, value in orjson.loads(row["labels"]).items()}
-        return sorted(filter(self._matches, rows), key=lambda row: row["episode_id"])
+            row["labels"] = labels_as_text(orjson.loads(row["labels"]))
+        return sorted(filter(self.matches, rows), key=lambda row: row["episode_id"])
 
     def ids(self, store: Store) -> list[str]:
         return [row["episode_id"] for row in self.rows(store)]
 
-    def _matches(self, row: Mapping[str, Any]) -> bool:
+    def matches(self, row: Mapping[str, Any]) -> bool:
         return (
             (not self.tasks or any(selects(pattern, row["task"]) for pattern in self.tasks))
             and (not self.agents or row["agent"] in self.agents)
             and all(row["labels"].get(name) == value for name, value in self.labels.items())
-            and (self.since is None or row["started_at"] >= self.since)
-            and (self.until is None or row["started_at"] < self.until)
+            # An episode that never arrived has no time, and no date may hide it.
+            and (None in (self.since, row["started_at"]) or row["started_at"] >= self.since)
+            and (None in (self.until, row["started_at"]) or row["started_at"] < self.until)
         )
 
     def described(self) -> dict[str, Any]:
@@ -59,5 +60,5 @@ class Selection:
         return described
 
 
-def _as_text(value: object) -> str:
-    return value if isinstance(value, str) else orjson.dumps(value).decode()
+def labels_as_text(labels: Mapping[str, object]) -> dict[str, str]:
+    return {name: value if isinstance(value, str) else orjson.dumps(value).decode() for name, value in labels.items()}

@@ -167,7 +167,8 @@ class Change:
 
     @property
     def is_empty(self) -> bool:
-        return not (self.segments or self.judgements or self.retired or self.amendments or self.remembered_rules)
+        parts = (self.evidence, self.segments, self.judgements, self.retired, self.amendments, self.remembered_rules)
+        return not any(parts)
 
 
 class Transaction:

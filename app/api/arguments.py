@@ -1,10 +1,24 @@
 """The arguments that many calls share."""
 
 import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TypeVar
 
+from pydantic import BaseModel, ValidationError
+
+from afteraction.pipelines.admission import Admission
+from afteraction.pipelines.seals import trusted_key
+from afteraction.schemas import params
+from afteraction.schemas.encoding import decode_text
+from afteraction.schemas.errors import UsageError
+from afteraction.schemas.manifest import parse_json
+from afteraction.schemas.roster import Roster, RosterEntry
+from afteraction.schemas.validation import complaints
 from afteraction.verifiers.rule_files import RuleFile, read_folder
+from afteraction.verifiers.rulebook import is_named, rulebook
 
+M = TypeVar("M", bound=BaseModel)
 StrPath = str | os.PathLike[str]
 
 STORE_VARIABLE = "AFTERACTION_STORE"
@@ -22,3 +36,53 @@ def checked_overlay(rules: StrPath | None) -> tuple[RuleFile, ...] | None:
     from afteraction.verifiers.lint import checked_rulebook
 
     return checked_rulebook(read_folder(Path(rules))).overlay
+
+
+def read_models(path: StrPath, model: type[M], defaults: Mapping[str, str] | None = None) -> list[M]:
+    """The objects in a file of JSON Lines, or of one JSON array. Raises UsageError, naming every bad one."""
+    try:
+        text = decode_text(Path(path).read_bytes())
+        is_array = text.lstrip().startswith("[")
+        items = [(f"{path}[{n}]", item) for n, item in enumerate(parse_json(text))] if is_array else []
+    except OSError as error:
+        raise UsageError(f"{path} cannot be read ({error.strerror}); check the path") from None
+    except ValueError as error:
+        raise UsageError(f"{path}: {error}") from None
+    items += [(f"{path}:{n}", line) for n, line in enumerate(text.split("\n"), 1) if line.strip() and not is_array]
+    found, faults = [], []
+    for place, item in items:
+        try:
+            fields = item if is_array else parse_json(item)
+            found.append(model.model_validate({**(defaults or {}), **fields} if isinstance(fields, dict) else fields))
+        except ValidationError as error:
+            faults += [f"{place}: {message}" for _, message in complaints(error)]
+        except ValueError as error:
+            faults.append(f"{place}: {str(error).replace(' at line 1', '')}")
+    if faults or not found:
+        raise UsageError("\n".join(faults or [f"{path} is empty; write a JSON object on each line"]))
+    return found
+
+
+def read_roster(path: StrPath) -> Roster:
+    roster: Roster = {}
+    for entry in read_models(path, RosterEntry):
+        if roster.setdefault(entry.episode_id, entry) is not entry:
+            raise UsageError(f"{path} lists the episode {entry.episode_id!r} twice; keep one")
+    return roster
+
+
+def admission(
+    overlay: tuple[RuleFile, ...] | None, strict: bool, roster: StrPath | None, trust: StrPath | Sequence[StrPath]
+) -> Admission:
+    keys = frozenset(trusted_key(Path(key)) for key in ([trust] if isinstance(trust, str | os.PathLike) else trust))
+    listed = read_roster(roster) if roster else None
+    book = rulebook(overlay or ())
+    # A fault here is the maintainer's, and must not reach an uploader as a rejection that quotes the answer key.
+    for entry in (listed or {}).values():
+        try:
+            # With no rules given, the task may be among those that the store remembers.
+            if overlay is not None or any(is_named(task_id, entry.task) for task_id in book.tasks):
+                params.bind(book.task_named(entry.task).params, entry.params, params.Surroundings("US", {}))
+        except ValueError as error:
+            raise UsageError(f"{roster}: {entry.episode_id}: {error}") from None
+    return Admission(strict, listed, keys)

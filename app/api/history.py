@@ -2,23 +2,21 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
+from typing import Any
 
-from pydantic import ValidationError
-
-from afteraction.api.arguments import StrPath, checked_overlay, store_path
+from afteraction.api.arguments import StrPath, checked_overlay, read_models, read_roster, store_path
 from afteraction.pipelines import rescoring
+from afteraction.pipelines.admission import stored_roster
 from afteraction.pipelines.execution import Execution, Progress, no_progress
 from afteraction.pipelines.planning import Planner
 from afteraction.pipelines.rescoring import Rescoring
-from afteraction.schemas.encoding import decode_text
 from afteraction.schemas.errors import UsageError
-from afteraction.schemas.manifest import parse_json
-from afteraction.schemas.validation import complaints, suggestion
+from afteraction.schemas.roster import Roster
+from afteraction.schemas.validation import suggestion
 from afteraction.schemas.verdict import Amendment
 from afteraction.verifiers import diffs, reports
-from afteraction.verifiers.rulebook import decode_files, overlay_of, rulebook
-from afteraction.verifiers.selection import Selection
+from afteraction.verifiers.rulebook import decode_files, is_named, overlay_of, rulebook
+from afteraction.verifiers.selection import Selection, labels_as_text
 from afteraction.warehouse.store import Store
 
 _REPORTED = ("status", "passed", "score_min", "score_max", "unaudited_rules", "withdrawn", "rules")
@@ -74,23 +72,7 @@ def amend(amendments: Amendment | Iterable[Amendment], *, store: StrPath | None 
 
 def read_amendments(path: StrPath, *, author: str | None = None, reason: str | None = None) -> list[Amendment]:
     """The amendments in a JSON Lines file. `author` and `reason` stand in for those that a line leaves out."""
-    try:
-        lines = decode_text(Path(path).read_bytes()).split("\n")
-    except OSError as error:
-        raise UsageError(f"{path} cannot be read ({error.strerror}); check the path") from None
-    defaults = {name: value for name, value in (("author", author), ("reason", reason)) if value}
-    amendments, faults = [], []
-    for number, line in ((number, line) for number, line in enumerate(lines, 1) if line.strip()):
-        try:
-            fields = parse_json(line)
-            amendments.append(Amendment.model_validate(defaults | fields if isinstance(fields, dict) else fields))
-        except ValidationError as error:
-            faults += [f"{path}:{number}: {message}" for _, message in complaints(error)]
-        except ValueError as error:
-            faults.append(f"{path}:{number}: {str(error).replace(' at line 1', '')}")
-    if faults or not amendments:
-        raise UsageError("\n".join([*(faults or [f"{path} holds no amendment."]), "Nothing was amended."]))
-    return amendments
+    return read_models(path, Amendment, {name: text for name, text in (("author", author), ("reason", reason)) if text})
 
 
 def diff(
@@ -119,21 +101,38 @@ def report(
     by: Sequence[str] = ("agent",),
     k: int = 1,
     select: Selection | None = None,
+    roster: StrPath | None = None,
 ) -> list[reports.ReportRow]:
-    """The current verdicts, summed up by `agent`, `task` or the name of a label."""
+    """The current verdicts, summed up by `agent`, `task` or the name of a label.
+
+    An episode that never arrived counts as 0 if `roster` lists it, or by default any roster that was scored with.
+    """
     by = [by] if isinstance(by, str) else by
     with Store(store_path(store)) as opened:
         episodes = {row["episode_id"]: row for row in (select or Selection()).rows(opened)}
-        labels = {name for row in episodes.values() for name in row["labels"]}
+        absent = _never_arrived(opened, read_roster(roster) if roster else stored_roster(opened), select or Selection())
+        labels = {name for row in (*episodes.values(), *absent) for name in row["labels"]}
         for name in by if episodes else ():
             if name not in ("agent", "task") and name.removeprefix("label:") not in labels:
                 raise UsageError(f"no episode has the label {name!r}; {suggestion(name, ['agent', 'task', *labels])}")
         verdicts = opened.verdicts(episodes, _REPORTED).to_pylist()
         controls = _controls(opened, {row["rules"] for row in verdicts})
-        return reports.summarise((episodes[row["episode_id"]] | row for row in verdicts), by, k, controls)
+        return reports.summarise([*(episodes[row["episode_id"]] | row for row in verdicts), *absent], by, k, controls)
 
 
 def _controls(store: Store, rule_sets: set[str]) -> dict[str, str]:
     books = (rulebook(overlay_of(decode_files(store.vault.read(sha256)))) for sha256 in sorted(rule_sets))
     tasks = [(book, placed.rule) for book in books for placed in book.tasks.values()]
     return {task.task: book.task_named(task.control_of).task for book, task in tasks if task.control_of}
+
+
+def _never_arrived(store: Store, roster: Roster, select: Selection) -> list[dict[str, Any]]:
+    tasks = [*store.read("episodes", columns=["task"])["task"].unique().to_pylist(), *rulebook().tasks]
+    absent = (entry for entry in roster.values() if entry.episode_id not in store.state.bundle_digests)
+    rows = (
+        entry.model_dump(include={"episode_id", "agent"})
+        | {"task": next((task for task in tasks if is_named(task, entry.task)), entry.task)}
+        | {"labels": labels_as_text(entry.labels or {}), "started_at": None}
+        for entry in absent
+    )
+    return [row | reports.MISSING for row in rows if select.matches(row)]

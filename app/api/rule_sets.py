@@ -70,10 +70,7 @@ def tasks(name: str | None = None, *, rules: StrPath | None = None) -> list[Task
 
 def _describe(book: Rulebook, task: Task) -> TaskInfo:
     plan = plan_of(book, task.task)
-    required = [unit for policy, unit in plan.policies if policy.policy in task.requires]
-    needs = [
-        n for unit in (*plan.preconditions, *plan.milestones, *required) for s in unit.steps for n in s.requirements
-    ]
+    needs = plan.requirements
     written = (
         ("witness: " if need.role == "witness" else "") + " or ".join(choice.source for choice in need.choices)
         for need in needs

@@ -8,13 +8,14 @@ from typing import Annotated
 
 import typer
 
-from afteraction.cli import history, inspection, maintenance, rule_sets, scoring
+from afteraction.cli import history, inspection, maintenance, recording, rule_sets, scoring
 from afteraction.cli.output import complain
 from afteraction.schemas.errors import AfteractionError, UsageError
 from afteraction.schemas.version import VERSION
 
 _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
-    "Score": (scoring.demo, scoring.score, history.report),
+    "Score": (scoring.demo, scoring.score, scoring.watch, history.report),
+    "Record": (recording.record, recording.doctor, recording.keygen, recording.seal),
     "Investigate": (inspection.explain, inspection.sql, inspection.schema, inspection.read),
     "Change": (history.rescore, history.amend, history.diff, history.rebuild),
     "Rules": (rule_sets.tasks,),

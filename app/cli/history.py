@@ -3,7 +3,7 @@
 import getpass
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -118,20 +118,8 @@ def amend(
         raise UsageError("an amendment needs an author and a reason; say why with --reason")
     else:
         fields = {"episode_id": episode, "action": actions[0], "author": author, "reason": reason, "rule": waive}
-        amendments = [afteraction.Amendment.model_validate(fields | {"params": params and _json_object(params)})]
+        amendments = [afteraction.Amendment.model_validate(fields | {"params": params and options.json_object(params)})]
     _print_rescoring(afteraction.amend(amendments, store=store), as_json=as_json)
-
-
-def _json_object(text: str) -> dict[str, Any]:
-    from afteraction.schemas.manifest import parse_json
-
-    try:
-        value = parse_json(text)
-    except ValueError as error:
-        raise UsageError(f"--params is {error}") from None
-    if not isinstance(value, dict):
-        raise UsageError("--params must be a JSON object, with every param of the task")
-    return value
 
 
 def diff(
@@ -165,6 +153,9 @@ class Format(StrEnum):
 def report(
     by: Annotated[list[str] | None, typer.Option(help="agent (default), task, or a label's name. Repeatable.")] = None,
     k: Annotated[int, typer.Option("--k", "-k", min=1, help="The number of attempts for pass@k.")] = 1,
+    roster: Annotated[
+        Path | None, typer.Option(help="Count its absent episodes as 0. Default: those scored with.")
+    ] = None,
     form: Annotated[Format, typer.Option("--format", case_sensitive=False, help="The form of output.")] = Format.TABLE,
     store: options.Store = None,
     as_json: options.Json = False,
@@ -179,7 +170,7 @@ def report(
 
     groups = [name.strip() for names in by or ["agent"] for name in names.split(",")]
     select = options.selection(tasks, agents, labels, since, until)
-    rows = afteraction.report(store=store, by=groups, k=k, select=select)
+    rows = afteraction.report(store=store, by=groups, k=k, select=select, roster=roster)
     if as_json or form is Format.JSON:
         print_json(rows)
     elif not rows:

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -18,6 +18,8 @@ Store = Annotated[
 Rules = Annotated[Path | None, Option("--rules", help="A folder of rule files, laid over the built-in ones by id.")]
 Json = Annotated[bool, Option("--json", help="Print JSON Lines, and nothing else, on standard output.")]
 Strict = Annotated[bool, Option("--strict", help="Make an episode inconclusive if any policy cannot be decided.")]
+Roster = Annotated[Path | None, Option("--roster", help="Accept only these episodes, with these tasks and params.")]
+Trust = Annotated[list[Path] | None, Option("--trust", help="Accept only bundles sealed by this key. Repeatable.")]
 
 _CHOOSING = "Choosing episodes"
 Tasks = Annotated[list[str] | None, Option("--task", help="Only this task. Repeatable.", rich_help_panel=_CHOOSING)]
@@ -52,13 +54,10 @@ def selection(
 ) -> "Selection":
     from afteraction.verifiers.selection import Selection
 
-    if bare := [label for label in labels or () if "=" not in label]:
-        raise UsageError(f"--label {bare[0]} has no value; write it as NAME=VALUE")
-    pairs = (label.partition("=") for label in labels or ())
     return Selection(
         tasks or (),
         agents or (),
-        {name: value for name, _, value in pairs},
+        pairs(labels, "--label"),
         _moment(since, "--since"),
         _moment(until, "--until"),
         episodes or (),
@@ -78,3 +77,21 @@ def execution(runner: Runner, scheduler: Scheduler, workers: Workers, options: B
     from afteraction.pipelines.execution import Execution
 
     return Execution(runner, scheduler, workers, tuple(f"--{option.lstrip('-')}" for option in options or ()))
+
+
+def json_object(text: str) -> dict[str, Any]:
+    from afteraction.schemas.manifest import parse_json
+
+    try:
+        value = parse_json(text)
+    except ValueError as error:
+        raise UsageError(f"--params is {error}") from None
+    if not isinstance(value, dict):
+        raise UsageError("--params must be a JSON object, with every param of the task")
+    return value
+
+
+def pairs(written: list[str] | None, option: str) -> dict[str, str]:
+    if bare := [item for item in written or () if "=" not in item]:
+        raise UsageError(f"{option} {bare[0]} has no value; write it as NAME=VALUE")
+    return {name: value for name, _, value in (item.partition("=") for item in written or ())}

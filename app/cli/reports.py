@@ -9,7 +9,7 @@ from afteraction.verifiers.reports import Interval, ReportRow
 
 Grid = tuple[list[str], list[list[str]]]
 
-_COUNTS = ("episodes", "scored", "inconclusive", "disqualified", "invalid", "withdrawn")
+_COUNTS = ("episodes", "scored", "inconclusive", "disqualified", "invalid", "missing", "withdrawn")
 _INTERVALS = ("pass_rate", "pass_rate_ci", "mean_score", "mean_score_ci", "pass_at_k")
 _LEGEND = (
     "Rates and means leave out invalid and withdrawn episodes. A range in them runs from every unknown counting "
@@ -38,7 +38,9 @@ def _grids(rows: Sequence[ReportRow]) -> Iterator[Grid]:
         for group, row in zip(groups, rows, strict=True)
     ]
     yield [*by, "passes", "pass rate", "95% CI", "mean score", "95% CI", *([f"pass@{k}"] if k > 1 else [])], results
-    shown = [name for name in _COUNTS if name != "withdrawn" or any(row.withdrawn for row in rows)]
+    shown = [
+        name for name in _COUNTS if name not in ("missing", "withdrawn") or any(getattr(row, name) for row in rows)
+    ]
     counts = [
         [*group, *(str(getattr(row, name)) for name in shown), str(row.unaudited_passes)]
         for group, row in zip(groups, rows, strict=True)

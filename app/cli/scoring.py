@@ -1,9 +1,10 @@
-"""`score` and `demo`."""
+"""`score`, `watch` and `demo`."""
 
 import shlex
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -20,6 +21,8 @@ def score(
     store: options.Store = None,
     rules: options.Rules = None,
     strict: options.Strict = False,
+    roster: options.Roster = None,
+    trust: options.Trust = None,
     as_json: options.Json = False,
     runner: options.Runner = "local",
     scheduler: options.Scheduler = None,
@@ -30,7 +33,14 @@ def score(
     execution = options.execution(runner, scheduler, workers, beam_options)
     with progress_bar("Scoring") as progress:
         results = afteraction.score(
-            paths, store=store, rules=rules, strict=strict, execution=execution, progress=progress
+            paths,
+            store=store,
+            rules=rules,
+            strict=strict,
+            roster=roster,
+            trust=trust or (),
+            execution=execution,
+            progress=progress,
         )
     if as_json:
         print_json(results)
@@ -43,6 +53,35 @@ def score(
         hint = f"For the evidence: afteraction explain {shlex.quote(example.episode_id)}{_store_flag(store)}"
         say(f"{show.tally_text(verdicts)} " if len(verdicts) > 1 else "", (hint, "dim"))
     _exit_if_rejected(results)
+
+
+def watch(
+    inbox: Annotated[Path, typer.Argument(help="The folder that bundles are dropped into.")],
+    store: options.Store = None,
+    rules: options.Rules = None,
+    strict: options.Strict = False,
+    roster: options.Roster = None,
+    trust: options.Trust = None,
+    settle: Annotated[float, typer.Option(min=0, help="Seconds for which an upload must be still.")] = 2.0,
+    once: Annotated[bool, typer.Option("--once", help="Score what is there, and exit.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Score bundles as they arrive in a folder. Rejected ones move to its `rejected`, and none is deleted."""
+    from afteraction.cli.verdicts import score_text, status_style
+
+    terms: dict[str, Any] = {"rules": rules, "strict": strict, "roster": roster, "trust": trust or ()}
+    rejections = 0
+    with suppress(KeyboardInterrupt):
+        for result in afteraction.watch(inbox, store=store, settle_s=settle, once=once, **terms):
+            rejections += isinstance(result, afteraction.Rejection)
+            if as_json:
+                print_json([result])
+            elif isinstance(result, afteraction.Rejection):
+                say(("rejected ", "red"), f"{result.bundle}: {result.reason}")
+            else:
+                say(f"{result.episode_id}  ", (f"{result.status} {score_text(result)}", status_style(result)))
+    if once and rejections:
+        raise typer.Exit(1)
 
 
 def _verdicts(results: Sequence["Verdict | Rejection"]) -> list["Verdict"]:

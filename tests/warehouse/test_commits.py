@@ -20,12 +20,16 @@ WHOLE = """
         (SELECT count(*) FROM events), (SELECT count(*) FROM messages)"""
 
 
-@pytest.fixture(params=["score", "rescore", "compact"])
+@pytest.fixture(params=["score", "rescore", "compact", "watch"])
 def operation(request, tmp_path):
-    bundle, rules = simulate(tmp_path, "T15").folder, edited_rule(tmp_path / "r", "T11", "OK, 7pm works", "Fine")
+    bundle, rules = (
+        simulate(tmp_path / "inbox", "T15").folder,
+        edited_rule(tmp_path / "r", "T11", "OK, 7pm works", "Fine"),
+    )
     return {
         "score": lambda store: afteraction.score(bundle, store=store),
         "rescore": lambda store: afteraction.rescore(store=store, rules=rules),
+        "watch": lambda store: list(afteraction.watch(bundle.parent, store=store, settle_s=0, once=True)),
         "compact": lambda store: afteraction.compact(store=store),
     }[request.param]
 

@@ -1,0 +1,1 @@
+"""Captures evidence from live devices, as the raw bytes that the readers take."""
