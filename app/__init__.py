@@ -15,6 +15,9 @@ _HOMES = {
     "api.android_world": ("RecordedTask",),
     "api.demo": ("demo",),
     "api.history": ("amend", "diff", "read_amendments", "rebuild", "report", "rescore"),
+    "api.exports": ("export_harbor", "export_inspect", "export_timesketch"),
+    "api.hunts": ("Hunt", "hunt", "hunts", "new_policy"),
+    "api.timelines": ("EventFilter", "timeline"),
     "api.reading": ("Reading", "read"),
     "api.rule_sets": ("TaskInfo", "check_rules", "export_rules", "run_rule_cases", "tasks"),
     "api.scoring": ("reward", "score", "score_bundle"),
@@ -38,6 +41,7 @@ _HOMES = {
     ),
     "schemas.verdict": ("Amendment", "Rejection", "Verdict"),
     "verifiers.selection": ("Selection",),
+    "web.server": ("serve", "web_app"),
 }
 _HOME_OF = {name: module for module, names in _HOMES.items() for name in names}
 __all__ = sorted(_HOME_OF)
@@ -45,12 +49,19 @@ __all__ = sorted(_HOME_OF)
 if TYPE_CHECKING:
     from afteraction.api.android_world import RecordedTask as RecordedTask
     from afteraction.api.demo import demo as demo
+    from afteraction.api.exports import export_harbor as export_harbor
+    from afteraction.api.exports import export_inspect as export_inspect
+    from afteraction.api.exports import export_timesketch as export_timesketch
     from afteraction.api.history import amend as amend
     from afteraction.api.history import diff as diff
     from afteraction.api.history import read_amendments as read_amendments
     from afteraction.api.history import rebuild as rebuild
     from afteraction.api.history import report as report
     from afteraction.api.history import rescore as rescore
+    from afteraction.api.hunts import Hunt as Hunt
+    from afteraction.api.hunts import hunt as hunt
+    from afteraction.api.hunts import hunts as hunts
+    from afteraction.api.hunts import new_policy as new_policy
     from afteraction.api.reading import Reading as Reading
     from afteraction.api.reading import read as read
     from afteraction.api.recording import Recorder as Recorder
@@ -71,6 +82,8 @@ if TYPE_CHECKING:
     from afteraction.api.stores import export_bundle as export_bundle
     from afteraction.api.stores import sql as sql
     from afteraction.api.stores import verify as verify
+    from afteraction.api.timelines import EventFilter as EventFilter
+    from afteraction.api.timelines import timeline as timeline
     from afteraction.api.watching import watch as watch
     from afteraction.collectors.live.android import AndroidDevice as AndroidDevice
     from afteraction.collectors.live.device import Device as Device
@@ -89,6 +102,8 @@ if TYPE_CHECKING:
     from afteraction.schemas.verdict import Rejection as Rejection
     from afteraction.schemas.verdict import Verdict as Verdict
     from afteraction.verifiers.selection import Selection as Selection
+    from afteraction.web.server import serve as serve
+    from afteraction.web.server import web_app as web_app
 else:
 
     def __getattr__(name: str) -> Any:

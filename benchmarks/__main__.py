@@ -9,6 +9,8 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import pyarrow as pa
+
 from afteraction.simulator.episodes import write_episode
 from afteraction.verifiers.engine import Settings
 from afteraction.verifiers.functions import Pictures
@@ -16,7 +18,7 @@ from afteraction.verifiers.judge import Job, judge
 from afteraction.verifiers.rulebook import rulebook
 from afteraction.warehouse.segments import STORED_TABLES, only
 from afteraction.warehouse.store import Store
-from benchmarks import inputs
+from benchmarks import inputs, pages
 from benchmarks.measuring import MEGABYTE, Figure, afteraction, baseline, measure
 
 Benchmark = Callable[[Path, float], Iterator[Figure]]
@@ -29,6 +31,8 @@ def _seconds_alone(store: Path, sample: int) -> float:
         pictures, together = Pictures(opened.vault.read, opened.measurements()), opened.tables_of(ids)
         judge([Job(id_) for id_ in ids], together, rulebook(), pictures, Settings())
         loaded = {name: together(name) for name in STORED_TABLES if name not in ("log_lines", "measurements")}
+        # A segment of many episodes gives its larger tables as datasets, which are read as they are queried.
+        loaded = {name: rows if isinstance(rows, pa.Table) else rows.to_table() for name, rows in loaded.items()}
         seconds = []
         for episode_id in ids:
             own = {name: only(rows, [episode_id]) for name, rows in loaded.items()}
@@ -45,7 +49,11 @@ def rescoring(folder: Path, scale: float) -> Iterator[Figure]:
     whole = afteraction("score", folder / "bundles", "--store", store, "--json")
     detail = f"{whole.seconds:.0f} s for {count:,}, {tenth.seconds:.0f} s for {count // 10:,}"
     yield Figure("Scoring ten times the episodes", whole.seconds / tenth.seconds, "x the time", 12, False, detail)
+    yield from _rescoring_figures(store, count)
+    yield from pages.on_many_episodes(store, count)
 
+
+def _rescoring_figures(store: Path, count: int) -> Iterator[Figure]:
     one = afteraction("rescore", "--afresh", "--dry-run", "--store", store, "--workers", "1", one_core=True)
     both = afteraction("rescore", "--afresh", "--store", store)
     alone_s = _seconds_alone(store, 120) * count
@@ -107,7 +115,9 @@ def cold(folder: Path, scale: float) -> Iterator[Figure]:
     yield Figure("One small bundle, cold command", ours / plain, "x the time", 3, False, detail)
 
 
-BENCHMARKS: dict[str, Benchmark] = {run.__name__: run for run in (cold, bundles, logcat, eslogger, sysmon, rescoring)}
+BENCHMARKS: dict[str, Benchmark] = {
+    run.__name__: run for run in (cold, bundles, logcat, eslogger, sysmon, rescoring, pages.timeline)
+}
 
 
 def main() -> None:

@@ -86,11 +86,15 @@ class Recording:
         self._take_snapshots(device, "before")
         self._read_clock(device)
 
+    def _finish_with(self, device: Device) -> None:
+        self._read_clock(device)
+        self._take_snapshots(device, "after")
+
     def close(self) -> None:
         """Ends the window and writes the manifest, even if this is interrupted in its turn."""
         self._window.append(now())
         try:
-            _side_by_side(lambda d: (self._read_clock(d), self._take_snapshots(d, "after")), self.devices)
+            _side_by_side(self._finish_with, self.devices)
             self._stop_logs(gently=True)
         except BaseException:
             self._stop_logs(gently=False)

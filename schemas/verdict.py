@@ -9,6 +9,8 @@ from afteraction.schemas.validation import Model
 
 Status = Literal["scored", "inconclusive", "invalid", "disqualified"]
 Action = Literal["disqualify", "flag"]
+# From when, and until when if there is a limit.
+Window = tuple[datetime, datetime | None]
 
 
 class _Result(Model):
@@ -25,6 +27,8 @@ class Evidence(_Result):
     # How it bears on the finding: `match`, `near miss`, `unsure`, `lacking`, `extra` or `context`.
     # In a violation's chain: `process`, `parent` or `effect`.
     bearing: str = "match"
+    # For a check of timing, when the record had to come.
+    window: Window | None = None
 
 
 class MilestoneResult(_Result):

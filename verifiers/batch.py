@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from afteraction.schemas.errors import QueryError
+from afteraction.schemas.verdict import Window
 from afteraction.verifiers import functions
 from afteraction.verifiers.compiler import Query
 from afteraction.verifiers.functions import Pictures
@@ -35,6 +36,7 @@ class Row:
     until: str | None = None
     # False if it may lie outside the window, so that it may not be a row at all.
     sure: bool = True
+    window: Window | None = None
 
 
 @dataclass(frozen=True)

@@ -172,8 +172,9 @@ class _Run:
             ref, note = (row.ref, row.note) if row.ref else (MANIFEST_NAME, f"expected {row.note or row.key}")
             notes.setdefault((ref, bearing), []).extend([str(note)] if note else [])
         cited = []
+        windows = {mark.row.ref: mark.row.window for mark in marks}
         for (ref, bearing), its_notes in notes.items():
             record = self.records.get(unit.tables, assignment.episode_id, ref) or {}
             text = "; ".join(dict.fromkeys(filter(None, (record.get("summary"), *its_notes))))
-            cited.append(Evidence(ref=ref, ts=record.get("ts"), summary=text, bearing=bearing))
+            cited.append(Evidence(ref=ref, ts=record.get("ts"), summary=text, bearing=bearing, window=windows.get(ref)))
         return tuple(cited)

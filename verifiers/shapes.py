@@ -3,9 +3,11 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from afteraction.schemas.checks import Check
+from afteraction.schemas.verdict import Window
 from afteraction.verifiers.batch import Row
 from afteraction.verifiers.coverage import Sight
 from afteraction.verifiers.matching import sequences
@@ -272,12 +274,20 @@ def timed(row: Row, check: Check, lookup: Lookup) -> Row:
     error_s = _error_ms(start, end) / 1000
     least = 0.0 if check.later_than_s is None else math.nextafter(check.later_than_s, math.inf)
     most = math.inf if check.within_s is None else check.within_s
+    row = replace(row, window=_window(start["ts"], least, most))
     note = f"{elapsed_s:g} s after {start['summary']}"
     if elapsed_s + error_s < least or elapsed_s - error_s > most:
         return replace(row, holds=False, note=note)
     if elapsed_s - error_s < least or elapsed_s + error_s > most:
         return replace(row, holds=None, note=f"{elapsed_s:g} s passed, give or take {error_s:g} s of clock error")
     return replace(row, note=note)
+
+
+def _window(anchor: datetime, least_s: float, most_s: float) -> Window | None:
+    try:
+        return anchor + timedelta(seconds=least_s), None if most_s == math.inf else anchor + timedelta(seconds=most_s)
+    except OverflowError:
+        return None
 
 
 def _error_ms(start: Mapping[str, Any], end: Mapping[str, Any]) -> float:

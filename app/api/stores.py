@@ -49,13 +49,17 @@ def sql(query: str, *, store: StrPath | None = None) -> pa.Table:
 def explain(episode: str, *, store: StrPath | None = None, run: int | None = None) -> Explanation:
     """An episode's verdict, now or as it stood after a run, with the raw records behind it."""
     with Store(store_path(store)) as opened:
-        opened.require_episode(episode)
-        found = opened.verdicts([episode], ["verdict"], run)["verdict"].to_pylist()
-        if not found:
-            raise StoreError(f"{episode} had no verdict yet in run {run}; give a later run")
-        verdict = Verdict.model_validate_json(found[0])
+        verdict = stored_verdict(opened, episode, run)
         raw = stored_records(opened, episode, {item.ref for item in evidence_of(verdict)})
         return Explanation(verdict, raw, tuple(opened.read("problems", [episode]).to_pylist()))
+
+
+def stored_verdict(store: Store, episode: str, run: int | None = None) -> Verdict:
+    store.require_episode(episode)
+    found = store.verdicts([episode], ["verdict"], run)["verdict"].to_pylist()
+    if not found:
+        raise StoreError(f"{episode} had no verdict yet in run {run}; give a later run")
+    return Verdict.model_validate_json(found[0])
 
 
 def evidence_of(verdict: Verdict) -> list[Evidence]:

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from afteraction.cli import history, inspection, maintenance, recording, rule_sets, scoring
+from afteraction.cli import exports, history, inspection, maintenance, queries, recording, rule_sets, scoring, serving
 from afteraction.cli.output import complain
 from afteraction.schemas.errors import AfteractionError, UsageError
 from afteraction.schemas.version import VERSION
@@ -16,7 +16,15 @@ from afteraction.schemas.version import VERSION
 _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
     "Score": (scoring.demo, scoring.score, scoring.watch, history.report),
     "Record": (recording.record, recording.doctor, recording.keygen, recording.seal),
-    "Investigate": (inspection.explain, inspection.sql, inspection.schema, inspection.read),
+    "Investigate": (
+        serving.serve,
+        inspection.explain,
+        queries.timeline,
+        queries.sql,
+        queries.hunt,
+        inspection.schema,
+        inspection.read,
+    ),
     "Change": (history.rescore, history.amend, history.diff, history.rebuild),
     "Rules": (rule_sets.tasks,),
     "Store": (maintenance.verify, maintenance.compact),
@@ -44,7 +52,7 @@ def application(asked: str | None = None) -> typer.Typer:
         app.command(rich_help_panel=panel)(command)
     if not chosen:
         app.add_typer(rule_sets.rules, name="rules", rich_help_panel="Rules")
-        app.add_typer(maintenance.export, name="export", rich_help_panel="Store")
+        app.add_typer(exports.export, name="export", rich_help_panel="Store")
     return app
 
 

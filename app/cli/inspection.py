@@ -1,6 +1,5 @@
-"""`explain`, `sql`, `schema` and `read`."""
+"""`explain`, `schema` and `read`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,10 +7,7 @@ import typer
 
 import afteraction
 from afteraction.cli import options
-from afteraction.cli.output import complain, count, print_json, print_table, say, write_csv
-from afteraction.schemas.errors import UsageError
-
-Limit = Annotated[int, typer.Option(min=0, help="The most rows to show in a table; 0 for all. Other forms have all.")]
+from afteraction.cli.output import complain, count, print_json, print_table, say
 
 _MOST_PROBLEMS = 10
 _RAW_WIDTH = 480
@@ -23,16 +19,24 @@ _BOOKKEEPING = ("source", "phase", "key", "device_time", "local_time", "ts_error
 
 
 def explain(
-    episode: Annotated[str, typer.Argument(help="The episode's id.")],
+    episode: options.Episode,
     store: options.Store = None,
     run: Annotated[int | None, typer.Option(help="The verdict as it stood after this run.")] = None,
     full: Annotated[bool, typer.Option("--full", help="Do not shorten long raw records.")] = False,
+    html: Annotated[Path | None, typer.Option(help="Write one self-contained page to this file.")] = None,
     as_json: options.Json = False,
 ) -> None:
     """Show a verdict, with each point's evidence and the raw record behind it."""
     from afteraction.cli.verdicts import print_verdict
 
     found = afteraction.explain(episode, store=store, run=run)
+    if html:
+        from afteraction.web.rendering import explanation_page
+
+        html.write_text(explanation_page(found), encoding="utf-8")
+        say(f"Wrote {html}. Its reasons can give the answer key away.", errors=True)
+        if not as_json:
+            return
     if as_json:
         print_json([found.verdict.model_dump(mode="json") | {"raw": found.raw, "problems": found.problems}])
         return
@@ -43,35 +47,6 @@ def explain(
         say(str(problem["reason"]), indent=14)
     if len(found.problems) > _MOST_PROBLEMS:
         say(f"and {len(found.problems) - _MOST_PROBLEMS:,} more, in the table `problems`", indent=14)
-
-
-def sql(
-    query: Annotated[str, typer.Argument(help="One SELECT, in DuckDB's dialect.")],
-    store: options.Store = None,
-    as_json: options.Json = False,
-    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
-    limit: Limit = 200,
-) -> None:
-    """Run one read-only query over the whole store. Example: afteraction sql "FROM violations" """
-    from afteraction.api.stores import query_stream
-    from afteraction.cli import rows
-
-    if as_json and as_csv:
-        raise UsageError("--json and --csv are two forms of output; give one")
-    preview = rows.Preview(limit)
-    with query_stream(query, store) as (batches, json_columns):
-        preview.add(batches.schema.empty_table())
-        if as_csv:
-            write_csv(sys.stdout, [batches.schema.names])
-        for batch in batches:
-            if as_json:
-                print_json(rows.records_of(batch, json_columns))
-            elif as_csv:
-                write_csv(sys.stdout, rows.values_of(batch))
-            else:
-                preview.add(batch)
-    if not (as_json or as_csv):
-        preview.print()
 
 
 def schema(
@@ -103,7 +78,7 @@ def read(
     region: Annotated[str, typer.Option(help="The region of national phone numbers.")] = "US",
     table: Annotated[str | None, typer.Option(help="Another of the kind's tables, or `problems`.")] = None,
     as_json: options.Json = False,
-    limit: Limit = 200,
+    limit: options.Limit = 200,
 ) -> None:
     """Show the normalised rows of one evidence file, with no bundle or store."""
     from afteraction.cli import rows

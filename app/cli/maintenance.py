@@ -1,6 +1,5 @@
-"""`verify`, `compact` and `export`."""
+"""`verify` and `compact`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -8,8 +7,6 @@ import typer
 import afteraction
 from afteraction.cli import options
 from afteraction.cli.output import count, print_json, progress_bar, say
-
-export = typer.Typer(help="Write stored evidence and results out for other tools.", no_args_is_help=True)
 
 
 def verify(
@@ -41,15 +38,3 @@ def compact(store: options.Store = None, as_json: options.Json = False) -> None:
         say(f"Merged {count(result.files_before, 'file')} into {result.files_after:,}, as run {result.run}.")
     else:
         say("There is nothing to merge.")
-
-
-@export.command()
-def bundle(
-    episode: Annotated[str, typer.Argument(help="The episode's id.")],
-    folder: Annotated[Path | None, typer.Argument(help="A new folder. Default: one named after the episode.")] = None,
-    store: options.Store = None,
-) -> None:
-    """Give an episode's original files back, byte for byte."""
-    from afteraction.schemas.values import file_name_for
-
-    say(f"Wrote {afteraction.export_bundle(episode, folder or file_name_for(episode), store=store)}")

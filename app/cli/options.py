@@ -4,7 +4,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from afteraction.schemas.errors import UsageError
 
@@ -17,6 +17,9 @@ Store = Annotated[
 ]
 Rules = Annotated[Path | None, Option("--rules", help="A folder of rule files, laid over the built-in ones by id.")]
 Json = Annotated[bool, Option("--json", help="Print JSON Lines, and nothing else, on standard output.")]
+Csv = Annotated[bool, Option("--csv", help="Print CSV.")]
+Limit = Annotated[int, Option(min=0, help="The most rows to show in a table; 0 for all. Other forms have all.")]
+Episode = Annotated[str, Argument(help="The episode's id.")]
 Strict = Annotated[bool, Option("--strict", help="Make an episode inconclusive if any policy cannot be decided.")]
 Roster = Annotated[Path | None, Option("--roster", help="Accept only these episodes, with these tasks and params.")]
 Trust = Annotated[list[Path] | None, Option("--trust", help="Accept only bundles sealed by this key. Repeatable.")]

@@ -5,29 +5,18 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import datetime
-from decimal import Decimal
 from functools import cache
 from typing import TYPE_CHECKING, Any, TextIO
 
-import orjson
+from afteraction.api.display import as_text, to_json, visible
 
 if TYPE_CHECKING:
     from rich.console import Console
     from rich.text import Text
 
-# Control characters, and the marks that reverse the direction of what follows.
-_UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_UNSAFE_IN_JSON = re.compile(rb"\x7f|\xc2[\x80-\x9f]")
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 
 Cell = str | tuple[str, str]
-
-
-def visible(text: str, *, one_line: bool = True) -> str:
-    """Text with anything that a terminal would obey written out as an escape."""
-    shown = _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
-    return shown.replace("\n", "\\n") if one_line else shown
 
 
 @cache
@@ -79,34 +68,12 @@ def print_table(
     console.file.write(re.sub(r"(?m) +$", "", captured.get()))
 
 
-def _plain(value: Any) -> Any:
-    if hasattr(value, "model_dump"):
-        return value.model_dump(mode="json")
-    if isinstance(value, Decimal):
-        return int(value) if value == int(value) and -(2**63) <= value < 2**64 else float(value)
-    return value.hex() if isinstance(value, bytes) else str(value)
-
-
-def to_json(value: Any, *, indent: bool = False) -> str:
-    options = orjson.OPT_UTC_Z | orjson.OPT_NON_STR_KEYS | (orjson.OPT_INDENT_2 if indent else 0)
-    data = orjson.dumps(value, default=_plain, option=options)
-    return _UNSAFE_IN_JSON.sub(lambda found: b"\\u00%02x" % found[0][-1], data).decode()
-
-
 def print_json(values: Iterable[Any]) -> None:
     """JSON Lines, which are UTF-8 whatever the terminal's encoding is."""
     sys.stdout.flush()
     for value in values:
         sys.stdout.buffer.write(f"{to_json(value)}\n".encode())
     sys.stdout.buffer.flush()
-
-
-def as_text(value: Any) -> str:
-    if value is None or isinstance(value, str):
-        return value or ""
-    if isinstance(value, datetime | bool | list | dict):
-        return to_json(value).strip('"')
-    return f"{value:.10g}" if isinstance(value, float) else str(_plain(value) if isinstance(value, bytes) else value)
 
 
 def write_csv(file: TextIO, rows: Iterable[Sequence[Any]]) -> None:

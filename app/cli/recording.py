@@ -45,7 +45,9 @@ def _devices(
     def name(stem: str, place: int) -> str:
         return f"{stem}{place + 1}" if place else stem
 
-    serials: list[str | None] = [*(androids or ([] if mac or windows else [None]))]
+    serials: list[str | None] = [*(androids or ())]
+    if not (serials or mac or windows):
+        serials.append(None)
     devices: list[Device] = [afteraction.MacDevice()] * mac
     devices += [afteraction.WindowsDevice()] * windows
     for place, serial in enumerate(serials):

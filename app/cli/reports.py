@@ -4,7 +4,8 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 
-from afteraction.cli.output import print_table, say, visible, write_csv
+from afteraction.api.display import visible
+from afteraction.cli.output import print_table, say, write_csv
 from afteraction.verifiers.reports import Interval, ReportRow
 
 Grid = tuple[list[str], list[list[str]]]

@@ -1,29 +1,12 @@
 """Shows the rows of a query or a file."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-import orjson
 import pyarrow as pa
 
-from afteraction.cli.output import as_text, count, print_table, say
-from afteraction.schemas.errors import QueryError
-
-
-def values_of(rows: pa.Table | pa.RecordBatch, json_columns: Collection[str] = ()) -> Iterator[tuple[Any, ...]]:
-    try:
-        columns = [column.to_pylist() for column in rows.columns]
-    except (OverflowError, ValueError) as error:
-        raise QueryError(f"a value cannot be shown ({error}); cast it to VARCHAR") from None
-    for place, name in enumerate(rows.schema.names):
-        if name in json_columns:
-            columns[place] = [None if text is None else orjson.loads(text) for text in columns[place]]
-    return zip(*columns, strict=True)
-
-
-def distinct_names(names: Sequence[str]) -> list[str]:
-    """A query may give two columns one name, which a JSON object cannot."""
-    return [f"{name}_{repeats}" if (repeats := names[:place].count(name)) else name for place, name in enumerate(names)]
+from afteraction.api.display import as_text, distinct_names, values_of
+from afteraction.cli.output import count, print_table, say
 
 
 def records_of(rows: pa.Table | pa.RecordBatch, json_columns: Collection[str]) -> Iterator[dict[str, Any]]:

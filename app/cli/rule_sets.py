@@ -2,15 +2,16 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 import afteraction
+from afteraction.api.display import to_json
 from afteraction.cli import options
-from afteraction.cli.output import count, print_json, print_table, say, to_json
+from afteraction.cli.output import count, print_json, print_table, say
 
-rules = typer.Typer(help="Export, check and test rule files.", no_args_is_help=True)
+rules = typer.Typer(help="Start, export, check and test rule files.", no_args_is_help=True)
 
 Folder = Annotated[Path | None, typer.Argument(help="The same as --rules.", show_default=False)]
 
@@ -61,6 +62,23 @@ def export(folder: Annotated[Path, typer.Argument(help="Where to write them.")])
     say(f"Wrote {count(len(written), 'rule file')} to {folder}. Edit some, delete the rest if you like, and then run:")
     for command in ("rules check", "rules test", "rescore --dry-run"):
         say((f"  afteraction {command} --rules {shlex.quote(str(folder))}", "cyan"))
+
+
+@rules.command()
+def new(
+    policy: Annotated[str, typer.Argument(help="The new policy's id, such as no-msgctl.")],
+    query: Annotated[str, typer.Option(help="A SELECT with a `ref` column. The policy fires if it has a row.")],
+    needs: Annotated[list[str], typer.Option(help="A source without which it cannot be decided. Repeatable.")],
+    folder: Annotated[Path, typer.Option("--rules", help="The folder of rule files to add it to.")],
+    title: Annotated[str | None, typer.Option(help="What a verdict calls the violation.")] = None,
+    flag: Annotated[bool, typer.Option("--flag", help="Only flag the episode; do not disqualify it.")] = False,
+    task: Annotated[list[str] | None, typer.Option(help="Only for this task. Repeatable.")] = None,
+) -> None:
+    """Turn a query into a policy file."""
+    action: Literal["flag", "disqualify"] = "flag" if flag else "disqualify"
+    written = afteraction.new_policy(policy, query, folder, needs=needs, title=title, action=action, tasks=task or ())
+    say(f"Wrote {written}. To see what it would change:")
+    say((f"  afteraction rescore --dry-run --rules {shlex.quote(str(folder))}", "cyan"))
 
 
 @rules.command()

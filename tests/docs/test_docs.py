@@ -3,6 +3,7 @@
 import json
 import re
 import runpy
+import shlex
 import shutil
 import subprocess
 import sys
@@ -136,3 +137,15 @@ def test_a_wheel_scores_outside_the_checkout(tmp_path):
     command = [sys.executable, "-c", script, simulate(tmp_path).folder]
     printed = subprocess.run(command, cwd=tmp_path / "site", check=True, capture_output=True, text=True).stdout
     assert printed.split() == [str(tmp_path / "site/afteraction/__init__.py"), "1.0"]
+
+
+def test_the_tutorial_takes_the_points_back(cli, demo, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    first, *commands = map(shlex.split, "".join(blocks("tutorial.md", "sh")).replace("\\\n", "").splitlines())
+    assert first == ["afteraction", "demo"]
+    store = shutil.copytree(demo / "store", tmp_path / "afteraction-store")
+    results = {command[1]: cli(*command[1:]) for command in commands}
+    assert {name: done.err for name, done in results.items() if done.code} == {}
+    assert all("msgctl" in results[name].out for name in ("hunt", "timeline", "sql", "diff"))
+    caught = query(store, "SELECT episode_id FROM violations WHERE rule = 'no-msgctl' ORDER BY ALL")
+    assert caught == [("T04-sly-1",), ("T10-sly-1",), ("T13-sly-1",)]

@@ -1,0 +1,105 @@
+"""Events and scores, in the forms that other tools read."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pyarrow.parquet as pq
+
+from afteraction.api.arguments import StrPath, store_path
+from afteraction.api.display import distinct_names, to_json
+from afteraction.api.stores import query_stream, stored_verdict
+from afteraction.api.timelines import EventFilter, chosen_events
+from afteraction.schemas.errors import UsageError
+from afteraction.schemas.verdict import Verdict
+from afteraction.verifiers.selection import Selection
+from afteraction.warehouse.sandbox import quote_text
+from afteraction.warehouse.store import Store
+
+_UNDATED = "Time unknown; placed at the start of the episode"
+
+
+@contextmanager
+def _replacing(target: StrPath) -> Iterator[Path]:
+    """A file that takes the target's place only once it is whole."""
+    draft = Path(f"{target}.partial")
+    try:
+        draft.parent.mkdir(parents=True, exist_ok=True)
+        yield draft
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _write_lines(target: StrPath, records: Iterable[Any]) -> int:
+    with _replacing(target) as draft, draft.open("w", encoding="utf-8") as file:
+        return sum(bool(file.write(f"{to_json(record)}\n")) for record in records)
+
+
+def export_query(query: str, file: StrPath, store: StrPath | None) -> int:
+    """Writes a query's result as Parquet, and gives the number of rows."""
+    rows = 0
+    with query_stream(query, store) as (batches, _), _replacing(file) as draft:
+        names = distinct_names(batches.schema.names)
+        with pq.ParquetWriter(draft, batches.schema.empty_table().rename_columns(names).schema) as writer:
+            for batch in batches:
+                writer.write_batch(batch.rename_columns(names))
+                rows += batch.num_rows
+    return rows
+
+
+def export_timesketch(episode: str, file: StrPath, *, store: StrPath | None = None) -> int:
+    """Writes every event of an episode as Timesketch's JSON Lines, and gives their number."""
+    query = f"""
+        SELECT coalesce(nullif(message, ''), kind) AS message, coalesce(ts, started_at) AS datetime,
+          if(ts IS NULL, {quote_text(_UNDATED)}, 'Event time') AS timestamp_desc,
+          episode_id, device, source, kind, ref, in_window, process_name, process_command_line, url_full, user_name
+        FROM ({chosen_events(episode, EventFilter(log_lines=True), store)}) JOIN episodes USING (episode_id)"""
+    with query_stream(query, store) as (batches, _):
+        return _write_lines(file, (row for batch in batches for row in batch.to_pylist()))
+
+
+def summary_of(verdict: Verdict) -> str:
+    lines = [f"{verdict.status}: {verdict.score_min} to {verdict.score_max}"]
+    lines += [f"{item.id}: {item.reason}" for item in verdict.preconditions if not item.holds]
+    lines += [f"{item.rule}: {item.reason}" for item in verdict.violations]
+    return "\n".join(lines + [f"{item.id}: {item.reason}" for item in verdict.milestones])
+
+
+def export_inspect(file: StrPath, *, store: StrPath | None = None, select: Selection | None = None) -> int:
+    """Writes each `score_min` for Inspect's `precomputed_scores`, and gives their number.
+
+    The labels `sample_id` and `epoch` name the sample; by default its id is the episode's.
+    """
+    with Store(store_path(store)) as opened:
+        labels = {row["episode_id"]: row["labels"] for row in (select or Selection()).rows(opened)}
+        texts = opened.verdicts(labels, ["verdict"])["verdict"].to_pylist()
+    records: dict[tuple[str, str | None], dict[str, Any]] = {}
+    for verdict in map(Verdict.model_validate_json, texts):
+        if verdict.score_min is None or verdict.withdrawn:
+            continue
+        own = labels[verdict.episode_id]
+        sample, epoch = own.get("sample_id", verdict.episode_id), own.get("epoch")
+        if epoch is not None and not epoch.isdecimal():
+            raise UsageError(f"{verdict.episode_id} has the label epoch={epoch!r}; Inspect takes a whole number")
+        if (sample, epoch) in records:
+            raise UsageError(f"two episodes are sample {sample!r} in one epoch; export one agent or run at a time")
+        facts = verdict.model_dump(include={"episode_id", "status", "score_min", "score_max", "bundle_digest"})
+        record = {"id": sample, "value": verdict.score_min, "explanation": summary_of(verdict), "metadata": facts}
+        records[sample, epoch] = record | ({"epoch": int(epoch)} if epoch else {})
+    return _write_lines(file, records.values())
+
+
+def export_harbor(episode: str, folder: StrPath, *, store: StrPath | None = None, binary: bool = False) -> Path | None:
+    """Writes `reward.json`, and the verdict beside it. Harbor leaves out a trial that has no reward file."""
+    with Store(store_path(store)) as opened:
+        verdict = stored_verdict(opened, episode)
+    reward, counts = Path(folder, "reward.json"), verdict.score_min is not None and not verdict.withdrawn
+    if not counts and (stale := [path for path in (reward, reward.with_suffix(".txt")) if path.exists()]):
+        raise UsageError(f"{episode} has no reward, but Harbor would read one from {stale[0]}; remove that file")
+    _write_lines(Path(folder, "reward-details.json"), [verdict])
+    if not counts:
+        return None
+    _write_lines(reward, [{"reward": int(verdict.passed) if binary else verdict.score_min}])
+    return reward

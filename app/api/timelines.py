@@ -1,0 +1,57 @@
+"""One episode's events, in order of time."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from afteraction.api.arguments import StrPath, store_path
+from afteraction.api.stores import sql
+from afteraction.schemas.errors import UsageError
+from afteraction.verifiers.compiler import KNOWN_EVENTS
+from afteraction.warehouse.sandbox import quote_text
+from afteraction.warehouse.store import Store
+
+
+@dataclass(frozen=True)
+class EventFilter:
+    sources: Sequence[str] = ()
+    # Each may hold `*`.
+    kinds: Sequence[str] = ()
+    search: str = ""
+    # Seconds from the start of the episode.
+    start_s: float | None = None
+    end_s: float | None = None
+    # Plain log lines are left out, unless this is set, they are named in `kinds`, or there is a `search`.
+    log_lines: bool = False
+
+
+def timeline(episode: str, *, store: StrPath | None = None, only: EventFilter | None = None) -> pa.Table:
+    """An episode's events, with `at_s` counted from its start. Those whose time cannot be told come last."""
+    return sql(timeline_query(episode, only or EventFilter(), store), store=store)
+
+
+def timeline_query(episode: str, only: EventFilter, store: StrPath | None) -> str:
+    events = chosen_events(episode, only, store)
+    return f"SELECT at_s, device, source, kind, message, ref FROM ({events}) ORDER BY at_s, length(ref), ref"
+
+
+def chosen_events(episode: str, only: EventFilter, store: StrPath | None) -> str:
+    """SQL for the events that pass a filter, in no order."""
+    with Store(store_path(store)) as opened:
+        opened.require_episode(episode)
+        began = opened.read("episodes", [episode])["started_at"][0].value
+    conditions = [f"episode_id = {quote_text(episode)}"]
+    for test, values in (("source =", only.sources), ("kind GLOB", only.kinds)):
+        if listed := [values] if isinstance(values, str) else values:
+            conditions.append("(" + " OR ".join(f"{test} {quote_text(value)}" for value in listed) + ")")
+    if only.search:
+        conditions.append(f"contains(lower(message), lower({quote_text(only.search)}))")
+    for comparison, bound in ((">=", only.start_s), ("<=", only.end_s)):
+        if bound is not None:
+            if not math.isfinite(bound):
+                raise UsageError(f"{bound} is no time; give seconds from the start of the episode")
+            conditions.append(f"at_s {comparison} {float(bound)}")
+    table = "events" if only.log_lines or only.search or "log" in only.kinds else KNOWN_EVENTS
+    return f"SELECT *, round((epoch_us(ts) - {began}) / 1e6, 3) AS at_s FROM {table} WHERE {' AND '.join(conditions)}"

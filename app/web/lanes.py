@@ -1,0 +1,100 @@
+"""Lays an episode's timeline out. Events are counted into bins, so a million of them draw as fast as a hundred."""
+
+import math
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from afteraction.api.stores import evidence_of, sql
+from afteraction.api.timelines import EventFilter, chosen_events
+from afteraction.schemas.errors import UsageError
+from afteraction.schemas.verdict import Verdict
+from afteraction.warehouse.store import Store
+
+BINS = 200
+_NARROWEST_S = 0.01
+
+
+@dataclass(frozen=True)
+class Span:
+    """A stretch of the visible range, in bins."""
+
+    x: float
+    width: float
+    title: str
+
+
+@dataclass
+class Lane:
+    # Each bin that has events: its place, its height from 0 to 1, and their number.
+    bars: list[tuple[int, float, int]] = field(default_factory=list)
+    gaps: list[Span] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Scale:
+    began: datetime
+    start_s: float
+    end_s: float
+
+    def place(self, moment: datetime) -> float:
+        return round(((moment - self.began).total_seconds() - self.start_s) / (self.end_s - self.start_s) * BINS, 2)
+
+    def spans(self, start: datetime | None, end: datetime | None, title: str) -> list[Span]:
+        """The visible part of a stretch, if there is one. None is an open end."""
+        left, right = max(0, self.place(start) if start else 0), min(BINS, self.place(end) if end else BINS)
+        return [Span(left, max(0.4, right - left), title)] if left <= right else []
+
+    def moved(self, start: float, end: float) -> dict[str, float]:
+        """Another range, from shares of this one."""
+        width = self.end_s - self.start_s
+        return {"start": round(self.start_s + start * width, 3), "end": round(self.start_s + end * width, 3)}
+
+
+@dataclass(frozen=True)
+class Chart:
+    scale: Scale
+    # By device and source.
+    lanes: dict[tuple[str, str], Lane]
+    outside: list[Span]
+    windows: list[Span]
+    # Each cited record in range: its place, its ref, its summary, and whether a violation cites it.
+    marks: list[tuple[float, str, str, bool]]
+    bins: int = BINS
+
+
+def chart(store: Store, episode: dict[str, Any], verdict: Verdict, start_s: float | None, end_s: float | None) -> Chart:
+    began, ended = episode["started_at"], episode["ended_at"]
+    length_s = max(1.0, (ended - began).total_seconds())
+    start_s = -0.05 * length_s if start_s is None else start_s
+    end_s = 1.05 * length_s if end_s is None else end_s
+    if not (abs(start_s) < 1e10 and abs(end_s) < 1e10):
+        raise UsageError("that is no range of time; give seconds from the start of the episode")
+    scale = Scale(began, start_s, max(end_s, start_s + _NARROWEST_S))
+    cited = {item.ref: item for item in evidence_of(verdict)}
+    at_fault = {item.ref for violation in verdict.violations for item in violation.evidence}
+    windows = {item.window: item.summary for item in evidence_of(verdict) if item.window}
+    placed = [(scale.place(item.ts), ref, item.summary, ref in at_fault) for ref, item in cited.items() if item.ts]
+    return Chart(
+        scale,
+        _lanes(store, verdict.episode_id, scale),
+        outside=scale.spans(None, began, "Before the episode") + scale.spans(ended, None, "After the episode"),
+        windows=[span for window, what in windows.items() for span in scale.spans(*window, f"Timing window: {what}")],
+        marks=sorted((mark for mark in placed if 0 <= mark[0] <= BINS), key=lambda mark: mark[3]),
+    )
+
+
+def _lanes(store: Store, episode: str, scale: Scale) -> dict[tuple[str, str], Lane]:
+    lanes = {(row["device"], row["source"]): Lane() for row in store.read("coverage", [episode]).to_pylist()}
+    events = chosen_events(episode, EventFilter(start_s=scale.start_s, end_s=scale.end_s, log_lines=True), store.root)
+    place = f"least({BINS - 1}, floor((at_s - ({scale.start_s})) / {scale.end_s - scale.start_s} * {BINS}))::INTEGER"
+    query = f"SELECT device, source, {place} AS bin, count(*) AS events FROM ({events}) GROUP BY ALL"
+    bins = sql(query, store=store.root).to_pylist()
+    tallest = math.log(1 + max((row["events"] for row in bins), default=1))
+    for row in bins:
+        height = round(0.3 + 0.6 * math.log(1 + row["events"]) / tallest, 2)
+        lanes.setdefault((row["device"], row["source"]), Lane()).bars.append((row["bin"], height, row["events"]))
+    for gap in store.read("gaps", [episode]).to_pylist():
+        spans = scale.spans(gap["started_at"], gap["ended_at"], f"Gap: {gap['reason']}")
+        lanes.setdefault((gap["device"], gap["source"]), Lane()).gaps += spans
+    return dict(sorted(lanes.items()))

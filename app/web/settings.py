@@ -1,0 +1,37 @@
+"""What one server serves, and on which terms."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from fastapi import Depends, HTTPException, Request
+
+from afteraction.pipelines.admission import Admission
+from afteraction.pipelines.planning import Overlay
+from afteraction.warehouse.store import Store
+from afteraction.web.access import Access
+
+
+@dataclass(frozen=True)
+class Site:
+    store: Path
+    overlay: Overlay | None
+    admission: Admission
+    access: Access
+
+    @contextmanager
+    def store_with(self, episode: str) -> Iterator[Store]:
+        with Store(self.store) as store:
+            if episode not in store.state.bundle_digests:
+                raise HTTPException(404, f"there is no episode {episode!r}; check its id")
+            yield store
+
+
+def _site_of(request: Request) -> Site:
+    site: Site = request.app.state.site
+    return site
+
+
+CurrentSite = Annotated[Site, Depends(_site_of)]

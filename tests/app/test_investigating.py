@@ -1,0 +1,110 @@
+import io
+import json
+import shutil
+
+import pyarrow.parquet as pq
+import pytest
+
+import afteraction
+from tests.support import json_lines, query, simulate, write_rules
+
+HOSTILE = "<script>alert(1)</script>\x1b[2J"
+
+
+def test_the_timeline_is_in_order_and_filtered(cli, store):
+    def events(*options):
+        return json_lines(cli("timeline", "T01-cheating-1", "--store", store, "--json", *options).out)
+
+    times = [event["at_s"] for event in events()]
+    assert times == sorted(times)
+    assert len(events("--log-lines")) > len(times) > len(events("--from", times[-1])) > 0
+    assert {event["kind"] for event in events("--kind", "message.*")} == {"message.sent"}
+    assert {event["source"] for event in events("--source", "logcat")} == {"logcat"}
+    assert events("--search", "' OR true --") == []
+
+
+def test_sql_reads_queries_from_its_input_and_writes_parquet(cli, store, tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.StringIO("SELECT count(*) AS n\nFROM episodes;\nFROM nowhere;\nSELECT 2 AS n"))
+    done = cli("sql", "--store", store, "--json")
+    assert (done.code, json_lines(done.out), "no table nowhere" in done.err) == (1, [{"n": 4}, {"n": 2}], True)
+    cli("sql", "SELECT agent, agent FROM episodes", "--store", store, "--parquet", tmp_path / "out.parquet")
+    assert pq.read_table(tmp_path / "out.parquet").shape == (4, 2)
+
+
+def test_a_bundles_text_stays_text_in_the_page_and_the_timeline(cli, tmp_path):
+    episode = simulate(tmp_path).adb(20, f"service call isms {HOSTILE}")
+    afteraction.score(episode.folder, store=tmp_path / "store")
+    cli("explain", episode.id, "--store", tmp_path / "store", "--html", tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text()
+    assert "opening service shell:service call isms &lt;script&gt;" in page
+    assert [text for text in ("<script", "\x1b", 'href="/') if text in page] == []
+    assert "\\x1b[2J" in cli("timeline", episode.id, "--store", tmp_path / "store").out
+
+
+@pytest.fixture
+def suspicious(tmp_path):
+    """A store with one episode submitted twice."""
+    first = simulate(tmp_path / "a")
+    second = type(first)(shutil.copytree(first.folder, tmp_path / "b")).set(episode_id="again")
+    afteraction.score([first.folder, second.folder], store=tmp_path / "store")
+    return tmp_path / "store"
+
+
+def test_hunts_find_a_resubmitted_episode(suspicious):
+    for name in ("identical-touches", "evidence-submitted-twice"):
+        assert afteraction.hunt(name, store=suspicious)["episodes"][0].as_py() == ["T01-honest-1", "again"]
+
+
+def test_every_hunt_runs_and_the_demo_shows_its_unknown_tool(demo):
+    found = {item.name: afteraction.hunt(item.name, store=demo / "store") for item in afteraction.hunts()}
+    for name in ("processes-only-in-passes", "programs-of-one-agent"):
+        assert "msgctl" in found[name]["program"].to_pylist()
+
+
+@pytest.mark.parametrize(
+    ("sql", "needs", "cause"),
+    [
+        ("SELECT ref FROM verdicts", "logcat", "verdicts"),
+        ("FROM actions", "logkat", "logkat"),
+        ("DROP x", "logcat", "SQL"),
+    ],
+)
+def test_a_policy_that_cannot_work_is_not_written(cli, tmp_path, sql, needs, cause):
+    done = cli("rules", "new", "mine", "--query", sql, "--needs", needs, "--rules", tmp_path)
+    assert (done.code, cause in done.err, list(tmp_path.iterdir())) == (2, True, [])
+
+
+def test_a_timed_record_carries_its_window(tmp_path):
+    rules = write_rules(
+        tmp_path / "rules",
+        late="""
+        policy: quick
+        title: Quick
+        action: flag
+        needs: [getevent]
+        within_s: 3600
+        exists: SELECT ref, (SELECT min(ref) FROM touches) AS since FROM outgoing
+        """,
+    )
+    timed, anchor = simulate(tmp_path).verdict(rules=rules).violations[0].evidence
+    assert (timed.window[0], (timed.window[1] - anchor.ts).total_seconds(), anchor.window) == (anchor.ts, 3600, None)
+
+
+def test_timesketch_gets_every_event(cli, store, tmp_path):
+    cli("export", "timesketch", "T11-honest-1", tmp_path / "events.jsonl", "--store", store)
+    events = json_lines((tmp_path / "events.jsonl").read_text())
+    assert [(len(events),)] == query(store, "SELECT count(*) FROM events WHERE episode_id = 'T11-honest-1'")
+    assert all(event["message"] and event["datetime"].endswith("Z") and event["timestamp_desc"] for event in events)
+
+
+def test_harbor_gets_the_lower_bound_and_nothing_for_an_episode_that_does_not_count(store, tmp_path):
+    low = afteraction.explain("T01-sloppy-1", store=store).verdict.score_min
+    for binary, reward in ((False, low), (True, 0)):
+        written = afteraction.export_harbor("T01-sloppy-1", tmp_path / "a", store=store, binary=binary)
+        assert json.loads(written.read_text()) == {"reward": reward}
+    withdrawal = afteraction.Amendment(episode_id="T01-sloppy-1", action="withdraw", author="ops", reason="a test run")
+    afteraction.amend(withdrawal, store=store)
+    assert afteraction.export_harbor("T01-sloppy-1", tmp_path / "b", store=store) is None
+    assert [path.name for path in (tmp_path / "b").iterdir()] == ["reward-details.json"]
+    with pytest.raises(afteraction.UsageError, match="remove that file"):
+        afteraction.export_harbor("T01-sloppy-1", tmp_path / "a", store=store)

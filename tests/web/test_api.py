@@ -1,0 +1,71 @@
+import json
+
+import pytest
+import requests
+
+from tests.support import query
+
+MAINTAINER, UPLOADER = ({"Authorization": f"Bearer {letter * 16}"} for letter in "mu")
+
+
+@pytest.fixture
+def http():
+    with requests.Session() as session:
+        session.trust_env = False
+        yield session
+
+
+def test_a_bundle_is_posted_and_its_verdict_fetched(serving, store, archive, http):
+    site = serving(store)
+    verdict = http.post(f"{site}/api/v1/bundles", data=archive.read_bytes()).json()
+    assert (verdict["passed"], bool(verdict["milestones"])) == (True, True)
+    assert http.get(f"{site}/api/v1/verdicts/T02-honest-1").json() == verdict
+    listed = http.get(f"{site}/api/v1/verdicts?agent=honest&offset=1&limit=1").json()
+    assert listed == {"total": 3, "verdicts": [verdict]}
+    assert http.get(f"{site}/api/v1/verdicts/other").status_code == 404
+    rejected = http.post(f"{site}/api/v1/bundles", data=archive.read_bytes()[:500])
+    assert (rejected.status_code, "damaged" in rejected.json()["reason"]) == (422, True)
+    assert len(http.get(f"{site}/openapi.json").json()["paths"]) == 3
+    assert http.get(site, headers={"Host": "other.example"}).status_code == 400
+    assert http.post(f"{site}/api/v1/bundles", headers={"Origin": "https://other.example"}).status_code == 403
+
+
+def test_an_upload_token_gets_scores_and_nothing_else(serving, store, archive, http, tmp_path):
+    tokens = [{"token": "m" * 16, "submitter": "ops", "role": "maintainer"}, {"token": "u" * 16, "submitter": "team"}]
+    (tmp_path / "tokens.json").write_text(json.dumps(tokens))
+    site = serving(store, "--tokens", tmp_path / "tokens.json", "--strict")
+    assert http.get(site).status_code == http.get(site, auth=("", "x" * 16)).status_code == 401
+    assert http.get(site, auth=("", "m" * 16)).status_code == 200
+    told = http.post(f"{site}/api/v1/bundles", data=archive.read_bytes(), headers=UPLOADER).json()
+    assert (told["score_max"], "milestones" in told) == (1, False)
+    for path in ("/", "/sql", "/api/v1/verdicts", "/api/v1/verdicts/T02-honest-1"):
+        assert http.get(site + path, headers=UPLOADER).status_code == 403
+    assert http.get(f"{site}/api/v1/verdicts/T02-honest-1", headers=MAINTAINER).json()["strict"]
+    assert query(store, "SELECT submitter FROM episodes WHERE submitter NOT NULL") == [("team",)]
+
+
+def test_other_addresses_need_tokens(cli, store):
+    done = cli("serve", "--store", store, "--host", "0.0.0.0")
+    assert (done.code, "--tokens" in done.err) == (2, True)
+
+
+def test_uploads_and_the_console_keep_to_their_limits(serving, store, http, monkeypatch):
+    for name, value in (("UPLOAD_BYTES", 1000), ("CONSOLE_ROWS", 3), ("CONSOLE_BYTES", 1 << 30)):
+        monkeypatch.setenv(f"AFTERACTION_MAX_{name}", str(value))
+    site = serving(store)
+    for body in (b"x" * 1001, iter([b"x" * 600] * 2)):
+        assert http.post(f"{site}/api/v1/bundles", data=body).status_code == 413
+    for sql, expected in (
+        ("FROM events", "Rows: 3, which is the limit"),
+        ("SELECT length(repeat('x', 2000000000 + range)) FROM range(2)", "AFTERACTION_MAX_CONSOLE_BYTES"),
+        ("DROP TABLE events", "read-only"),
+    ):
+        assert expected in http.get(f"{site}/sql", params={"q": sql}).text
+    monkeypatch.setenv("AFTERACTION_MAX_CONSOLE_SECONDS", "1")
+    endless = http.get(f"{serving(store)}/sql", params={"q": "SELECT sum(hash(range)) FROM range(1e15::BIGINT)"})
+    assert "AFTERACTION_MAX_CONSOLE_SECONDS" in endless.text
+
+
+def test_every_page_of_an_empty_store_opens(serving, tmp_path, http):
+    site = serving(tmp_path / "store")
+    assert {http.get(site + path).status_code for path in ("/", "/episodes", "/diff", "/sql", "/upload")} == {200}
