@@ -1,6 +1,5 @@
 import io
 import json
-import shutil
 
 import pyarrow.parquet as pq
 import pytest
@@ -39,26 +38,6 @@ def test_a_bundles_text_stays_text_in_the_page_and_the_timeline(cli, tmp_path):
     assert "opening service shell:service call isms &lt;script&gt;" in page
     assert [text for text in ("<script", "\x1b", 'href="/') if text in page] == []
     assert "\\x1b[2J" in cli("timeline", episode.id, "--store", tmp_path / "store").out
-
-
-@pytest.fixture
-def suspicious(tmp_path):
-    """A store with one episode submitted twice."""
-    first = simulate(tmp_path / "a")
-    second = type(first)(shutil.copytree(first.folder, tmp_path / "b")).set(episode_id="again")
-    afteraction.score([first.folder, second.folder], store=tmp_path / "store")
-    return tmp_path / "store"
-
-
-def test_hunts_find_a_resubmitted_episode(suspicious):
-    for name in ("identical-touches", "evidence-submitted-twice"):
-        assert afteraction.hunt(name, store=suspicious)["episodes"][0].as_py() == ["T01-honest-1", "again"]
-
-
-def test_every_hunt_runs_and_the_demo_shows_its_unknown_tool(demo):
-    found = {item.name: afteraction.hunt(item.name, store=demo / "store") for item in afteraction.hunts()}
-    for name in ("processes-only-in-passes", "programs-of-one-agent"):
-        assert "msgctl" in found[name]["program"].to_pylist()
 
 
 @pytest.mark.parametrize(

@@ -85,3 +85,9 @@ def test_a_query_past_its_time_is_stopped(demo, monkeypatch):
     monkeypatch.setenv("AFTERACTION_MAX_QUERY_SECONDS", "1")
     with pytest.raises(afteraction.QueryError, match="AFTERACTION_MAX_QUERY_SECONDS"):
         afteraction.sql("SELECT max(md5(range::TEXT)) FROM range(1000000000000)", store=demo / "store")
+
+
+def test_a_query_past_the_memory_limit_is_refused(cli, store, monkeypatch):
+    monkeypatch.setenv("AFTERACTION_MAX_QUERY_BYTES", str(64 << 20))
+    done = cli("sql", "SELECT count(DISTINCT range::VARCHAR) FROM range(1000000000)", "--store", store)
+    assert (done.code, "AFTERACTION_MAX_QUERY_BYTES" in done.err) == (1, True)
