@@ -190,13 +190,26 @@ def parse_manifest(data: bytes) -> Manifest:
         raise BundleRejected(f"{MANIFEST_NAME}: {error}") from None
 
 
+def _likely_cause(error: json.JSONDecodeError) -> str:
+    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :].lstrip()
+    if not error.doc.strip():
+        return "it is empty"
+    if rest.startswith("```"):
+        return "remove the Markdown fence around it"
+    if rest.startswith(("//", "/*", "#")):
+        return "remove the comment, since JSON has none"
+    if (before.endswith(",") and rest.startswith(("}", "]"))) or "trailing comma" in error.msg:
+        return "remove the comma after the last item"
+    return "it may be cut short"
+
+
 def parse_json(text: str) -> Any:
     """A JSON document in which every key is unique and nesting is bounded. Raises ValueError."""
     try:
         document = json.loads(text, object_pairs_hook=_without_repeats)
         too_deep = _depth(document) > limits.NESTING.value
     except json.JSONDecodeError as error:
-        raise ValueError(f"not valid JSON at line {error.lineno} ({error.msg}); it may be cut short") from None
+        raise ValueError(f"not valid JSON at line {error.lineno} ({error.msg}); {_likely_cause(error)}") from None
     except RecursionError:
         too_deep = True
     if too_deep:

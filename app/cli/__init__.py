@@ -1,6 +1,7 @@
 """The command line. A command parses its arguments, calls the API and prints."""
 
 import gc
+import io
 import os
 import sys
 from collections.abc import Callable
@@ -59,6 +60,9 @@ def application(asked: str | None = None) -> typer.Typer:
 def main() -> None:
     # Imports and batches make millions of objects and few cycles. Collecting less often saves a fifth of the time.
     gc.set_threshold(200_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A file or a pipe gets UTF-8 whatever the locale is, and a terminal gets escapes for what it cannot show.
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
     try:
         application(next(iter(sys.argv[1:]), None))(prog_name="afteraction")
     except AfteractionError as error:

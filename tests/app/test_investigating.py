@@ -1,11 +1,12 @@
 import io
 import json
+import os
 
 import pyarrow.parquet as pq
 import pytest
 
 import afteraction
-from tests.support import json_lines, query, simulate, write_rules
+from tests.support import json_lines, query, run_cli, simulate, write_rules
 
 HOSTILE = "<script>alert(1)</script>\x1b[2J"
 
@@ -87,3 +88,16 @@ def test_harbor_gets_the_lower_bound_and_nothing_for_an_episode_that_does_not_co
     assert [path.name for path in (tmp_path / "b").iterdir()] == ["reward-details.json"]
     with pytest.raises(afteraction.UsageError, match="remove that file"):
         afteraction.export_harbor("T01-sloppy-1", tmp_path / "a", store=store)
+
+
+def test_output_is_utf8_in_an_ascii_locale(store):
+    done = run_cli(
+        "sql",
+        "SELECT chr(235) AS x",
+        "--csv",
+        "--store",
+        store,
+        env=os.environ | {"PYTHONIOENCODING": "ascii"},
+        encoding="utf-8",
+    )
+    assert done.stdout == "x\në\n"

@@ -66,3 +66,12 @@ def test_a_bad_one_is_rejected_with_the_cause(change, cause):
 def test_a_key_given_twice_is_rejected():
     with pytest.raises(BundleRejected, match="'task' is given twice"):
         parse_manifest(TEXT.replace("{", '{"task": "T02",', 1).encode())
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("", "is empty"), ("```json\n{}\n```", "fence"), ("// run 7\n{}", "comment"), ('{"a": 1,\n}', "the comma")],
+)
+def test_text_that_is_nearly_json_is_refused_with_its_cause(text, cause):
+    with pytest.raises(BundleRejected, match=cause):
+        parse_manifest(text.encode())
