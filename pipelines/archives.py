@@ -13,7 +13,7 @@ from typing import IO, Any
 from afteraction.collectors.source import Notes, Source
 from afteraction.collectors.streams import byte_chunks, head
 from afteraction.schemas import limits
-from afteraction.schemas.errors import BundleRejected
+from afteraction.schemas.errors import BundleRejected, BundleUnfinished
 from afteraction.schemas.values import bundle_path
 
 SUFFIXES = (".zip", ".tar.gz", ".tgz", ".tar.zst", ".tzst", ".tar")
@@ -51,7 +51,7 @@ def unpack(archive: Path, folder: Path) -> None:
         name = Path(error.filename).relative_to(folder).as_posix()
         raise BundleRejected(f"the archive holds {name!r} twice; pack it again with each name once") from None
     except (*_DAMAGE, NotImplementedError) as error:
-        raise BundleRejected(f"the archive is damaged or cut short ({error}); upload it again") from None
+        raise BundleUnfinished(f"the archive is damaged or cut short ({error}); upload it again") from None
 
 
 def _target(folder: Path, name: str, *, is_folder: bool) -> Path | None:
@@ -81,7 +81,7 @@ def _members(archive: Path) -> Iterator[Member]:
     if start[257:262] == b"ustar":
         return _tar_members(source)
     if archive.name.lower().endswith(SUFFIXES):
-        raise BundleRejected("the archive is empty, damaged or no archive at all; upload it again")
+        raise BundleUnfinished("the archive is empty, damaged or no archive at all; upload it again")
     raise BundleRejected("it is not a folder, .zip, .tar.gz or .tar.zst; to look at one file, use `afteraction read`")
 
 

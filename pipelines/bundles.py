@@ -15,7 +15,7 @@ import orjson
 from afteraction.collectors.source import CapturedFile, CapturedFolder
 from afteraction.pipelines import archives
 from afteraction.schemas import limits
-from afteraction.schemas.errors import BundleRejected
+from afteraction.schemas.errors import BundleRejected, BundleUnfinished
 from afteraction.schemas.manifest import MANIFEST_NAME, Manifest, parse_manifest
 from afteraction.warehouse.files import MARKER
 
@@ -75,15 +75,22 @@ def find_bundles(paths: Iterable[Path]) -> list[Path]:
     return found
 
 
+def is_store(folder: Path) -> bool:
+    return (folder / MARKER).exists() and (folder / "segments").is_dir() and not (folder / MANIFEST_NAME).exists()
+
+
 def _search(top: Path) -> Iterator[Path]:
     for folder, subfolders, names in os.walk(top):
         if any(name.lower() == MANIFEST_NAME for name in names):
             subfolders.clear()
             yield Path(folder)
-        elif MARKER in names and "segments" in subfolders:
+        elif is_store(Path(folder)):
             subfolders.clear()
         else:
             subfolders[:] = sorted(name for name in subfolders if not name.startswith((".", "__MACOSX")))
+            # The walk does not follow links, which could form a loop, but a link to one bundle is a bundle.
+            linked = (Path(folder, name) for name in subfolders if Path(folder, name).is_symlink())
+            yield from (link for link in linked if (link / MANIFEST_NAME).is_file())
             visible = (name for name in sorted(names) if not name.startswith("."))
             yield from (Path(folder, name) for name in visible if name.lower().endswith(archives.SUFFIXES))
 
@@ -115,7 +122,7 @@ def open_bundle(path: Path) -> Iterator[Bundle]:
 def read_folder(root: Path) -> Bundle:
     manifests = sorted((name for name in os.listdir(root) if name.lower() == MANIFEST_NAME), reverse=True)  # noqa: PTH208
     if not manifests:
-        raise BundleRejected(f"it has no {MANIFEST_NAME}; put one at its root, or inside its single top folder")
+        raise BundleUnfinished(f"it has no {MANIFEST_NAME}; put one at its root, or inside its single top folder")
     paths: dict[str, Path] = {}
     folders: dict[str, Path] = {}
     _walk(root, "", root.resolve(), paths, folders)

@@ -2,13 +2,14 @@
 
 import os
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 
 from afteraction.pipelines import archives
-from afteraction.pipelines.bundles import find_bundles, open_bundle
-from afteraction.schemas.errors import BundleRejected
+from afteraction.pipelines.bundles import find_bundles, is_store, open_bundle
+from afteraction.schemas.errors import BundleRejected, BundleUnfinished
 
 REJECTED = "rejected"
 
@@ -47,7 +48,7 @@ class Inbox:
             path for path in sorted(self.folder.iterdir()) if not path.name.startswith(".") and path.name != REJECTED
         )
         candidates = (path for path in visible if path.is_dir() or path.name.lower().endswith(archives.SUFFIXES))
-        return [path for path in candidates if not (path / "store.json").exists()]
+        return [path for path in candidates if not is_store(path)]
 
     def _is_due(self, path: Path, still_s: float) -> bool:
         looks = self._still_since[path][0]
@@ -59,13 +60,25 @@ class Inbox:
     def handled(self, path: Path) -> None:
         self._handled[path] = self._still_since[path][0]
 
+    def _forget(self, moved: Path) -> None:
+        """Taking a bundle out of an uploaded folder changes that folder, which must not make it a new upload."""
+        upload = self.folder / moved.relative_to(self.folder).parts[0]
+        if upload != moved and upload in self._handled:
+            self._handled[upload] = frozenset(
+                look for look in self._handled[upload] if not Path(look[0]).is_relative_to(moved)
+            )
+
     def set_aside(self, path: Path, reason: str) -> None:
         (self.folder / REJECTED).mkdir(exist_ok=True)
-        names = (self.folder / REJECTED / (f"{number}-{path.name}" if number else path.name) for number in count())
+        # A file name holds 255 bytes, and the reason's needs room for its ending.
+        kept = os.fsencode(path.name)[-200:].decode(errors="ignore")
+        names = (self.folder / REJECTED / (f"{number}-{kept}" if number else kept) for number in count())
         target = next(name for name in names if not os.path.lexists(name))
         # The reason comes first, so that a kill in between leaves the upload where the next run finds it.
         Path(f"{target}.reason.txt").write_text(f"{reason}\n", encoding="utf-8")
-        path.rename(target)
+        with suppress(FileNotFoundError):
+            path.rename(target)
+        self._forget(path)
 
 
 def leads_outside(bundle: Path, inbox: Path) -> bool:
@@ -73,11 +86,9 @@ def leads_outside(bundle: Path, inbox: Path) -> bool:
 
 
 def _looks(path: Path) -> Looks:
-    below = (
-        (Path(folder, name) for folder, _, names in os.walk(path) for name in names) if not path.is_symlink() else ()
-    )
+    below = (Path(folder, name) for folder, _, names in os.walk(path) for name in names)
     found = set()
-    for file in (path, *below):
+    for file in below if path.is_dir() and not path.is_symlink() else (path,):
         try:
             status = file.lstat()
         except OSError:
@@ -89,13 +100,14 @@ def _looks(path: Path) -> Looks:
 def _is_complete(path: Path) -> bool:
     """A copy that has stalled leaves an archive cut short, or a folder without its manifest or a listed file."""
     for found in () if path.is_symlink() else find_bundles([path]):
+        if found.is_symlink():
+            continue
         try:
             with open_bundle(found) as bundle:
                 if not all(bundle.stored_name(source.path) for source in bundle.manifest.sources):
                     return False
-        except BundleRejected as error:
-            if any(sign in str(error) for sign in ("cut short", "damaged", "has no episode.json")):
-                return False
-        except OSError:
+        except (BundleUnfinished, OSError):
             return False
+        except BundleRejected:
+            continue
     return True

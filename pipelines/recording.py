@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from afteraction.collectors.live.device import Device, Finding, Wanted
 from afteraction.collectors.live.log import LiveLog, now
 from afteraction.collectors.live.parts import PartStreamer
+from afteraction.collectors.sqlite import SIDE_FILES
 from afteraction.schemas.errors import CaptureError, UsageError
 from afteraction.schemas.manifest import FORMAT, MANIFEST_NAME
 from afteraction.schemas.rule import Task
@@ -138,6 +139,9 @@ class Recording:
                 # Part of a folder would pass for all of it.
                 for partial in (target, files):
                     shutil.rmtree(partial, ignore_errors=True)
+                # So would a database without its write-ahead log.
+                for suffix in ("", *SIDE_FILES):
+                    Path(f"{target}{suffix}").unlink(missing_ok=True)
             entry = self._entry(device, name, target, failure) | {"phase": phase}
             self._sources.append(
                 entry | ({"files": files.relative_to(self.folder).as_posix()} if files.is_dir() else {})

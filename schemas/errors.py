@@ -17,6 +17,10 @@ class BundleRejected(AfteractionError):
     """A bundle cannot be accepted, and nothing of it is stored."""
 
 
+class BundleUnfinished(BundleRejected):
+    """A bundle looks as one does whose copy has not ended."""
+
+
 class Unreadable(AfteractionError):
     """An evidence file cannot be read as the kind that it is listed as."""
 

@@ -1,4 +1,4 @@
-"""All access to a store's folder, so that another file system needs only this module."""
+"""The layout of a store's folder, with its locks, leases and durable writes."""
 
 import hashlib
 import os

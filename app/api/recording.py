@@ -96,9 +96,11 @@ class Recorder:
         try:
             run.close()
         finally:
-            if self._key:
-                seals.seal_folder(run.folder, self._key)
-            run.folder.rename(self.bundle)
+            try:
+                if self._key:
+                    seals.seal_folder(run.folder, self._key)
+            finally:
+                run.folder.rename(self.bundle)
 
     def ran(self, command: str, *, device: str | None = None, at: datetime | None = None) -> None:
         """Says that the harness itself is about to run a command, by default on the first device."""

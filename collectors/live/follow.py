@@ -3,6 +3,7 @@
 import os
 import re
 import threading
+import warnings
 from pathlib import Path
 from typing import BinaryIO
 
@@ -23,6 +24,8 @@ class Bell(FileSystemEventHandler):
 
     def __init__(self, folder: Path, *, recursive: bool = False) -> None:
         self.rung = threading.Event()
+        # watchdog warns when a folder that it watches is moved within the tree, which does no harm.
+        warnings.filterwarnings("ignore", "Callback with id", RuntimeWarning)
         self._observer = Observer()
         self._observer.schedule(self, str(folder), recursive=recursive)
         self._observer.start()

@@ -1,6 +1,7 @@
 """Seals, rosters and the watched inbox."""
 
 import json
+import logging
 import queue
 import shutil
 import stat
@@ -129,3 +130,34 @@ def test_watch_catches_up_after_a_restart_and_sets_rejections_aside(sealed, cli,
         True,
         True,
     )
+
+
+def test_watch_copes_with_a_long_name_a_file_named_like_a_stores_and_a_nested_link(tmp_path):
+    inbox = tmp_path / "inbox"
+    simulate(inbox).append("store.json", "{}")
+    (inbox / f"{'x' * 250}.zip").write_text("junk")
+    (inbox / "more").mkdir()
+    (inbox / "more/link").symlink_to(simulate(tmp_path / "private", seed=2).folder)
+    results = afteraction.watch(inbox, store=tmp_path / "store", settle_s=0, once=True)
+    assert sorted(result.status for result in results) == ["rejected", "rejected", "scored"]
+
+
+def test_watch_waits_while_the_roster_is_half_written(tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr("afteraction.api.watching._LOOK_EVERY_S", 0.05)
+    inbox, roster = tmp_path / "inbox", tmp_path / "roster.jsonl"
+    whole = "\n".join(json.dumps({"episode_id": f"T01-honest-{seed}", "task": "T01", "params": {}}) for seed in (1, 2))
+    roster.write_text(whole)
+    simulate(inbox)
+    results = afteraction.watch(inbox, store=tmp_path / "store", roster=roster, settle_s=0)
+    assert next(results).passed
+    roster.write_text(whole[:-9])
+    simulate(inbox, seed=2)
+    monkeypatch.setattr(logging.getLogger("afteraction.api.watching"), "filters", [lambda _: roster.write_text(whole)])
+    assert (next(results).episode_id, "uploads wait" in caplog.text) == ("T01-honest-2", True)
+    results.close()
+
+
+def test_a_folder_of_links_to_bundles_is_scored(tmp_path):
+    (tmp_path / "runs").mkdir()
+    (tmp_path / "runs/link").symlink_to(simulate(tmp_path).folder)
+    assert afteraction.score(tmp_path / "runs", store=tmp_path / "store")[0].passed
