@@ -15,6 +15,7 @@ from afteraction.collectors.sqlite import open_database
 from afteraction.collectors.streams import text_blocks
 from afteraction.schemas import limits
 from afteraction.schemas.errors import Unreadable
+from afteraction.schemas.values import public_url
 
 _IN_TEXT = re.compile(r"(/.*?)?:([0-9]+)(?::([0-9]+))?(?:#(.*))?")
 _IN_DATABASE = re.compile(r"#([^/].*)/(-?[0-9]+)")
@@ -22,6 +23,7 @@ _SECRET_KEYS = frozenset(
     {"env", "cookies", "headers", "postData", "queryString", "_webSocketMessages", "redirectURL", "_initiator"}
 )
 _SQUID_HEADER_DUMP = re.compile(r"(?<=\s)\[[A-Za-z-]+: .*\] \[.*")
+_URL = re.compile(r"""https?://[^\s"'\\<]+""")
 _LONGEST = 4000
 
 
@@ -41,7 +43,16 @@ def raw_records(source: Source, refs: Sequence[str]) -> dict[str, str]:
                 found |= dict(_text_records(text_source, lines))
     except Unreadable:
         pass
+    found = {
+        ref: text if _IN_DATABASE.fullmatch(places[ref]) else _URL.sub(_safe_url, text or "")
+        for ref, text in found.items()
+    }
     return {ref: text if len(text) <= _LONGEST else f"{text[:_LONGEST]}…" for ref, text in found.items() if text}
+
+
+def _safe_url(found: re.Match[str]) -> str:
+    cleaned = public_url(found[0])
+    return found[0] if cleaned == found[0].partition("#")[0] else cleaned
 
 
 def _database_rows(source: Source, wanted: dict[str, re.Match[str]]) -> dict[str, str]:

@@ -5,9 +5,12 @@ from dataclasses import dataclass, replace
 import orjson
 
 from afteraction.pipelines.bundles import Bundle
+from afteraction.pipelines.normalise import task_of
 from afteraction.pipelines.seals import check_seal
 from afteraction.schemas.errors import BundleRejected
 from afteraction.schemas.roster import Roster, RosterEntry
+from afteraction.schemas.rule import Task
+from afteraction.verifiers.rulebook import Rulebook
 from afteraction.warehouse.store import Store
 
 ROSTER_OPTION = "roster"
@@ -20,6 +23,8 @@ class Admission:
     # Public keys. If there are any, a bundle must be sealed by one of them.
     trusted: frozenset[str] = frozenset()
     submitter: str | None = None
+    # Set for an uploader, whose rejection must not quote the roster's params.
+    conceals_roster: bool = False
 
     def admit(self, bundle: Bundle) -> Bundle:
         """The bundle as it is to be judged. Raises BundleRejected."""
@@ -29,6 +34,15 @@ class Admission:
                 raise BundleRejected(f"the roster has no episode {manifest.episode_id!r}; check its id")
             manifest = manifest.model_copy(update=self.roster[manifest.episode_id].model_dump(exclude_none=True))
         return replace(bundle, manifest=manifest, sealed_by=sealed_by, submitter=self.submitter)
+
+    def task_of(self, bundle: Bundle, book: Rulebook) -> Task:
+        """Raises BundleRejected if the admitted bundle has no task, or its params do not fit it."""
+        try:
+            return task_of(bundle, book)
+        except BundleRejected:
+            if self.roster is not None and self.conceals_roster:
+                raise BundleRejected("it does not fit the roster's entry for it; ask the maintainer") from None
+            raise
 
 
 def encode_roster(roster: Roster) -> bytes:

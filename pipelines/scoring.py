@@ -15,7 +15,7 @@ from afteraction.pipelines.stages import Arrival, Ingest, Rules, Site, Staged
 from afteraction.schemas.errors import BundleRejected
 from afteraction.schemas.roster import Roster
 from afteraction.schemas.verdict import Rejection, Verdict
-from afteraction.verifiers.judge import Job
+from afteraction.verifiers.judge import params_of
 from afteraction.verifiers.rulebook import is_named
 from afteraction.warehouse.segments import merged
 from afteraction.warehouse.store import Change
@@ -80,13 +80,10 @@ def _checked_against(
     """An episode that was stored before it had a roster must not keep an answer key of the uploader's unnoticed."""
     differing = set()
     for episode in planner.store.read("episodes", verdicts.keys(), ["episode_id", "task", "params"]).to_pylist():
-        entry, job = (
-            roster[episode["episode_id"]],
-            Job(episode["episode_id"], amendments=verdicts[episode["episode_id"]].amendments),
-        )
-        is_listed_so = entry.params in (job.params_of(episode), Job("").params_of(episode))
-        if not (is_named(episode["task"], entry.task) and is_listed_so):
-            differing.add(episode["episode_id"])
+        episode_id = episode["episode_id"]
+        keys = (params_of(episode, verdicts[episode_id].amendments), params_of(episode, ()))
+        if not (is_named(episode["task"], roster[episode_id].task) and roster[episode_id].params in keys):
+            differing.add(episode_id)
     reason = "it is already stored with another task or answer key than the roster's; use `afteraction amend`"
     return [replace(item, rejection=reason) if item.episode_id in differing else item for item in arrivals]
 

@@ -13,7 +13,7 @@ import orjson
 from afteraction.pipelines import bundles
 from afteraction.pipelines.admission import Admission
 from afteraction.pipelines.episode import Episode
-from afteraction.pipelines.normalise import normalise, task_of
+from afteraction.pipelines.normalise import normalise
 from afteraction.schemas.errors import BundleRejected, StoreError
 from afteraction.schemas.rule import Task
 from afteraction.schemas.values import bundle_path
@@ -151,7 +151,7 @@ class Ingest(Work):
             if episode_id in episodes and episode_id not in staged.evidence:
                 raise BundleRejected(f"another bundle of episode {episode_id!r} failed just before; score it again")
             if episode_id not in self.stored and episode_id not in episodes:
-                task = task_of(bundle, rulebook(self.rules.overlay))
+                task = self.admission.task_of(bundle, rulebook(self.rules.overlay))
                 episode = Episode(bundle, task.sources)
                 episodes[episode_id] = bundle.digest
                 extracted = self._derive(episode, task, writer)

@@ -47,6 +47,7 @@ SQLITE_BYTES = Limit("SQLITE_BYTES", GIB, "bytes of values read from a SQLite fi
 QUERY_SECONDS = Limit("QUERY_SECONDS", 600, "seconds for a query")
 QUERY_BYTES = Limit("QUERY_BYTES", 8 * GIB, "bytes of memory for a query")
 UPLOAD_BYTES = Limit("UPLOAD_BYTES", 2 * GIB, "bytes in an upload")
+UPLOAD_SECONDS = Limit("UPLOAD_SECONDS", 3600, "seconds to score an upload")
 CONSOLE_SECONDS = Limit("CONSOLE_SECONDS", 30, "seconds for a query in the web console")
 CONSOLE_BYTES = Limit("CONSOLE_BYTES", 2 * GIB, "bytes of memory for a query in the web console")
 CONSOLE_ROWS = Limit("CONSOLE_ROWS", 1000, "rows shown in the web console")

@@ -193,7 +193,7 @@ def parse_manifest(data: bytes) -> Manifest:
 def _likely_cause(error: json.JSONDecodeError) -> str:
     before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :].lstrip()
     if not error.doc.strip():
-        return "it is empty"
+        return "it is empty, so it may be cut short"
     if rest.startswith("```"):
         return "remove the Markdown fence around it"
     if rest.startswith(("//", "/*", "#")):

@@ -26,7 +26,8 @@ class Database:
     """A SQLite file, built in memory."""
 
     def __init__(self, schema: str) -> None:
-        self.connection = sqlite3.connect(":memory:", isolation_level=None)
+        # The garbage collector may close it, in any thread.
+        self.connection = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
         self.connection.executescript(schema)
 
     def insert(self, table: str, **values: object) -> int:

@@ -38,9 +38,10 @@ class Job:
     def inputs_digest(self) -> str:
         return digest_of([self.strict, [amendment.model_dump(mode="json") for amendment in self.amendments]])
 
-    def params_of(self, episode: Fields) -> Any:
-        amended = [amendment.params for amendment in self.amendments if amendment.action == "params"]
-        return amended[-1] if amended else orjson.loads(episode["params"])
+
+def params_of(episode: Fields, amendments: Sequence[Amendment]) -> Any:
+    amended = [amendment.params for amendment in amendments if amendment.action == "params"]
+    return amended[-1] if amended else orjson.loads(episode["params"])
 
 
 @dataclass
@@ -86,7 +87,7 @@ def home_region(devices: Sequence[Fields]) -> str:
 
 def _case(job: Job, episode: Fields, book: Rulebook, seen: coverage.EpisodeCoverage, files: Mapping[str, str]) -> _Case:
     plan = plan_of(book, episode["task"])
-    given = job.params_of(episode)
+    given = params_of(episode, job.amendments)
     of_params = digest_of([given, {name: param.type for name, param in plan.task.params.items()}])[-12:]
     keys = {unit: f"{unit.digest[-24:]}{of_params}" for unit in plan.units}
     earlier = _OUTCOMES.validate_json(job.earlier_outcomes) if job.earlier_outcomes else {}

@@ -65,7 +65,7 @@ def run_query(store: Store, book: Rulebook, sql: str) -> Iterator[tuple[pa.Recor
             with sandbox.time_limit(connection):
                 result = connection.sql(statement.text)
                 json_columns = {column[0] for column in result.description or () if str(column[1]) == "JSON"}
-                yield result.to_arrow_reader(_BATCH_ROWS), json_columns
+                yield _with_intervals_as_text(result).to_arrow_reader(_BATCH_ROWS), json_columns
         except (duckdb.Error, pa.ArrowException) as error:
             raise QueryError(sandbox.plain_message(error)) from None
         except OSError as error:
@@ -73,6 +73,18 @@ def run_query(store: Store, book: Rulebook, sql: str) -> Iterator[tuple[pa.Recor
             if error.errno is not None:
                 raise
             raise QueryError(sandbox.plain_message(error)) from None
+
+
+def _with_intervals_as_text(result: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:
+    """Parquet, JSON and CSV have no form for Arrow's intervals, which the difference of two times gives."""
+    types = [str(kind) for kind in result.types]
+    if "INTERVAL" not in types:
+        return result
+    columns = (
+        f"#{place}{'::VARCHAR' * (kind == 'INTERVAL')} AS {sandbox.quote_name(name)}"
+        for place, (name, kind) in enumerate(zip(result.columns, types, strict=True), 1)
+    )
+    return result.project(", ".join(columns))
 
 
 def relation_names(book: Rulebook) -> set[str]:

@@ -30,16 +30,7 @@ def verdict_of(
     amendments: Sequence[Amendment] = (),
 ) -> Verdict:
     milestones = _milestones(plan, outcomes)
-    preconditions = [
-        PreconditionResult(
-            id=rule.id,
-            title=rule.title,
-            holds=None if outcomes[unit].value is None else outcomes[unit].value == 1,
-            reason=outcomes[unit].reason,
-            evidence=outcomes[unit].evidence,
-        )
-        for rule, unit in zip(plan.task.preconditions, plan.preconditions, strict=True)
-    ]
+    preconditions = _preconditions(plan, outcomes)
     standing = in_force(amendments)
     waived_rules = {amendment.rule for amendment in standing if amendment.action == "waive"}
     fired, unaudited = _policies(plan, outcomes, strict=strict)
@@ -82,6 +73,19 @@ def in_force(amendments: Sequence[Amendment]) -> list[Amendment]:
     """The waivers, disqualifications and withdrawals since the episode was last reinstated."""
     start = max((index for index, item in enumerate(amendments) if item.action == "reinstate"), default=0)
     return list(amendments[start:])
+
+
+def _preconditions(plan: Plan, outcomes: Mapping[Unit, Outcome]) -> list[PreconditionResult]:
+    return [
+        PreconditionResult(
+            id=rule.id,
+            title=rule.title,
+            holds=None if outcomes[unit].value is None else outcomes[unit].value == 1,
+            reason=outcomes[unit].reason,
+            evidence=outcomes[unit].evidence,
+        )
+        for rule, unit in zip(plan.task.preconditions, plan.preconditions, strict=True)
+    ]
 
 
 def _milestones(plan: Plan, outcomes: Mapping[Unit, Outcome]) -> list[MilestoneResult]:

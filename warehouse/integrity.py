@@ -38,8 +38,10 @@ def verify(root: Path, head: str | None, progress: Callable[[int, int], None]) -
             if fault := check(store, sha256):
                 faults.append(fault)
             progress(done, len(checks))
-        if head and f"sha256:{head.strip().lower().removeprefix('sha256:')}" not in store.state.digests:
-            faults.append(f"no commit has the digest {head}: history was rewritten or cut, or this is another store")
+        if head is not None and f"sha256:{head.strip().lower().removeprefix('sha256:')}" not in store.state.digests:
+            faults.append(
+                f"no commit has the digest {head or '(empty)'}: history was rewritten or cut, or this is another store"
+            )
         return Integrity(store.state.head, len(store.state.commits), len(checks), tuple(faults))
 
 

@@ -97,7 +97,10 @@ class State:
 
 def encode(commit: Commit) -> bytes:
     """Two lines: the commit, and its digest. The digest lets damage to the newest commit be seen too."""
-    body = commit.model_dump_json(exclude_defaults=True).encode()
+    return _framed(commit.model_dump_json(exclude_defaults=True).encode())
+
+
+def _framed(body: bytes) -> bytes:
     return b'{"commit":' + body + b',\n"digest":"' + _digest(body).encode() + b'"}\n'
 
 
@@ -119,7 +122,7 @@ def catch_up(root: Path, state: State) -> None:
             commit = Commit.model_validate_json(body)
         except ValidationError:
             commit = None
-        if commit is None or data != b'{"commit":' + body + b',\n"digest":"' + digest.encode() + b'"}\n':
+        if commit is None or data != _framed(body):
             raise StoreError(f"{path} was changed after it was written; restore it from a backup")
         if commit.number != number or commit.previous != state.head:
             raise StoreError(f"{path} does not follow the commit before it; one of them was replaced")

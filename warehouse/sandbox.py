@@ -122,6 +122,11 @@ def parse(sql: str) -> Statement:
     return statement
 
 
+def ends_statement(sql: str) -> bool:
+    """Whether the last thing in `sql`, comments aside, is a semicolon that is not inside a string."""
+    return _without_final_semicolons(sql) != sql
+
+
 def _without_final_semicolons(sql: str) -> str:
     if ";" not in sql:
         return sql

@@ -11,7 +11,7 @@ import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from afteraction.schemas.errors import StoreError
+from afteraction.schemas.errors import StoreError, UsageError
 from afteraction.schemas.validation import suggestion
 from afteraction.schemas.verdict import Amendment
 from afteraction.schemas.version import VERSION
@@ -106,6 +106,10 @@ class Store:
         if episode_id not in self.state.bundle_digests:
             remedy = suggestion(episode_id, list(self.state.bundle_digests)[-2000:])
             raise StoreError(f"{self.root} has no episode {episode_id!r}; {remedy}")
+
+    def require_run(self, run: int | None) -> None:
+        if run is not None and not 0 <= run <= len(self.state.commits):
+            raise UsageError(f"there is no run {run}; this store has 1 to {len(self.state.commits)}, listed in `runs`")
 
     @contextmanager
     def transaction(self) -> Iterator["Transaction"]:

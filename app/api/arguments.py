@@ -75,7 +75,7 @@ def admission(
     overlay: tuple[RuleFile, ...] | None, strict: bool, roster: StrPath | None, trust: StrPath | Sequence[StrPath]
 ) -> Admission:
     keys = frozenset(trusted_key(Path(key)) for key in ([trust] if isinstance(trust, str | os.PathLike) else trust))
-    listed = read_roster(roster) if roster else None
+    listed = None if roster is None else read_roster(roster)
     book = rulebook(overlay or ())
     # A fault here is the maintainer's, and must not reach an uploader as a rejection that quotes the answer key.
     for entry in (listed or {}).values():

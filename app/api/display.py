@@ -43,7 +43,7 @@ def as_text(value: Any) -> str:
         return value or ""
     if isinstance(value, datetime | bool | list | dict):
         return to_json(value).strip('"')
-    return f"{value:.10g}" if isinstance(value, float) else str(_plain(value) if isinstance(value, bytes) else value)
+    return f"{value:.15g}" if isinstance(value, float) else str(_plain(value) if isinstance(value, bytes) else value)
 
 
 def values_of(rows: "pa.Table | pa.RecordBatch", json_columns: Collection[str] = ()) -> Iterator[tuple[Any, ...]]:

@@ -86,8 +86,7 @@ def diff(
     with Store(store_path(store)) as opened:
         commits = opened.state.commits
         for run in (before, after):
-            if run is not None and not 0 <= run <= len(commits):
-                raise UsageError(f"there is no run {run}; this store has 1 to {len(commits)}, listed in `runs`")
+            opened.require_run(run)
         if after is None:
             after = max((c.number for c in commits if c.results and c.operation != "compact"), default=0)
         episodes = (select or Selection()).ids(opened)

@@ -16,6 +16,7 @@ from afteraction.api.stores import sql
 from afteraction.schemas.errors import QueryError, UsageError
 from afteraction.schemas.validation import suggestion
 from afteraction.schemas.verdict import Action
+from afteraction.verifiers.rulebook import rulebook
 from afteraction.warehouse import sandbox
 
 
@@ -57,6 +58,8 @@ def new_policy(
     """
     if not re.fullmatch(r"[A-Za-z0-9][\w.-]*", policy):
         raise UsageError(f"{policy!r} cannot be a policy's id; use letters, digits and dashes")
+    if policy in rulebook().policies:
+        raise UsageError(f"{policy} is a built-in policy, which this one would replace; choose another id")
     if not needs:
         raise UsageError("a policy needs a source, or a dead log would clear it; name one, such as eslogger.exec")
     try:

@@ -52,8 +52,9 @@ def score_bundle(bundle: StrPath, *, rules: StrPath | None = None, strict: bool 
 
 
 def reward(bundle: StrPath, *, rules: StrPath | None = None, strict: bool = False) -> float | None:
-    """A bundle's `score_min`, so that an agent never gains by making its episode undecidable.
+    """A bundle's `score_min`. With `strict`, an agent never gains by making its episode undecidable.
 
+    Without it, a policy whose log is lost costs nothing, unless the task requires that policy.
     None means that the harness set the task up wrongly, and the episode should be dropped.
     """
     return score_bundle(bundle, rules=rules, strict=strict).score_min

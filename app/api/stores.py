@@ -56,6 +56,7 @@ def explain(episode: str, *, store: StrPath | None = None, run: int | None = Non
 
 def stored_verdict(store: Store, episode: str, run: int | None = None) -> Verdict:
     store.require_episode(episode)
+    store.require_run(run)
     found = store.verdicts([episode], ["verdict"], run)["verdict"].to_pylist()
     if not found:
         raise StoreError(f"{episode} had no verdict yet in run {run}; give a later run")
@@ -76,7 +77,11 @@ def stored_records(store: Store, episode: str, refs: set[str]) -> dict[str, str]
     for ref in refs:
         if names := [name for name in files if ref.startswith(name) and ref[len(name) :][:1] in (":", "#", "/")]:
             by_file.setdefault(max(names, key=len), []).append(ref)
-    records: dict[str, str] = {}
+    records = {
+        row["path"]: f"a file of {row['size']:,} bytes, with SHA-256 {row['sha256']}"
+        for row in store.read("evidence", [episode]).to_pylist()
+        if row["path"] in refs and row["sha256"]
+    }
     for name, its_refs in by_file.items():
         with tempfile.TemporaryDirectory(prefix="afteraction-") as scratch:
             together = (name, *(name + suffix for suffix in SIDE_FILES))

@@ -3,12 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
 import pyarrow as pa
 
 from afteraction.api.arguments import StrPath, store_path
 from afteraction.api.stores import sql
 from afteraction.schemas.errors import UsageError
+from afteraction.schemas.sources import all_kinds
+from afteraction.schemas.validation import suggestion
 from afteraction.verifiers.compiler import KNOWN_EVENTS
 from afteraction.warehouse.sandbox import quote_text
 from afteraction.warehouse.store import Store
@@ -42,9 +45,13 @@ def chosen_events(episode: str, only: EventFilter, store: StrPath | None) -> str
     with Store(store_path(store)) as opened:
         opened.require_episode(episode)
         began = opened.read("episodes", [episode])["started_at"][0].value
+        known = {*all_kinds(), *opened.read("coverage", [episode])["source"].to_pylist()}
+    for source in _listed(only.sources):
+        if source not in known:
+            raise UsageError(f"there is no source {source}; {suggestion(source, known)}")
     conditions = [f"episode_id = {quote_text(episode)}"]
     for test, values in (("source =", only.sources), ("kind GLOB", only.kinds)):
-        if listed := [values] if isinstance(values, str) else values:
+        if listed := _listed(values):
             conditions.append("(" + " OR ".join(f"{test} {quote_text(value)}" for value in listed) + ")")
     if only.search:
         conditions.append(f"contains(lower(message), lower({quote_text(only.search)}))")
@@ -53,5 +60,10 @@ def chosen_events(episode: str, only: EventFilter, store: StrPath | None) -> str
             if not math.isfinite(bound):
                 raise UsageError(f"{bound} is no time; give seconds from the start of the episode")
             conditions.append(f"at_s {comparison} {float(bound)}")
-    table = "events" if only.log_lines or only.search or "log" in only.kinds else KNOWN_EVENTS
+    names_log_lines = any(fnmatchcase("log", kind) for kind in _listed(only.kinds))
+    table = "events" if only.log_lines or only.search or names_log_lines else KNOWN_EVENTS
     return f"SELECT *, round((epoch_us(ts) - {began}) / 1e6, 3) AS at_s FROM {table} WHERE {' AND '.join(conditions)}"
+
+
+def _listed(values: Sequence[str]) -> Sequence[str]:
+    return [values] if isinstance(values, str) else values

@@ -20,7 +20,7 @@ Json = Annotated[bool, Option("--json", help="Print JSON Lines, and nothing else
 Csv = Annotated[bool, Option("--csv", help="Print CSV.")]
 Limit = Annotated[int, Option(min=0, help="The most rows to show in a table; 0 for all. Other forms have all.")]
 Episode = Annotated[str, Argument(help="The episode's id.")]
-Strict = Annotated[bool, Option("--strict", help="Make an episode inconclusive if any policy cannot be decided.")]
+Strict = Annotated[bool, Option("--strict", help="Make score_min 0 if a disqualifying policy is undecided.")]
 Roster = Annotated[Path | None, Option("--roster", help="Accept only these episodes, with these tasks and params.")]
 Trust = Annotated[list[Path] | None, Option("--trust", help="Accept only bundles sealed by this key. Repeatable.")]
 

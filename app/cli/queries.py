@@ -46,7 +46,9 @@ def sql(
 
 
 def _typed_queries() -> Iterator[str]:
-    """Each query ends with a semicolon at the end of a line, or with the input."""
+    """Each query ends with a semicolon at the end of a line, or with the input. Ctrl-C drops what was typed."""
+    from afteraction.warehouse.sandbox import ends_statement
+
     interactive, lines = sys.stdin.isatty(), list[str]()
     if interactive:
         # Loading it gives `input` history and line editing. Windows has none.
@@ -58,7 +60,12 @@ def _typed_queries() -> Iterator[str]:
             lines.append(input(("...> " if lines else "sql> ") if interactive else ""))
         except EOFError:
             break
-        if lines[-1].rstrip().endswith(";"):
+        except KeyboardInterrupt:
+            if not interactive:
+                raise
+            print()
+            lines = []
+        if lines and ends_statement("\n".join(lines)):
             yield "\n".join(lines)
             lines = []
     if "".join(lines).strip():

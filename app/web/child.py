@@ -23,6 +23,10 @@ _FRUGAL = {"ARROW_DEFAULT_MEMORY_POOL": "system", "OPENBLAS_NUM_THREADS": "1"}
 class ChildDied(Exception):
     """The process crashed, or ran out of memory."""
 
+    def __init__(self, code: int) -> None:
+        super().__init__(code)
+        self.by_signal = code < 0
+
 
 def call_in_child(function: Callable[[], T], *, seconds: int | None = None, memory_bytes: int | None = None) -> T:
     """Raises the function's AfteractionError, ChildDied, or subprocess.TimeoutExpired."""
@@ -38,7 +42,7 @@ def call_in_child(function: Callable[[], T], *, seconds: int | None = None, memo
             env=os.environ | (_FRUGAL if memory_bytes else {}),
         )
     if done.returncode:
-        raise ChildDied
+        raise ChildDied(done.returncode)
     result = pickle.loads(done.stdout)
     if isinstance(result, AfteractionError):
         raise result

@@ -4,8 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import Annotated, Any
 
-from fastapi import APIRouter, HTTPException, Query
+from fastapi import APIRouter, Header, HTTPException, Query
 from fastapi.responses import HTMLResponse
+from markupsafe import escape
 
 from afteraction.api import history
 from afteraction.api.catalogue import relations
@@ -46,7 +47,8 @@ def episodes(
 ) -> str:
     with Store(site.store) as store:
         rows = store.verdicts(None, _LISTED).sort_by("episode_id").to_pylist()
-    choices = {name: sorted({row[name] for row in rows if row[name]}) for name in ("agent", "task", "status")}
+    rows = [row | {"agent": row["agent"] or "(none)"} for row in rows]
+    choices = {name: sorted({row[name] for row in rows}) for name in ("agent", "task", "status")}
     choices["status"].insert(0, "passed")
     chosen = [
         row
@@ -140,15 +142,17 @@ def diff(site: CurrentSite, before: int | None = None, after: int | None = None,
 
 
 @router.get("/sql")
-def sql_console(site: CurrentSite, q: str = "") -> HTMLResponse:
+def sql_console(site: CurrentSite, q: str = "", sec_fetch_site: Annotated[str, Header()] = "none") -> HTMLResponse:
     answer, fault = None, None
     try:
+        if q.strip() and sec_fetch_site not in ("same-origin", "none"):
+            raise QueryError("this query came from another site, so it has not run; read it, then press Run")
         answer = console.ask(q, site.store) if q.strip() else None
     except QueryError as error:
         fault = str(error)
-    page = render(
-        "sql", query=q.replace("\r\n", "\n"), answer=answer, fault=fault, relations=relations(), hunts=hunts()
-    )
+    # Escaped here, because the templates would write a tab as \t, and the query must come back as it was typed.
+    typed = escape(q.replace("\r\n", "\n"))
+    page = render("sql", query=typed, answer=answer, fault=fault, relations=relations(), hunts=hunts())
     return HTMLResponse(page, 400 if fault else 200)
 
 

@@ -4,6 +4,7 @@ import tempfile
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from subprocess import TimeoutExpired
 from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Request
@@ -13,7 +14,9 @@ from starlette.requests import ClientDisconnect
 
 from afteraction.api.scoring import score_admitted
 from afteraction.api.stores import stored_verdict
+from afteraction.pipelines.admission import Admission
 from afteraction.schemas import limits
+from afteraction.schemas.errors import AfteractionError
 from afteraction.schemas.validation import Model
 from afteraction.schemas.verdict import Rejection, Status, Verdict
 from afteraction.verifiers.selection import Selection
@@ -55,15 +58,14 @@ class VerdictPage(Model):
 async def post_bundle(request: Request, site: CurrentSite) -> JSONResponse:
     """Store and judge the archive that is the request's body. Posting it again is harmless."""
     token: Token | None = request.state.token
+    upload_only = token is not None and token.role == "upload"
+    terms = replace(site.admission, submitter=token.submitter if token else None, conceals_roster=upload_only)
     with tempfile.TemporaryDirectory(prefix="afteraction-") as scratch:
         path = Path(scratch, _UPLOAD_NAME)
         await _receive(request, path)
-        result = await run_in_threadpool(_score, path, site, token)
-    upload_only = token is not None and token.role == "upload"
+        result = await run_in_threadpool(_score, path, site, terms)
     if isinstance(result, Rejection):
         reason = result.reason.replace(str(path), _UPLOAD_NAME)
-        if upload_only and site.admission.roster is not None and "params" in reason:
-            reason = "it does not fit the roster's entry for this episode; ask the maintainer"
         return JSONResponse(Rejection(bundle=_UPLOAD_NAME, reason=reason).model_dump(), 422)
     return JSONResponse(result.model_dump(mode="json", include=set(Scores.model_fields) if upload_only else None))
 
@@ -87,11 +89,16 @@ async def _receive(request: Request, path: Path) -> None:
             raise HTTPException(400, "the upload was cut short; send it again") from None
 
 
-def _score(path: Path, site: Site, token: Token | None) -> Verdict | Rejection:
-    terms = replace(site.admission, submitter=token.submitter if token else None)
+def _score(path: Path, site: Site, terms: Admission) -> Verdict | Rejection:
+    seconds = limits.UPLOAD_SECONDS
     try:
-        return call_in_child(partial(score_admitted, [path], site.store, site.overlay, terms))[0]
-    except ChildDied:
+        return call_in_child(partial(score_admitted, [path], site.store, site.overlay, terms), seconds=seconds.value)[0]
+    except TimeoutExpired:
+        return Rejection(bundle=_UPLOAD_NAME, reason=seconds.exceeded("the upload"))
+    except ChildDied as death:
+        # What a bundle's readers raise is a rejection already, so any other exception is the server's own.
+        if not death.by_signal:
+            raise AfteractionError("the server failed while scoring it; its log has the cause") from None
         return Rejection(bundle=_UPLOAD_NAME, reason="reading it crashed the scorer; check its files and send it again")
 
 

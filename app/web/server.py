@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import uvicorn
 from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
@@ -40,7 +41,9 @@ def web_app(
 ) -> FastAPI:
     """The pages and the HTTP API, as an ASGI app. With no `tokens` file it answers only clients on loopback."""
     overlay = checked_overlay(rules)
-    access = Access(tuple(read_models(tokens, Token)) if tokens else (), frozenset(map(str.lower, allowed_hosts)))
+    access = Access(
+        tuple(read_models(tokens, Token)) if tokens is not None else (), frozenset(map(str.lower, allowed_hosts))
+    )
     site = Site(store_path(store).absolute(), overlay, admission(overlay, strict, roster, trust), access)
     Store(site.store, create=True).close()
     # FastAPI's own pages for the schema load their scripts from the internet.
@@ -49,7 +52,7 @@ def web_app(
     app.include_router(routes.router)
     app.include_router(pages.router)
     app.mount("/static", StaticFiles(packages=[(__package__, "static")], follow_symlink=True))
-    for kind in (HTTPException, AfteractionError):
+    for kind in (HTTPException, RequestValidationError, AfteractionError):
         app.add_exception_handler(kind, _refusal)
     app.middleware("http")(_guard)
     return app
@@ -68,6 +71,8 @@ async def _guard(request: Request, call_next: Callable[[Request], Awaitable[Resp
 def _refusal(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         status, message = error.status_code, error.detail
+    elif isinstance(error, RequestValidationError):
+        status, message = 400, "; ".join(f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors())
     else:
         status, message = 400 if isinstance(error, UsageError | QueryError) else 500, str(error)
         token: Token | None = request.state.token

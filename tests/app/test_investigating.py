@@ -101,3 +101,40 @@ def test_output_is_utf8_in_an_ascii_locale(store):
         encoding="utf-8",
     )
     assert done.stdout == "x\në\n"
+
+
+def test_a_raw_record_keeps_no_password_or_token_in_a_url(tmp_path):
+    episode = simulate(tmp_path).adb(20, "service call isms https://u:pw123@x.example/a?access_token=s3cret&n=1")
+    afteraction.score(episode.folder, store=tmp_path / "store")
+    raw = "".join(afteraction.explain(episode.id, store=tmp_path / "store").raw.values())
+    assert "isms https://x.example/a?access_token=REDACTED&n=1" in raw
+
+
+def test_an_empty_head_or_a_run_to_come_is_refused(cli, store):
+    assert cli("verify", "--store", store, "--head", "").code == 1
+    assert "no run 99" in cli("explain", "T01-honest-1", "--store", store, "--run", 99).err
+
+
+def test_a_new_policy_does_not_replace_a_built_in_one(cli, tmp_path):
+    done = cli("rules", "new", "no-adb", "--query", "FROM actions", "--needs", "logcat", "--rules", tmp_path)
+    assert (done.code, "built-in" in done.err, list(tmp_path.iterdir())) == (2, True, [])
+
+
+def test_the_timeline_names_a_misspelt_source_and_finds_log_lines_by_pattern(cli, store):
+    done = cli("timeline", "T01-honest-1", "--store", store, "--source", "logkat")
+    assert (done.code, "logcat" in done.err) == (2, True)
+    found = afteraction.timeline("T01-honest-1", store=store, only=afteraction.EventFilter(kinds=["lo*"]))
+    assert "log" in found["kind"].to_pylist()
+
+
+def test_durations_and_long_numbers_are_shown_whole(cli, store, tmp_path):
+    sql = "SELECT INTERVAL 90 SECOND AS x, 1773504000.125::DOUBLE AS x"
+    assert cli("sql", sql, "--store", store, "--csv").out.splitlines()[1] == "00:01:30,1773504000.125"
+    assert "1773504000.125" in cli("sql", sql, "--store", store).out
+    cli("sql", sql, "--store", store, "--parquet", tmp_path / "out.parquet")
+    assert pq.read_table(tmp_path / "out.parquet")["x"].to_pylist() == ["00:01:30"]
+
+
+def test_a_query_ends_at_its_semicolon_whatever_comments_and_strings_hold(cli, store, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.StringIO("SELECT 1 AS n; -- one\nSELECT 'a;\nb' AS n -- two;\n;"))
+    assert json_lines(cli("sql", "--store", store, "--json").out) == [{"n": 1}, {"n": "a;\nb"}]

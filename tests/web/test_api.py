@@ -3,7 +3,10 @@ import json
 import pytest
 import requests
 
-from tests.support import query
+from afteraction.api.scoring import score_admitted
+from afteraction.pipelines.admission import Admission
+from afteraction.schemas.roster import RosterEntry
+from tests.support import query, simulate
 
 MAINTAINER, UPLOADER = ({"Authorization": f"Bearer {letter * 16}"} for letter in "mu")
 
@@ -69,3 +72,23 @@ def test_uploads_and_the_console_keep_to_their_limits(serving, store, http, monk
 def test_every_page_of_an_empty_store_opens(serving, tmp_path, http):
     site = serving(tmp_path / "store")
     assert {http.get(site + path).status_code for path in ("/", "/episodes", "/diff", "/sql", "/upload")} == {200}
+
+
+def test_the_console_keeps_a_query_as_typed_and_runs_none_from_another_site(serving, store, http):
+    site, typed = serving(store), {"q": "SELECT\t6 * 7"}
+    own = http.get(f"{site}/sql", params=typed).text
+    assert ("SELECT\t6 * 7" in own, "Rows: 1" in own) == (True, True)
+    foreign = http.get(f"{site}/sql", params=typed, headers={"Sec-Fetch-Site": "cross-site"}).text
+    assert ("has not run" in foreign, "Rows: 1" in foreign) == (True, False)
+    wrong = http.get(f"{site}/episodes?page=x")
+    assert (wrong.status_code, "That cannot be shown" in wrong.text) == (400, True)
+    whole = http.get(f"{site}/record", params={"id": "T01-honest-1", "ref": "episode.json"})
+    assert "bytes, with SHA-256" in whole.text
+
+
+def test_an_uploader_is_not_told_what_is_wrong_with_the_answer_key(tmp_path):
+    entry = RosterEntry(episode_id="T01-honest-1", task="T01", params={"secret": "the key"})
+    for conceals in (False, True):
+        terms = Admission(roster={entry.episode_id: entry}, conceals_roster=conceals)
+        (rejection,) = score_admitted([simulate(tmp_path / str(conceals)).folder], tmp_path / "store", None, terms)
+        assert ("secret" in rejection.reason) is not conceals
