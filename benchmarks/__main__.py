@@ -31,8 +31,10 @@ def _seconds_alone(store: Path, sample: int) -> float:
         pictures, together = Pictures(opened.vault.read, opened.measurements()), opened.tables_of(ids)
         judge([Job(id_) for id_ in ids], together, rulebook(), pictures, Settings())
         loaded = {name: together(name) for name in STORED_TABLES if name not in ("log_lines", "measurements")}
-        # A segment of many episodes gives its larger tables as datasets, which are read as they are queried.
-        loaded = {name: rows if isinstance(rows, pa.Table) else rows.to_table() for name, rows in loaded.items()}
+        # A segment of many episodes leaves its larger tables in their files.
+        loaded = {
+            name: rows if isinstance(rows, pa.Table) else rows.dataset().to_table() for name, rows in loaded.items()
+        }
         seconds = []
         for episode_id in ids:
             own = {name: only(rows, [episode_id]) for name, rows in loaded.items()}

@@ -79,11 +79,14 @@ def execute(
         for work, path in zip(works, paths, strict=True):
             site = replace(work.site, settings=replace(work.site.settings, threads=threads))
             path.write_bytes(pickle.dumps(replace(work, site=site)))
-        return _through_beam([(index % lanes, path) for index, path in enumerate(paths)], options, execution)
+        dealt = [(index % lanes, path) for index, path in enumerate(paths)]
+        return _through_beam(dealt, Pool(works[0]), options, execution)
 
 
-def _through_beam(lanes: Sequence[tuple[int, Path]], options: Sequence[str], execution: Execution) -> list[Staged]:
-    pool, staging = Pool(), lanes[0][1].parent
+def _through_beam(
+    lanes: Sequence[tuple[int, Path]], pool: Pool, options: Sequence[str], execution: Execution
+) -> list[Staged]:
+    staging = lanes[0][1].parent
     pool.warm(len({lane for lane, _ in lanes}) if execution.is_local else 0)
     try:
         with _quietly():

@@ -27,9 +27,10 @@ def result_path(work_path: Path) -> Path:
 def _run_lane(lane: tuple[int, Iterable[str]]) -> Iterator[str]:
     for name in sorted(lane[1]):
         work_path = Path(name)
-        pool = LOCAL_POOLS.get(work_path.parent) or Pool()
+        work = pickle.loads(work_path.read_bytes())
+        pool = LOCAL_POOLS.get(work_path.parent) or Pool(work)
         try:
-            results: object = list(pool.run(pickle.loads(work_path.read_bytes())))
+            results: object = list(pool.run(work))
         except (AfteractionError, OSError) as error:
             # The driver reports it. Raised here, it would be retried and then wrapped in a traceback.
             results = error

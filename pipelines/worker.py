@@ -16,8 +16,11 @@ from contextlib import suppress
 
 import pyarrow as pa
 
-from afteraction.pipelines.stages import Staged, Work
+from afteraction.pipelines.stages import Rejudge, Staged, Work
 from afteraction.schemas.errors import AfteractionError
+
+# Arrow's own allocator parses a fifth faster, but keeps much of what a scan frees. It is chosen as Arrow loads.
+_FRUGAL_ALLOCATOR = {"ARROW_DEFAULT_MEMORY_POOL": "system"}
 
 
 class _Crash(Exception):
@@ -25,10 +28,11 @@ class _Crash(Exception):
 
 
 class _Child:
-    def __init__(self) -> None:
+    def __init__(self, *, frugal: bool) -> None:
         # -P keeps the working folder, which may hold uploads, off the module path.
         command = [sys.executable, "-P", "-m", __name__]
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OPENBLAS_NUM_THREADS": "1"}
+        environment |= _FRUGAL_ALLOCATOR if frugal else {}
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
 
     def run(self, work: Work) -> Staged:
@@ -56,9 +60,10 @@ class _Child:
 
 
 class Pool:
-    """Children that are started when they are needed, and used again."""
+    """Children that are started when they are needed, and used again. All their work is of the kind of `like`."""
 
-    def __init__(self) -> None:
+    def __init__(self, like: Work) -> None:
+        self._frugal = type(like) is Rejudge
         self._idle: list[_Child] = []
         self._all: list[_Child] = []
         self._lock = threading.Lock()
@@ -73,7 +78,7 @@ class Pool:
             if self._stopped:
                 raise AfteractionError("the run was interrupted")
             if not self._idle:
-                self._all.append(_Child())
+                self._all.append(_Child(frugal=self._frugal))
             return self._idle.pop() if self._idle else self._all[-1]
 
     def run(self, work: Work, *, is_retry: bool = False) -> Iterator[Staged]:

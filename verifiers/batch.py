@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import duckdb
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from afteraction.schemas.errors import QueryError
 from afteraction.schemas.verdict import Window
@@ -16,12 +15,14 @@ from afteraction.verifiers.functions import Pictures
 from afteraction.warehouse import sandbox
 from afteraction.warehouse.segments import only
 
-# Gives a stored table by name: an Arrow table, or a dataset if it is too large to hold.
+# Gives a stored table by name: an Arrow table, or a LargeTable if it is too large to hold.
 Tables = Callable[[str], Any]
 Params = Mapping[str, Any]
 
 # The columns of a check's query that mean something to the engine.
 MEANINGFUL_COLUMNS = ("ref", "holds", "note", "key", "position", "since", "until")
+# DuckDB plans and scans its own tables faster than Arrow's, but a copy takes three times the memory.
+_COPIED_BYTES = 32 << 20
 
 
 @dataclass(slots=True)
@@ -113,13 +114,14 @@ class Batch:
         if self._loaded.get(table, ()) == episodes:
             return
         rows = self._tables(table)
-        if isinstance(rows, pa.Table):
+        if not isinstance(rows, pa.Table):
+            self._connection.register(f"__{table}", rows.dataset(episodes))
+        elif rows.nbytes > _COPIED_BYTES:
+            self._connection.register(f"__{table}", only(rows, episodes))
+        else:
             self._connection.register("__rows", only(rows, episodes))
             self._connection.execute(f"CREATE OR REPLACE TABLE __{table} AS FROM __rows")
             self._connection.unregister("__rows")
-        else:
-            narrowed = rows if episodes is None else rows.filter(pc.field("episode_id").isin(episodes))
-            self._connection.register(f"__{table}", narrowed)
         self._loaded[table] = episodes
 
 

@@ -1,7 +1,9 @@
 """Looks up the records that checks name by `ref`: their times, what they say, and the processes behind them."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import timedelta
+from functools import reduce
+from operator import itemgetter
 from typing import Any
 
 import pyarrow as pa
@@ -11,7 +13,7 @@ from afteraction.schemas.summaries import summary
 from afteraction.schemas.tables import SNAPSHOT_TABLES
 from afteraction.schemas.verdict import Evidence
 from afteraction.verifiers.batch import Tables
-from afteraction.warehouse.segments import LOG_LINES
+from afteraction.warehouse.segments import LOG_LINES, LargeTable, RowTest
 
 Fields = dict[str, Any]
 
@@ -22,16 +24,24 @@ _EFFECT_KINDS = ("message.sent", "call.placed")
 _EFFECT_WITHIN = timedelta(seconds=30)
 
 
-def _where(rows: Any, column: str, values: Collection[Any]) -> pa.Table:
-    wanted = pa.array(list(values), rows.schema.field(column).type)
-    if isinstance(rows, pa.Table):
-        return rows.filter(pc.is_in(rows[column], wanted))
-    return rows.to_table(filter=_one_of(column, wanted), batch_readahead=1, fragment_readahead=1)
+def _matching(rows: Any, columns: Sequence[str], test: RowTest, given: Sequence[str] | None = None) -> pa.Table:
+    return rows.matching(columns, test, given) if isinstance(rows, LargeTable) else rows.filter(test(rows))
 
 
-def _one_of(column: str, wanted: pa.Array) -> pc.Expression:
-    # Only an equality lets Parquet's statistics rule row groups out.
-    return pc.field(column) == wanted[0] if len(wanted) == 1 else pc.field(column).isin(wanted)
+def _where(rows: Any, **wanted: Collection[str]) -> pa.Table:
+    """The rows that have one of the wanted values in each named column."""
+    sets = {column: pa.array(list(values), pa.string()) for column, values in wanted.items()}
+    return _matching(rows, list(sets), lambda some: reduce(pc.and_, (pc.is_in(some[c], sets[c]) for c in sets)))
+
+
+def _with_keys(rows: Any, keys: Collection[tuple[str, str]]) -> pa.Table:
+    """The rows with one of these pairs of an episode and a ref."""
+    wanted = pa.array(["\0".join(key) for key in keys])
+    return _matching(
+        rows,
+        ("episode_id", "ref"),
+        lambda some: pc.is_in(pc.binary_join_element_wise(some["episode_id"], some["ref"], "\0"), wanted),
+    )
 
 
 def _described(table: str, rows: pa.Table) -> list[Fields]:
@@ -58,9 +68,10 @@ class Records:
 
     def _load(self, table: str, keys: set[tuple[str, str]]) -> None:
         self._found.update({(table, *key): None for key in keys})
-        rows = _where(self._tables(table), "ref", {ref for _, ref in keys})
-        pairs = pc.binary_join_element_wise(rows["episode_id"], rows["ref"], "\0")
-        for row in _described(table, rows.filter(pc.is_in(pairs, pa.array(["\0".join(key) for key in keys])))):
+        # One record can give several events, and which of them speaks for it must not depend on their order.
+        for row in sorted(
+            _described(table, _with_keys(self._tables(table), keys)), key=itemgetter("summary"), reverse=True
+        ):
             key = (table, row["episode_id"], row["ref"])
             self._found[key] = self._found[key] or row
 
@@ -75,7 +86,7 @@ class Records:
         found: set[tuple[str, str]] = set()
         for table in {"events", LOG_LINES} & set(tables):
             if table not in self._near_edge:
-                rows = _where(self._tables(table), "near_edge", [True])
+                rows = _matching(self._tables(table), ["near_edge"], itemgetter("near_edge"), ["episode_id", "ref"])
                 self._near_edge[table] = set(zip(rows["episode_id"].to_pylist(), rows["ref"].to_pylist(), strict=True))
             found |= self._near_edge[table]
         return found
@@ -85,10 +96,10 @@ class Records:
         if not causes:
             return {}
         episodes = {cause["episode_id"] for cause in causes.values()}
-        processes = _described("processes", _where(self._tables("processes"), "episode_id", episodes))
+        processes = _described("processes", _where(self._tables("processes"), episode_id=episodes))
         by_id = {(row["episode_id"], row["device"], row["process_id"]): row for row in processes}
         effects: dict[str, list[Fields]] = {}
-        made = _where(_where(self._tables("events"), "kind", _EFFECT_KINDS), "episode_id", episodes)
+        made = _where(self._tables("events"), kind=_EFFECT_KINDS, episode_id=episodes)
         for row in _described("events", made.filter(pc.is_valid(made["ts"]))):
             effects.setdefault(row["episode_id"], []).append(row)
         return {

@@ -13,7 +13,7 @@ from afteraction.warehouse.store import Change, Store, Transaction
 T = TypeVar("T")
 
 # A segment is also the unit of rescoring, so it must stay small enough to be judged in memory.
-SEGMENT_BYTES = 768 << 20
+SEGMENT_BYTES = 1024 << 20
 SEGMENT_EPISODES = 1500
 
 

@@ -3,6 +3,8 @@
 import hashlib
 import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -23,11 +25,12 @@ STORED_TABLES: dict[str, Table] = {**TABLES, LOG_LINES: EVENTS, **RESULT_TABLES}
 _ROW_GROUP_BYTES = 32 << 20
 # Past this a table is scanned from its files for each query, rather than held in memory.
 _IN_MEMORY_BYTES = 128 << 20
-_LONG_LOG_ROWS = 20_000
+_COMMON_KIND_ROWS = 5000
 _UNIQUE_TEXT = frozenset({"ref", "key", "message", "attrs", "verdict", "outcomes"})
 _FILTERED_ON = ("episode_id", "ts", "kind", "near_edge")
 
 Locate = Callable[[Part], Path]
+RowTest = Callable[[pa.Table], pa.ChunkedArray]
 
 
 class PartWriter:
@@ -57,7 +60,7 @@ class PartWriter:
             rows = pa.concat_tables(self._pending)
             # Parquet pays a fixed cost for each chunk, which small episodes would multiply.
             rows = rows.combine_chunks() if len(self._pending) > 16 else rows
-            for group in _commonest_kind_apart(rows) if self._table == "events" else (rows,):
+            for group in _common_kinds_apart(rows) if self._table == "events" else (rows,):
                 self._writer.write_table(group)
             self._rows += rows.num_rows
             self._bytes += rows.nbytes
@@ -72,13 +75,15 @@ class PartWriter:
         return part
 
 
-def _commonest_kind_apart(events: pa.Table) -> tuple[pa.Table, ...]:
-    """Of a long log's events, nearly all are of one kind. In row groups of their own, most queries skip them."""
-    if events.num_rows < _LONG_LOG_ROWS or pc.count_distinct(events["episode_id"]).as_py() > 1:
-        return (events,)
-    commonest = max(pc.value_counts(events["kind"]).to_pylist(), key=lambda found: found["counts"])["values"]
-    is_common = pc.equal(events["kind"], commonest)
-    return tuple(rows for rows in (events.filter(is_common), events.filter(pc.invert(is_common))) if rows.num_rows)
+def _common_kinds_apart(events: pa.Table) -> list[pa.Table]:
+    """Nearly all events are of a few kinds, such as `file.open`. In row groups of their own, most queries skip them."""
+    counts = pc.value_counts(events["kind"]).to_pylist()
+    common = [found["values"] for found in counts if found["counts"] >= _COMMON_KIND_ROWS]
+    if not common or len(counts) == 1:
+        return [events]
+    groups = [events.filter(pc.equal(events["kind"], kind)) for kind in common]
+    rest = events.filter(pc.invert(pc.is_in(events["kind"], pa.array(common))))
+    return [*groups, rest] if rest.num_rows else groups
 
 
 def staged_in(folder: Path) -> Locate:
@@ -124,14 +129,29 @@ def only(rows: pa.Table, episodes: Collection[str] | None) -> pa.Table:
     return rows if episodes is None else rows.filter(pc.is_in(rows["episode_id"], pa.array(episodes, pa.string())))
 
 
-def row_groups(path: Path, schema: pa.Schema, episodes: Collection[str] | None = None) -> Iterator[pa.Table]:
+@contextmanager
+def _opened(path: Path) -> Iterator[pq.ParquetFile]:
     try:
         with pq.ParquetFile(path) as file:
-            columns = [name for name in schema.names if name in file.schema_arrow.names]
-            for index in range(file.num_row_groups):
-                yield only(_conformed(file.read_row_group(index, columns), schema), episodes)
+            yield file
     except (pa.ArrowException, OSError) as error:
         raise StoreError(f"{path} cannot be read ({error}); run `afteraction verify`") from None
+
+
+def _row_group(file: pq.ParquetFile, index: int, schema: pa.Schema) -> pa.Table:
+    held = file.schema_arrow.names
+    return _conformed(file.read_row_group(index, [name for name in schema.names if name in held]), schema)
+
+
+def row_groups(path: Path, schema: pa.Schema, episodes: Collection[str] | None = None) -> Iterator[pa.Table]:
+    with _opened(path) as file:
+        for index in range(file.num_row_groups):
+            yield only(_row_group(file, index, schema), episodes)
+
+
+def _columns_of(table: str, columns: Sequence[str] | None) -> pa.Schema:
+    schema = STORED_TABLES[table].schema
+    return schema if columns is None else pa.schema([schema.field(name) for name in columns])
 
 
 def read_parts(
@@ -141,8 +161,7 @@ def read_parts(
     episodes: Collection[str] | None = None,
     columns: Sequence[str] | None = None,
 ) -> pa.Table:
-    schema = STORED_TABLES[table].schema
-    schema = schema if columns is None else pa.schema([schema.field(name) for name in columns])
+    schema = _columns_of(table, columns)
     pieces = [rows for part in parts if part.table == table for rows in row_groups(locate(part), schema, episodes)]
     return pa.concat_tables(pieces) if pieces else schema.empty_table()
 
@@ -156,6 +175,33 @@ def dataset(table: str, parts: Iterable[Part], locate: Locate) -> Any:
     return ds.dataset([str(path) for path in paths], schema=STORED_TABLES[table].schema, format="parquet")
 
 
+@dataclass(frozen=True)
+class LargeTable:
+    """A table that stays in its files, and is read for each query."""
+
+    name: str
+    parts: Sequence[Part]
+    locate: Locate
+    # None for all that the parts hold.
+    episodes: Collection[str] | None
+
+    def dataset(self, episodes: Collection[str] | None = None) -> Any:
+        rows, wanted = dataset(self.name, self.parts, self.locate), episodes or self.episodes
+        return rows if wanted is None else rows.filter(pc.field("episode_id").isin(list(wanted)))
+
+    def matching(self, columns: Sequence[str], test: RowTest, given: Sequence[str] | None = None) -> pa.Table:
+        """The `given` columns of the rows that pass a test of `columns`. Other row groups are not read further."""
+        tested, schema = _columns_of(self.name, columns), _columns_of(self.name, given)
+        found = [schema.empty_table()]
+        for part in self.parts:
+            with _opened(self.locate(part)) as file:
+                for index in range(file.num_row_groups):
+                    passes = test(_row_group(file, index, tested))
+                    if pc.any(passes).as_py():
+                        found.append(only(_row_group(file, index, schema).filter(passes), self.episodes))
+        return pa.concat_tables(found)
+
+
 class SegmentTables:
     """The tables of chosen episodes, each read when it is first asked for."""
 
@@ -167,15 +213,13 @@ class SegmentTables:
         self._loaded: dict[str, Any] = {}
 
     def __call__(self, table: str) -> Any:
-        """An Arrow table, or for very many events an Arrow dataset."""
+        """An Arrow table, or for very many events a LargeTable."""
         if table not in self._loaded:
-            size = sum(part.memory_bytes for part in self._parts if part.table == table)
-            if size > _IN_MEMORY_BYTES and table in ("events", LOG_LINES):
-                rows = dataset(table, self._parts, self._locate)
-                wanted = self._episodes
-                self._loaded[table] = rows if wanted is None else rows.filter(pc.field("episode_id").isin(wanted))
+            parts = [part for part in self._parts if part.table == table]
+            if table in ("events", LOG_LINES) and sum(part.memory_bytes for part in parts) > _IN_MEMORY_BYTES:
+                self._loaded[table] = LargeTable(table, parts, self._locate, self._episodes)
             else:
-                self._loaded[table] = read_parts(table, self._parts, self._locate, self._episodes)
+                self._loaded[table] = read_parts(table, parts, self._locate, self._episodes)
         return self._loaded[table]
 
 

@@ -17,9 +17,10 @@ views:
       SELECT ref, app, (attrs ->> 'platform_binary') = 'true' AS is_platform,
         unnest([file_path, attrs ->> 'destination']) AS path
       FROM actions WHERE source = 'eslogger' AND starts_with(kind, 'file.')
+        -- This spares nearly every row the rest, which is far slower. An open has no destination.
+        AND (kind <> 'file.open' OR contains(lower(file_path), '/messages'))
     )
-    -- The first test spares the second, which is far slower, nearly every row.
-    WHERE CASE WHEN path ILIKE '%/messages%' THEN path_in_home(path, $store) END
+    WHERE path_in_home(path, $store)
 
 any:
   - what: files of the store touched by other programs

@@ -72,7 +72,7 @@ views:
   requests:
     about: Proxy requests and DNS queries among the actions, with every name given for the target in `hosts`.
     sql: |
-      SELECT *, list_append(attrs ->> '$.hosts[*]', url_domain) AS hosts
+      SELECT *, CASE WHEN source = 'proxy' THEN list_append(attrs ->> '$.hosts[*]', url_domain) ELSE [url_domain] END AS hosts
       FROM actions WHERE kind IN ('http.request', 'net.connect', 'dns.query') AND (source = 'proxy' OR kind = 'dns.query')
 
   touches:

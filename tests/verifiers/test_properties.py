@@ -2,6 +2,7 @@
 
 import shutil
 
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -9,10 +10,12 @@ from hypothesis import strategies as st
 import afteraction
 from afteraction import Verdict
 from afteraction.simulator.episodes import AGENTS, TASKS
+from afteraction.verifiers import batch
 from afteraction.verifiers.engine import Settings
 from afteraction.verifiers.functions import Pictures
 from afteraction.verifiers.judge import Job, judge
 from afteraction.verifiers.rulebook import rulebook
+from afteraction.warehouse import segments
 from afteraction.warehouse.store import Store
 from tests.support import Episode, write_rules
 
@@ -54,6 +57,27 @@ def test_it_is_the_same_alone_with_the_optimiser_off(demo, task):
 
 def test_it_is_the_same_whatever_order_the_rows_come_in(demo):
     now, stored = judged(demo / "store", EPISODES, reverse_rows=True)
+    assert now == stored
+
+
+def test_it_is_the_same_when_tables_are_too_large_to_hold_or_copy(demo, monkeypatch):
+    monkeypatch.setattr(segments, "_IN_MEMORY_BYTES", 0)
+    monkeypatch.setattr(batch, "_COPIED_BYTES", 0)
+    now, stored = judged(demo / "store", EPISODES[1:])
+    assert now == stored
+
+
+def test_it_is_the_same_when_common_kinds_have_row_groups_of_their_own(demo, tmp_path, monkeypatch):
+    store = demo / "store"
+    monkeypatch.setattr(segments, "_IN_MEMORY_BYTES", 0)
+    monkeypatch.setattr(segments, "_COMMON_KIND_ROWS", 50)
+    with Store(store) as opened:
+        regrouped = segments.merged(list(opened.state.segments.values()), opened.locate, tmp_path)
+    locate = segments.staged_in(tmp_path)
+    (events,) = (part for part in regrouped.parts if part.table == "events")
+    assert pq.ParquetFile(locate(events)).num_row_groups > 3
+    monkeypatch.setattr(Store, "tables_of", lambda _, ids: segments.SegmentTables([regrouped], locate, ids))
+    now, stored = judged(store, EPISODES)
     assert now == stored
 
 
