@@ -1,7 +1,7 @@
 """Fuzzes one reader with atheris, outside CI. Usage: python -m tests.fuzz KIND CORPUS_FOLDER [-max_total_time=600]
 
-KIND is a kind of source, or `manifest`. Seed the folder with small files of that kind. A reader may refuse a file;
-any other exception, or rows that depend on the block size, is a finding to keep as a test beside that reader's.
+KIND is a kind of source, `manifest`, `typedstream` or `wechat-xml`. Seed the folder with small files of that kind.
+A reader may refuse a file; any other exception, or rows that depend on the block size, is a finding to keep as a test.
 """
 
 import sys
@@ -12,6 +12,8 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["afteraction"]):
+    from afteraction.collectors.chat import wechat_xml
+    from afteraction.collectors.macos.imessage_text import archived_text
     from afteraction.collectors.registry import reader_of
     from afteraction.collectors.source import Notes, Source
     from afteraction.schemas.errors import BundleRejected, Unreadable
@@ -19,12 +21,25 @@ with atheris.instrument_imports(include=["afteraction"]):
     from afteraction.schemas.sources import BUILT_IN
 
     NAME = sys.argv.pop(1)
-    READER = None if NAME == "manifest" else reader_of(BUILT_IN[NAME])
+    READER = reader_of(BUILT_IN[NAME]) if NAME in BUILT_IN else None
 
 
 def read_manifest(data):
     with suppress(BundleRejected):
         parse_manifest(data)
+
+
+def read_typedstream(data):
+    with suppress(ValueError):
+        archived_text(data)
+
+
+def read_wechat_xml(data):
+    with suppress(ValueError):
+        wechat_xml.record_items(wechat_xml.app_message(data.decode(errors="replace")))
+
+
+DECODERS = {"manifest": read_manifest, "typedstream": read_typedstream, "wechat-xml": read_wechat_xml}
 
 
 def rows_of(path, block_bytes):
@@ -49,5 +64,5 @@ def read_source(path, data):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        atheris.Setup(sys.argv, (lambda data: read_source(Path(scratch, "file"), data)) if READER else read_manifest)
+        atheris.Setup(sys.argv, (lambda data: read_source(Path(scratch, "file"), data)) if READER else DECODERS[NAME])
         atheris.Fuzz()
