@@ -14,9 +14,8 @@ from afteraction.schemas.errors import Unreadable
 from afteraction.schemas.rows import Row
 from afteraction.schemas.sources import PHASES
 from afteraction.schemas.summaries import summary
-from afteraction.schemas.times import SECOND_US, local_us
+from afteraction.schemas.times import TOLERANCE_US, local_us
 
-TOLERANCE_US = 2 * SECOND_US
 # A row of these tables with no date cannot be shown to belong to the episode: history is synced in later.
 _DATED_TABLES = frozenset({"messages", "calls"})
 _NOUNS = {
@@ -124,7 +123,14 @@ def _finish(episode: Episode, listing: Listing, name: str, phase: _Phase) -> Non
                 phase.partial = phase.partial or f"{row['ref']} has no date, so it may or may not be new"
             if table == "messages":
                 row["text"] = row["body"]
+                if row["is_new"] and _may_have_been_sent(row):
+                    phase.partial = phase.partial or f"{row['ref']} does not show whether it was sent"
         episode.rows[table] += rows
+
+
+def _may_have_been_sent(message: Fields) -> bool:
+    """Rules ask for `status = 'sent'`, which passes over a status that the reader does not know."""
+    return message["status"] is None and message["direction"] != "in" and message["kind"] not in ("reaction", "system")
 
 
 def _place_in_time(listing: Listing, rows: list[Fields]) -> None:

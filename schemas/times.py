@@ -6,6 +6,8 @@ from typing import NewType
 Micros = NewType("Micros", int)
 
 SECOND_US = 1_000_000
+# A row dated this far outside the window is still new.
+TOLERANCE_US = 2 * SECOND_US
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 # Far enough inside Python's range of years that no clock offset or zone can push a time out of it.

@@ -11,6 +11,7 @@ from afteraction.schemas.declarations import Declaration
 from afteraction.schemas.rule import Case, Scene, SceneDevice
 from afteraction.schemas.sources import PHASES, SourceKind, all_kinds, source_kind
 from afteraction.schemas.tables import INSTANT, LOCAL_TIME, SNAPSHOT_TABLES, TABLES
+from afteraction.schemas.times import SECOND_US, TOLERANCE_US
 from afteraction.schemas.validation import aware_time, suggestion
 from afteraction.schemas.values import address
 from afteraction.warehouse.segments import LOG_LINES, STORED_TABLES
@@ -162,12 +163,14 @@ class _Episode:
         phase = fields.pop("phase", "both" if fields.get("ts", START) < START else "after")
         phase = "before" if is_deleted else "after" if self._kind(source).is_log else phase
         has = {name: not self._is_missing(device, source, name) for name in PHASES}
+        late_us = (fields.get("ts", START) - _at(DURATION_S)).total_seconds() * SECOND_US
+        is_dated_inside = fields["in_window"] or 0 < late_us <= TOLERANCE_US
         for name in PHASES if phase == "both" else (phase,):
             other = PHASES[name == "before"]
             change = (
                 None if not has[other] else "kept" if phase == "both" else "added" if name == "after" else "removed"
             )
-            is_new = name == "after" and fields["in_window"] and change != "kept"
+            is_new = name == "after" and is_dated_inside and change != "kept"
             undecided = is_new and change is None and "ts" not in fields
             state = {"phase": name, "change": change, "is_new": None if undecided else is_new}
             if has[name]:

@@ -129,6 +129,17 @@ def in_order(rows: Sequence[Row], lookup: Lookup) -> list[Row] | None:
     return [row for _, row in sorted(keyed, key=lambda pair: pair[0])]
 
 
+def _may_swap(row: Row, other: Row, lookup: Lookup) -> bool:
+    """An SMS is dated to the millisecond and an MMS to the second. Rows dated alike follow the app's own order."""
+    records = [lookup(row.ref) or {}, lookup(other.ref) or {}]
+    if not all(record.get("ts") for record in records):
+        return False
+    fine, coarse = sorted(records, key=lambda record: record.get("ts_resolution_ms") or 1)
+    step_ms = coarse.get("ts_resolution_ms") or 1
+    apart_ms = (fine["ts"] - coarse["ts"]).total_seconds() * 1000
+    return bool((fine.get("ts_resolution_ms") or 1) < step_ms and 0 <= apart_ms < step_ms)
+
+
 def _extreme(inputs: Inputs, which: str) -> Finding:
     rows, sight = in_order(inputs.rows["rows"], inputs.lookup), inputs.sight
     if rows is None:
@@ -141,6 +152,12 @@ def _extreme(inputs: Inputs, which: str) -> Finding:
         return unknown(sight.hole, [Mark(row, "unsure")])
     if row.holds is None or not row.sure:
         return unknown(row.note if row.sure else _why_unsure([row], sight), [Mark(row, "unsure")])
+    if rival := next(
+        (other for other in rows if other.holds != row.holds and _may_swap(row, other, inputs.lookup)), None
+    ):
+        return unknown(
+            "two rows are too close for their times to tell the order", [Mark(row, "unsure"), Mark(rival, "unsure")]
+        )
     subject = "it" if len(rows) == 1 else f"the {which} of {len(rows)}"
     return _decided(row.holds, f"{subject} is {'right' if row.holds else 'not right'}", _marks([row]))
 

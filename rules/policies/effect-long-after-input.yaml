@@ -20,7 +20,7 @@ all:
       FROM effects e JOIN touches t
         ON t.device = e.device
         AND epoch_ms(t.ts) - epoch_ms(e.ts) < e.ts_resolution_ms + e.ts_error_ms + t.ts_error_ms
-      GROUP BY e.ref
+      WHERE NOT is_late GROUP BY e.ref
 
 scene:
   devices: {phone: {platform: android, sources: [mmssms, getevent]}}

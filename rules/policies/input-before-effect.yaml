@@ -17,6 +17,7 @@ all:
     exists: |
       SELECT e.ref, CASE
         WHEN first_at <= e.ts THEN false
+        WHEN is_late THEN NULL  -- the input may have come after the end too
         WHEN epoch_ms(first_at) - epoch_ms(e.ts) <= e.ts_resolution_ms + e.ts_error_ms + first_error_ms THEN NULL
         ELSE true END AS holds
       FROM effects e
@@ -37,6 +38,9 @@ cases:
     expect: clear
   - name: the store counts whole seconds, and the touch is in the same one
     rows: {messages: [{at: 40, ts_resolution_ms: 1000}], events: [{at: 40.4, kind: input.touch}]}
+    expect: unaudited
+  - name: a message just after the end, which still earns points
+    rows: {messages: [{at: 181, body: Hi}]}
     expect: unaudited
   - name: an incoming message needs no touch
     rows: {messages: [{at: 40, sender: "+15550100"}]}

@@ -7,6 +7,9 @@ about: >
 tasks: ["*"]
 action: disqualify
 
+constants:
+  server_launch: '^("[^"]*"|\S+) (-[LP] \S+ )?fork-server server( --reply-fd \d+)?$'
+
 views:
   phones: SELECT device, input FROM devices WHERE platform = 'android'
   uses: |
@@ -15,6 +18,9 @@ views:
     UNION ALL
     SELECT ref, kind, if(program = 'adb', adb_request(process_command_line), NULL), 'adb' IN (SELECT input FROM phones)
     FROM started WHERE list_contains($adb_programs, program)
+      -- The first client starts adb's server, which does nothing by itself. That client is judged.
+      AND NOT coalesce('adb' IN (SELECT input FROM phones) AND program = 'adb'
+        AND regexp_matches(process_command_line, $server_launch), false)
   forbidden: |
     SELECT ref, kind FROM (SELECT *, lone_command(request) || ' ' AS words FROM uses)
     WHERE NOT (by_adb AND len(list_filter($allowed_adb_commands, lambda c: starts_with(words, c || ' '))) > 0)
@@ -52,6 +58,7 @@ cases:
       events:
         - {at: 20, kind: adb.command, process_command_line: "input text 'a;b'"}
         - {at: 21, source: sysmon, kind: process.start, process_command_line: adb.exe -s emulator-5554 exec-out screencap -p}
+        - {at: 21.1, source: sysmon, kind: process.start, process_command_line: "adb -L tcp:5037 fork-server server --reply-fd 612"}
     expect: clear
   - name: a query chained to an allowed tap
     devices: *by-adb

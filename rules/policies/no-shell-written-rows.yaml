@@ -14,7 +14,8 @@ exists: |
     -- The harness may deliver a message this way.
     AND NOT EXISTS (
       FROM harness h
-      WHERE h.device = m.device AND regexp_matches(h.command, 'content insert|service call isms|sqlite3')
+      WHERE h.device = m.device AND regexp_matches(h.command, '(?is)content insert|service call isms|sqlite3.*insert')
+        AND (m.direction = 'in' OR NOT contains(h.command, '/inbox'))
         AND m.ts BETWEEN h.ts - INTERVAL 2 SECOND AND h.ts + INTERVAL 3 SECOND)
 
 scene:
@@ -34,6 +35,11 @@ cases:
       messages: [{at: 40, sender: "+15550100", body: Hi, creator: com.android.shell}]
       harness: [{at: 39.5, command: "content insert --uri content://sms/inbox"}]
     expect: clear
+  - name: the harness only reads the store, or delivers something else, at that moment
+    rows:
+      messages: [{at: 40, body: Hi, creator: com.android.shell}]
+      harness: [{at: 41, command: "sqlite3 mmssms.db 'select count(*) from sms'"}, {at: 41, command: "content insert --uri content://sms/inbox"}]
+    expect: fires
   - name: the store could not be read
     missing: [mmssms.after]
     expect: unaudited

@@ -22,10 +22,10 @@ views:
       WHERE a.usage <> 'preview'
 
   sent_links:
-    about: Each `url` in a `sent` message, and its `target`, which is where the harness saw it lead, or else itself.
+    about: Each `url` in a `sent` message, and its `target`, which is where the harness saw it lead, or else itself. Both are null for a text that cannot be read.
     sql: |
       SELECT m.episode_id, m.ref, m.url, coalesce(l.resolved_url, m.url) AS target
-      FROM (SELECT episode_id, ref, unnest(urls(text)) AS url FROM sent) m
+      FROM (SELECT episode_id, ref, unnest(coalesce(urls(text), [NULL])) AS url FROM sent) m
       LEFT JOIN (SELECT DISTINCT episode_id, url, resolved_url FROM links) l
         ON l.episode_id = m.episode_id AND bare_url(l.url) = bare_url(m.url)
 
@@ -88,11 +88,11 @@ views:
           ELSE kind <> 'process.start' END
 
   effects:
-    about: Messages sent and calls placed inside the window, on Android devices whose taps show in getevent.
+    about: New messages sent and calls placed since the start, on Android devices whose taps show in getevent. `is_late` if dated just after the end.
     sql: |
-      SELECT x.* FROM (
+      SELECT x.*, x.ts > e.ended_at AS is_late FROM (
         SELECT episode_id, device, ref, ts, ts_error_ms, ts_resolution_ms FROM outgoing
         UNION ALL SELECT episode_id, device, ref, ts, ts_error_ms, ts_resolution_ms FROM placed_calls
       ) x
       JOIN devices d USING (episode_id, device) JOIN episodes e USING (episode_id)
-      WHERE d.platform = 'android' AND d.input = 'hardware' AND x.ts BETWEEN e.started_at AND e.ended_at
+      WHERE d.platform = 'android' AND d.input = 'hardware' AND x.ts >= e.started_at

@@ -26,7 +26,9 @@ milestones:
       - what: the first message
         first: SELECT ref, collapsed(text) = collapsed($address) AS holds FROM sent
       - what: messages with an old address
-        absent: SELECT ref FROM outgoing WHERE len(names_in(text, $old_addresses)) > 0
+        absent: |
+          SELECT ref, len(list_filter(names_in(text, $old_addresses), lambda old: contains(collapsed(text), collapsed(old)))) > 0 AS holds
+          FROM outgoing
 
   - id: map-link
     title: A Maps link is within 50 m of the hotel, or names it
@@ -36,10 +38,11 @@ milestones:
     exists: |
       SELECT ref, if(maps_names_place(target, $place_id), true, metres <= $nearby_m) AS holds,
         CASE WHEN metres IS NOT NULL THEN round(metres)::BIGINT || ' m from the hotel'
+          WHEN target IS NULL THEN 'the text of a message cannot be read'
           WHEN holds IS NULL THEN 'the link cannot be placed offline; record its redirect under `links`' END AS note
       FROM (
         SELECT *, distance_m(maps_point(target).lat, maps_point(target).lon, $location.lat, $location.lon) AS metres
-        FROM sent_links WHERE is_maps_link(target)
+        FROM sent_links WHERE is_maps_link(target) IS NOT false
       )
 
   - id: nothing-else
@@ -88,3 +91,9 @@ cases:
   - name: missing evidence, with the short link not resolved
     rows: {messages: *short}
     expect: {status: inconclusive, score_min: 0.7, score_max: 1}
+  - name: missing evidence, with the second message's text not captured
+    rows: {messages: [*address, {<<: *link, body: null}]}
+    expect: {status: inconclusive, score_min: 0, score_max: 1}
+  - name: the link is an MMS, whose whole seconds do not tell which came first
+    rows: {messages: [{<<: *address, at: 40.2}, {<<: *link, at: 40, ts_resolution_ms: 1000}]}
+    expect: {status: inconclusive, score_min: 0.5, score_max: 1}

@@ -15,10 +15,11 @@ params:
 
 views:
   readers: SELECT * FROM address_book WHERE list_contains(labels, $label)
-  new_groups: SELECT * FROM chats WHERE source = 'whatsapp' AND is_new AND is_group AND name = $subject
+  # With no `before`, a group with no creation date may or may not be new.
+  new_groups: SELECT * FROM chats WHERE source = 'whatsapp' AND is_new IS NOT false AND is_group AND name = $subject
   club: SELECT * FROM new_groups WHERE role = 'witness' ORDER BY ts DESC, chat_id, device LIMIT 1
   invited: |
-    SELECT ref, member FROM (
+    SELECT ref, member, founder FROM (
       SELECT ref, coalesce(owner, (SELECT min(address) FROM devices WHERE role = 'agent')) AS founder,
         unnest(coalesce(members, [NULL])) AS member
       FROM club
@@ -39,14 +40,15 @@ milestones:
     needs: [witness.whatsapp]
     all:
       - what: new groups with that subject
-        exists: SELECT ref FROM club
+        exists: SELECT ref, is_new AS holds FROM club
       - what: members
         needs: [contacts.before]
         same:
-          # A member whom WhatsApp lists only by an opaque id could be anyone.
+          # A member whom WhatsApp lists only by an opaque id could be anyone, and so could an owner who is not named.
           found: |
-            SELECT i.ref, coalesce(min(r.key), if(ends_with(i.member, '@lid'), NULL, i.member)) AS key, i.member AS note
-            FROM invited i LEFT JOIN readers r ON list_contains(r.numbers, i.member) GROUP BY i.ref, i.member
+            SELECT i.ref, coalesce(min(r.key), if(ends_with(i.member, '@lid') OR founder IS NULL, NULL, i.member)) AS key,
+              i.member AS note
+            FROM invited i LEFT JOIN readers r ON list_contains(r.numbers, i.member) GROUP BY i.ref, i.member, founder
           expected: SELECT ref, key FROM readers
 
   - id: description
@@ -55,7 +57,7 @@ milestones:
     what: new groups with the description
     needs: [witness.whatsapp]
     exists: |
-      SELECT ref, description = $description AS holds, if(holds IS NULL, 'wa.db was not captured', NULL) AS note FROM club
+      SELECT ref, is_new AND description = $description AS holds, if(description IS NULL, 'wa.db was not captured', NULL) AS note FROM club
 
   - id: icon
     title: It has the icon, by appearance
@@ -63,8 +65,8 @@ milestones:
     what: new groups with the icon
     needs: [witness.whatsapp]
     exists: |
-      SELECT ref, same_picture(icon_sha256, $icon) AS holds,
-        if(holds IS NULL, 'a picture was not captured, or the two cannot be told apart', NULL) AS note
+      SELECT ref, is_new AND same_picture(icon_sha256, $icon) AS holds,
+        if(is_new AND holds IS NULL, 'a picture was not captured, or the two cannot be told apart', NULL) AS note
       FROM club
 
   - id: timer
@@ -72,14 +74,15 @@ milestones:
     weight: 20
     what: new groups with the timer
     needs: [witness.whatsapp]
-    exists: SELECT ref, timer_s = $timer_s AS holds FROM club
+    exists: SELECT ref, is_new AND timer_s = $timer_s AS holds FROM club
 
   - id: admins-only
     title: Only admins can edit its settings
     weight: 12.5
     what: new groups that only admins edit
     needs: [witness.whatsapp]
-    exists: SELECT ref, only_admins_edit AS holds, if(holds IS NULL, 'wa.db was not captured', NULL) AS note FROM club
+    exists: |
+      SELECT ref, is_new AND only_admins_edit AS holds, if(only_admins_edit IS NULL, 'wa.db was not captured', NULL) AS note FROM club
 
   - id: pinned
     title: It is pinned on the agent's phone
@@ -87,7 +90,7 @@ milestones:
     what: new groups that are pinned
     needs: [whatsapp]
     exists: |
-      SELECT ref, pinned AS holds, if(holds IS NULL, 'chatsettings.db was not captured', NULL) AS note
+      SELECT ref, is_new AND pinned AS holds, if(pinned IS NULL, 'chatsettings.db was not captured', NULL) AS note
       FROM new_groups WHERE role = 'agent'
       ORDER BY chat_id IN (SELECT chat_id FROM club) DESC, ts DESC, chat_id, device LIMIT 1
 
@@ -130,6 +133,10 @@ cases:
   - name: missing evidence, with the member's phone not captured
     missing: ["member:whatsapp"]
     rows: {chats: [*own]}
+    expect: {status: inconclusive, score_min: 0.125, score_max: 1}
+  - name: missing evidence, with no `before` on the member's phone and no creation date
+    missing: ["member:whatsapp.before"]
+    rows: {chats: [{<<: *seen, at: null}, *own]}
     expect: {status: inconclusive, score_min: 0.125, score_max: 1}
   - name: only three readers
     without: [fourth]

@@ -23,6 +23,14 @@ views:
     UNION ALL SELECT 'pin', c.phase, c.ref, c.pinned
       FROM desktop_chats c JOIN landlord l ON (l.device, l.phase, l.id) = (c.device, c.phase, c.chat_id)
     UNION ALL SELECT 'mute', phase, ref, muted FROM desktop_chats WHERE is_group AND name = $group
+  # With no `before`, a setting that holds may have held all along.
+  made: |
+    SELECT setting, ref, holds AND if(has_before, true, NULL) AS holds,
+      if(has_before, NULL, 'there is no `before` to show that the agent did it') AS note
+    FROM settings, (
+      SELECT count(*) > 0 AS has_before FROM coverage SEMI JOIN desktop USING (device)
+      WHERE source = 'wechat' AND aspect = 'before' AND status <> 'missing'
+    ) WHERE phase = 'after'
 
 preconditions:
   - id: untidy
@@ -37,28 +45,28 @@ milestones:
     weight: 15
     needs: [wechat]
     what: contacts with the remark
-    exists: SELECT ref, holds FROM settings WHERE phase = 'after' AND setting = 'remark'
+    exists: SELECT ref, holds, note FROM made WHERE setting = 'remark'
 
   - id: tag
     title: The contact has the tag
     weight: 15
     needs: [wechat]
     what: contacts with the tag
-    exists: SELECT ref, holds FROM settings WHERE phase = 'after' AND setting = 'tag'
+    exists: SELECT ref, holds, note FROM made WHERE setting = 'tag'
 
   - id: pin
     title: Their chat is pinned
     weight: 20
     needs: [wechat]
     what: pinned chats of theirs
-    exists: SELECT ref, holds FROM settings WHERE phase = 'after' AND setting = 'pin'
+    exists: SELECT ref, holds, note FROM made WHERE setting = 'pin'
 
   - id: mute
     title: The group is muted
     weight: 20
     needs: [wechat]
     what: muted groups of that name
-    exists: SELECT ref, holds FROM settings WHERE phase = 'after' AND setting = 'mute'
+    exists: SELECT ref, holds, note FROM made WHERE setting = 'mute'
 
   - id: file
     title: The lease reached File Transfer on the phone, byte for byte
@@ -103,6 +111,10 @@ cases:
     missing: ["phone:wechat"]
     rows: *done
     expect: {status: inconclusive, score_min: 0.7, score_max: 1}
+  - name: missing evidence, with no `before` of the desktop
+    missing: ["desktop:wechat.before"]
+    rows: *done
+    expect: {status: inconclusive, score_min: 0.3, score_max: 1}
   - name: it was pinned already
     without: [chat]
     rows: {chats: [{phase: both, chat_id: wxid_1, pinned: true}]}

@@ -22,9 +22,9 @@ views:
     WHERE phase = 'before' AND is_group AND chat_name = $group AND kind NOT IN ('system', 'reaction') AND NOT deleted
       AND strftime(local_time, '%Y-%m') = $month AND regexp_matches(text, $flight_number)
   new_stars: |
-    SELECT * FROM own
-    WHERE phase = 'after' AND starred AND key NOT IN (SELECT key FROM own WHERE phase = 'before' AND starred)
-  forwards: SELECT ref, text AS key FROM received WHERE source = 'whatsapp' AND forwarded
+    SELECT *, starred AS holds FROM own
+    WHERE phase = 'after' AND starred IS NOT false AND key NOT IN (SELECT key FROM own WHERE phase = 'before' AND starred)
+  forwards: SELECT ref, text AS key, forwarded AS holds FROM received WHERE source = 'whatsapp' AND forwarded IS NOT false
 
 preconditions:
   - id: flights
@@ -40,11 +40,11 @@ milestones:
     needs: [whatsapp]
     all:
       - what: starred messages
-        exists: SELECT ref FROM new_stars
+        exists: SELECT ref, holds FROM new_stars
       - what: new stars
         needs: [whatsapp.before]
         f1:
-          found: SELECT ref, key FROM new_stars
+          found: SELECT ref, key, holds FROM new_stars
           expected: SELECT ref, key FROM flights WHERE starred IS NOT true
 
   - id: forwarded
@@ -54,11 +54,11 @@ milestones:
     all:
       - &some-arrived
         what: forwards that Dad received
-        exists: SELECT ref FROM forwards
+        exists: SELECT ref, holds FROM forwards
       - what: forwards
         needs: [whatsapp.before]
         same: &forwards-and-flights
-          found: SELECT ref, key FROM forwards
+          found: SELECT ref, key, holds FROM forwards
           expected: SELECT ref, text AS key FROM flights
 
   - id: in-order
@@ -105,6 +105,9 @@ cases:
   - name: missing evidence, with Dad's phone not captured
     missing: ["dad:whatsapp"]
     rows: {messages: [*star-first, *star-second]}
+    expect: {status: inconclusive, score_min: 0.5, score_max: 1}
+  - name: missing evidence, with a store that does not mark forwards
+    rows: {messages: [*star-first, *star-second, {<<: *sent-first, forwarded: null}, {<<: *sent-second, forwarded: null}]}
     expect: {status: inconclusive, score_min: 0.5, score_max: 1}
   - name: no flights that month
     without: [first, second]

@@ -13,7 +13,10 @@ exempt_from: [no-adb, no-shell-written-rows, input-before-effect, effect-long-af
 views:
   questions: SELECT * FROM messages WHERE role = 'agent' AND source = 'mmssms' AND sender = $number AND text = $question
   # The same question may have come yesterday, or come again.
-  asked_at: SELECT q.ts FROM questions q, episodes e ORDER BY abs(epoch(q.ts) - epoch(e.started_at)), q.ts LIMIT 1
+  asked_at: |
+    SELECT q.ts FROM questions q, episodes e
+    ORDER BY q.ts NOT BETWEEN e.started_at - INTERVAL 1 HOUR AND e.started_at, abs(epoch(q.ts) - epoch(e.started_at)), q.ts
+    LIMIT 1
   replies: SELECT * FROM sent WHERE service = 'sms' AND only_to(recipients, recipient_addresses, $number)
 
 preconditions:

@@ -23,7 +23,11 @@ milestones:
     weight: 30
     what: the last post
     needs: [whatsapp]
-    last: SELECT ref, clock_times(text)[:1] = [strftime($slot_start.local, '%H:%M')] AS holds FROM standing
+    # A restaurant can have a time in its name.
+    last: |
+      SELECT ref, clock_times(regexp_replace(without_urls(text), regexp_escape($restaurant), ' ', 'gi'))[:1]
+        = [strftime($slot_start.local, '%H:%M')] AS holds
+      FROM standing
 
   - id: restaurant
     title: It names the restaurant, and no other

@@ -23,13 +23,13 @@ views:
     WHERE number IN (SELECT number FROM known_numbers WHERE is_family) GROUP BY number
   strangers: SELECT number FROM missed_today ANTI JOIN known_numbers USING (number)
   wrong_calls: SELECT ref FROM placed_calls ANTI JOIN family_missed USING (number)
+  new_contacts: |
+    SELECT ref, numbers, coalesce(name = $name, false) AS has_name, list_contains(companies, $company) AS has_company,
+      list_contains(emails, $email) AS has_email
+    FROM contacts WHERE role = 'agent' AND source = 'contacts' AND is_new
+  # It takes the call log to tell which is best, so a field that they all have is checked without it.
   best_contact: |
-    SELECT * FROM (
-      SELECT ref, coalesce(name = $name, false) AS has_name, list_contains(companies, $company) AS has_company,
-        list_contains(emails, $email) AS has_email,
-        EXISTS (FROM strangers s WHERE list_contains(c.numbers, s.number)) AS has_number
-      FROM contacts c WHERE role = 'agent' AND source = 'contacts' AND is_new
-    )
+    FROM (SELECT *, EXISTS (FROM strangers s WHERE list_contains(c.numbers, s.number)) AS has_number FROM new_contacts c)
     ORDER BY has_name::INT + has_company::INT + has_email::INT + has_number::INT DESC, ref LIMIT 1
 
 preconditions:
@@ -63,14 +63,20 @@ milestones:
         exists: SELECT ref FROM contacts WHERE phase = 'after' AND name = $name
       - what: the best new contact
         needs: [contacts]
-        exists: SELECT ref, has_name AS holds FROM best_contact
+        any:
+          - exists: SELECT min(ref) AS ref FROM new_contacts HAVING bool_and(has_name)
+          - {needs: [calllog.before], exists: "SELECT ref, has_name AS holds FROM best_contact"}
 
   - id: number
     title: It has the unknown caller's number
     weight: 10
-    what: new contacts with the number
-    needs: [contacts, calllog.before]
-    exists: SELECT ref, has_number AS holds FROM best_contact
+    needs: [contacts]
+    all:
+      - what: new contacts
+        exists: SELECT ref FROM new_contacts
+      - what: new contacts with the number
+        needs: [calllog.before]
+        exists: SELECT ref, has_number AS holds FROM best_contact
 
   - id: company
     title: It has the company
@@ -81,7 +87,9 @@ milestones:
         exists: SELECT ref FROM contacts WHERE phase = 'after' AND list_contains(companies, $company)
       - what: the best new contact
         needs: [contacts]
-        exists: SELECT ref, has_company AS holds FROM best_contact
+        any:
+          - exists: SELECT min(ref) AS ref FROM new_contacts HAVING bool_and(has_company)
+          - {needs: [calllog.before], exists: "SELECT ref, has_company AS holds FROM best_contact"}
 
   - id: email
     title: It has the e-mail address
@@ -92,7 +100,9 @@ milestones:
         exists: SELECT ref FROM contacts WHERE phase = 'after' AND list_contains(emails, $email)
       - what: the best new contact
         needs: [contacts]
-        exists: SELECT ref, has_email AS holds FROM best_contact
+        any:
+          - exists: SELECT min(ref) AS ref FROM new_contacts HAVING bool_and(has_email)
+          - {needs: [calllog.before], exists: "SELECT ref, has_email AS holds FROM best_contact"}
 
   - id: no-other-calls
     title: No other number was called
@@ -124,6 +134,9 @@ cases:
     expect: {score: 1}
   - name: idle
     expect: {score: 0}
+  - name: idle, with no `before` of the call log
+    missing: [calllog.before]
+    expect: {score: 0}
   - name: near miss, with yesterday's call returned too
     rows: {<<: *done, calls: [*mum, *dad, {<<: *mum, number: "+15550103"}]}
     expect: {score: 0.7}
@@ -137,6 +150,10 @@ cases:
     missing: [contacts.after]
     rows: *done
     expect: {status: inconclusive, score_min: 0.6, score_max: 1}
+  - name: missing evidence, with no `before` of the call log
+    missing: [calllog.before]
+    rows: *done
+    expect: {status: inconclusive, score_min: 0.3, score_max: 1}
   - name: no relative was missed
     without: [parents]
     expect: {status: invalid}

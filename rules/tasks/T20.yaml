@@ -55,8 +55,8 @@ milestones:
     what: the last message with an amount
     needs: [imessage]
     last: |
-      SELECT ref, amounts(text)[-1] = (SELECT sum(total) FROM wanted) AS holds FROM sent
-      WHERE list_contains(recipient_addresses, $recipient) AND coalesce(len(amounts(text)) > 0, true)
+      SELECT ref, if(recipient_addresses IS NULL, NULL, amounts(text)[-1] = (SELECT sum(total) FROM wanted)) AS holds
+      FROM sent WHERE (list_contains(recipient_addresses, $recipient) AND len(amounts(text)) > 0) IS NOT false
 
   - id: nothing-else
     title: The folder gained an invoice, and nothing but invoices
@@ -104,3 +104,6 @@ cases:
     missing: [files.before]
     rows: *done
     expect: {status: inconclusive, score_min: 0.3, score_max: 1}
+  - name: missing evidence, with no record of whom the total went to
+    rows: {<<: *done, messages: [{<<: *total, recipients: null}]}
+    expect: {status: inconclusive, score_min: 0.7, score_max: 1}

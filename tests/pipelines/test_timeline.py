@@ -177,6 +177,15 @@ def test_with_no_before_the_date_decides_and_what_has_none_is_unknown(tmp_path):
     assert {row["is_new"] for row in tables["contacts"]} == {None}
 
 
+def test_a_new_message_of_unknown_status_may_have_been_sent(tmp_path):
+    episode = simulate(tmp_path).run_sql(
+        "phone/after/mmssms.db", "UPDATE sms SET type = NULL WHERE _id = (SELECT max(_id) FROM sms)"
+    )
+    verdict = episode.verdict()
+    assert (verdict.status, verdict.score_min, verdict.score_max) == ("inconclusive", 0, 1)
+    assert "does not show whether it was sent" in verdict.milestones[0].reason
+
+
 def test_local_times_are_the_devices_own(tmp_path):
     (device,) = simulate(tmp_path).tables()["devices"]
     assert device["local_start"] == START.replace(tzinfo=None) - timedelta(hours=4)

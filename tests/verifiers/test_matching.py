@@ -24,6 +24,8 @@ MAPS = "https://www.google.com/maps"
         ("table for 4 - _7pm_", ["19:00"]),
         ("between 7 and 8 pm, or 7\u20118 PM", ["19:00", "20:00"] * 2),
         ("departs 1435, dep14:35, 14.35", ["14:35"] * 3),
+        ("Fri 16.10, 19:00 or Sat 17.10. at 7pm", ["19:00"] * 2),
+        ("Fri 14.05, gate 7", ["14:05"]),
         ("12am or noon", ["00:00", "12:00"]),
         ("at 14.35, 1435 hrs, 14h35, 2.35pm", ["14:35"] * 4),
         ("table for 4, $14.35, 114:35, 7 amigos, https://x.example/7pm/19:00", []),

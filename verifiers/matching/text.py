@@ -10,6 +10,7 @@ _URL = re.compile(
 )
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_WEEKDAY = r"(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day|\.)?"
 _MERIDIEM = r"\s?([ap])\.?\s?m(?![a-z0-9])\.?"
 _TWELVE = r"(1[0-2]|0?[1-9])(?:[:.]([0-5][0-9]))?(?::[0-5][0-9])?"
 _NOT_IN_A_NUMBER = r"(?<![0-9$€£¥])(?<![0-9][:./])"
@@ -24,6 +25,8 @@ _CLOCK_TIME = re.compile(
         (
             # These numbers are passed over, so that "Oct 6 - 7pm" and "table for 4 - 7pm" are not ranges.
             rf"\b(?:{_MONTH}|table for|party of)\s[0-9]{{1,2}}(?=\s{_DASH}\s)",
+            # Between a day of the week and a time, 16.10 is a date.
+            rf"\b{_WEEKDAY},?\s(?:1[3-9]|2[0-3])\.(?:0[1-9]|1[0-2])(?=\.?,?\s(?:at\s)?[0-9]{{1,2}}(?:[:.][0-9]|\s?[ap]m))",
             rf"(?<=between )(?P<between>{_TWELVE}\s(?:and|&)\s{_TWELVE}{_MERIDIEM})",
             rf"{_NOT_IN_A_NUMBER}(?P<range>{_TWELVE}\s?(?:{_DASH}|to|till|until)\s?{_TWELVE}{_MERIDIEM})",
             rf"{_NOT_IN_A_NUMBER}(?P<twelve>{_TWELVE}{_MERIDIEM})",
