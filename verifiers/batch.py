@@ -1,7 +1,9 @@
 """Runs each query once for a batch of episodes, and keeps one episode's bad data from failing the others."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import duckdb
@@ -131,9 +133,18 @@ def _rows_by_episode(result: Result) -> dict[str, list[Row]]:
     for values in result.rows:
         found.setdefault(values[0], []).append(Row(**{name: values[place] for name, place in places}))
     for rows in found.values():
+        for row in rows:
+            row.key = _comparable(row.key)
         if len(rows) > 1:
             rows.sort(key=_fixed_order)
     return found
+
+
+def _comparable(key: Any) -> Any:
+    """Keys are compared as text, so equal numbers get one spelling: 12.50 and 12.5, or 3.0 and 3."""
+    if not isinstance(key, Decimal | float) or not math.isfinite(key):
+        return key
+    return int(key) if key == int(key) else Decimal(format(Decimal(str(key)), "f").rstrip("0"))
 
 
 def _fixed_order(row: Row) -> tuple[Any, ...]:

@@ -12,7 +12,6 @@ import duckdb
 from afteraction.schemas.errors import BadRules, Fault, QueryError
 from afteraction.schemas.rule import Case, Policy, Scene, SceneDevice, Task
 from afteraction.schemas.sources import DECLARED_KINDS, source_kind
-from afteraction.schemas.tables import TABLES
 from afteraction.schemas.validation import Location, suggestion
 from afteraction.verifiers import cases
 from afteraction.verifiers.batch import Batch
@@ -21,7 +20,6 @@ from afteraction.verifiers.engine import Settings
 from afteraction.verifiers.functions import Pictures
 from afteraction.verifiers.plans import (
     Plan,
-    Step,
     Unit,
     UnitCompiler,
     own_plan,
@@ -29,16 +27,12 @@ from afteraction.verifiers.plans import (
     policy_compiler,
     task_compiler,
 )
+from afteraction.verifiers.query_faults import column_faults, counts_nothing_as_a_row, unmet_needs
 from afteraction.verifiers.rule_files import RuleFile
 from afteraction.verifiers.rulebook import Placed, Rulebook, built_in_files, is_named, rulebook, selects
 from afteraction.verifiers.scenes import SceneTables
 from afteraction.warehouse.sandbox import plain_message
-from afteraction.warehouse.segments import LOG_LINES
 
-# What the manifest itself tells needs no source.
-_FROM_THE_MANIFEST = frozenset({"episodes", "devices", "coverage", "gaps", "problems", "evidence", "harness"})
-_COLUMN_TYPES = {"ref": "VARCHAR", "since": "VARCHAR", "until": "VARCHAR", "holds": "BOOLEAN"}
-_STORED_COLUMNS = frozenset(name for table in TABLES.values() for name in table.schema.names)
 _WEIGHT_TOLERANCE = 0.02
 
 
@@ -112,18 +106,28 @@ class _Linter:
             self._bind(compiler.query(f'FROM "{name}"', view.location), compiler.file, view.location, known)
         for step in (step for unit in units for step in unit.steps):
             for part, query in step.queries.items():
-                if types := self._bind(query, compiler.file, step.locations[part], known):
-                    for message in _column_faults(step, part, query, types):
-                        self._report(compiler.file, step.locations[part], message)
-                if _needs_other_sources(step, query):
-                    message = "none of the sources under `needs` fills a table that the query reads; check them"
-                    self._report(compiler.file, step.locations[part], message, "warning")
+                where = (compiler.file, step.locations[part])
+                if types := self._bind(query, *where, known):
+                    for message in column_faults(step, part, query, types):
+                        self._report(*where, message)
+                    if part in ("rows", "found", "penalty") and counts_nothing_as_a_row(self._batch, query):
+                        message = (
+                            "the query gives a row even when there is no evidence; add GROUP BY or HAVING count(*) > 0"
+                        )
+                        self._report(*where, message)
+                for message in () if part == "show" else unmet_needs(step, query):
+                    self._report(*where, message, "warning")
         self.faults += compiler.faults
 
     def policy(self, placed: Placed[Policy]) -> None:
         policy, file = placed.rule, placed.file
         compiler = policy_compiler(self._book, placed)
-        self._queries(compiler, (compiler.unit(policy, ()),))
+        unit = compiler.unit(policy, ())
+        self._queries(compiler, (unit,))
+        if policy.sees == "agent" and any(need.role == "witness" for step in unit.steps for need in step.requirements):
+            self._report(
+                file, (), "the policy needs a witness's source but cannot see its rows; add `sees: everything`"
+            )
         for index, pattern in enumerate(policy.tasks):
             if not any(selects(pattern, task_id) for task_id in self._book.tasks) and not self._book.faults:
                 self._report(file, ("tasks", index), f"no task matches {pattern!r}, so the policy would not apply")
@@ -181,31 +185,6 @@ def _bare_scene(plan: Plan) -> Scene:
         for role, listed in sources.items()
     }
     return Scene(devices=devices)
-
-
-def _column_faults(step: Step, part: str, query: Query, types: dict[str, str]) -> Iterator[str]:
-    reads_evidence = bool(query.tables - _FROM_THE_MANIFEST)
-    wanted = {"key"} if part in ("found", "expected") else set()
-    if reads_evidence and part in ("rows", "found", "penalty", "show"):
-        wanted.add("ref")
-    if part == "rows" and step.check.is_timed:
-        wanted.add("since")
-    for name in sorted(wanted - types.keys()):
-        yield f"the query must select a column named {name}"
-    for name, wanted_type in _COLUMN_TYPES.items():
-        if name in types and types[name] != wanted_type:
-            yield f'column "{name}" must be {"a condition" if name == "holds" else "a ref"}, not {types[name]}'
-    strays = [name for name, sql_type in types.items() if sql_type == "BOOLEAN" and name not in _STORED_COLUMNS]
-    if reads_evidence and strays and "holds" not in types and part != "show":
-        yield f'nothing reads the condition "{strays[0]}", so every row would count; name it holds, or leave it out'
-    if reads_evidence and not (step.requirements or step.check.needs) and part != "show":
-        yield "the check must list the sources that it reads under `needs`, or a lost log would look like an empty one"
-
-
-def _needs_other_sources(step: Step, query: Query) -> bool:
-    read = {"events" if table in (LOG_LINES, "processes") else table for table in query.tables - _FROM_THE_MANIFEST}
-    kinds = [source_kind(choice.source) for need in step.requirements for choice in need.choices]
-    return bool(read and kinds) and not any(kind is None or read.intersection(kind.tables) for kind in kinds)
 
 
 def _task_faults(task: Task, book: Rulebook) -> Iterator[tuple[Location, str]]:

@@ -41,6 +41,8 @@ def errors(tmp_path, text):
         ("SELECT ref", "SELECT body", 8, "must select a column named ref"),
         ("SELECT ref", "SELECT ref, text AS holds", 9, 'column "holds" must be a condition'),
         ("SELECT ref", "SELECT ref, text = 'x' AS hold", 9, 'nothing reads the condition "hold"'),
+        ("SELECT ref", "SELECT min(ref) AS ref", 8, "even when there is no evidence"),
+        ("SELECT ref", "SELECT *, text AS key", 8, "two columns are called key"),
         ("task: mine", "task: T11", 1, "is the tail of"),
         ("title: Mine", "title: Mine\n    constants: {a: &a [*a]}", 1, "not valid YAML"),
         ("[mmssms]", "[]", 8, "under `needs`"),
@@ -57,6 +59,41 @@ def errors(tmp_path, text):
 def test_a_fault_is_reported_on_its_line(tmp_path, old, new, line, cause):
     ((found_line, message),) = errors(tmp_path, TASK.replace(old, new))
     assert (found_line, cause in message) == (line, True), message
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("'Hi'", "'Hi' AND EXISTS (FROM placed_calls)", "reads calls, which no source under `needs` fills"),
+        ("FROM sent", "FROM received", "put `witness.` before the source"),
+    ],
+)
+def test_evidence_whose_loss_would_go_unnoticed_is_warned_of(tmp_path, old, new, cause):
+    overlay = read_folder(write_rules(tmp_path, mine=TASK.replace(old, new)))
+    assert [fault.severity for fault in lint.lint(rulebook(overlay), set(overlay)) if cause in fault.message] == [
+        "warning"
+    ]
+
+
+def test_a_policy_that_needs_a_witness_must_see_it(tmp_path):
+    policy = POLICY.format("SELECT ref FROM received").replace("logcat", "witness.signal")
+    ((_, message),) = errors(tmp_path, policy)
+    assert "sees: everything" in message
+
+
+def test_keys_that_are_equal_numbers_match(tmp_path):
+    task = (
+        TASK.split("exists:")[0]
+        + """same:
+          found: SELECT ref, amounts(text)[1] AS key FROM sent
+          expected: SELECT unnest([12.5::DOUBLE, 30]) AS key
+    scene: {devices: {phone: {platform: android, sources: [mmssms]}}}
+    cases:
+      - {name: paid, rows: {messages: [{at: 9, body: $12.50}, {at: 10, body: $30.00}]}, expect: {score: 1}}
+"""
+    )
+    results = afteraction.run_rule_cases(write_rules(tmp_path, mine=task))
+    assert [result.failure for result in results if result.case == "paid"] == [None]
 
 
 def test_every_fault_is_reported_at_once(tmp_path):
