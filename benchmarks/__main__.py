@@ -56,9 +56,11 @@ def rescoring(folder: Path, scale: float) -> Iterator[Figure]:
 
 
 def _rescoring_figures(store: Path, count: int) -> Iterator[Figure]:
+    # Sampled on both sides of the run, since a shared machine's speed drifts.
+    earlier_s = _seconds_alone(store, 120)
     one = afteraction("rescore", "--afresh", "--dry-run", "--store", store, "--workers", "1", one_core=True)
+    alone_s = statistics.fmean([earlier_s, _seconds_alone(store, 120)]) * count
     both = afteraction("rescore", "--afresh", "--store", store)
-    alone_s = _seconds_alone(store, 120) * count
     detail = f"{one.seconds:.0f} s against {alone_s:.0f} s, on one core; {both.seconds:.0f} s on all"
     yield Figure(f"Rescoring {count:,} episodes", alone_s / one.seconds, "x faster", 30, True, detail)
     yield Figure("Memory for that, on all cores", both.peak_mb, "MB", 2000, False, "the driver and its workers")

@@ -1,7 +1,7 @@
 """Runs each query once for a batch of episodes, and keeps one episode's bad data from failing the others."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -69,6 +69,7 @@ class Batch:
         self._defined: set[str] = set()
         # Which episodes each loaded table is narrowed to; None for all of the batch.
         self._loaded: dict[str, tuple[str, ...] | None] = {}
+        self._uncopied: set[str] = set()
 
     def close(self) -> None:
         self._connection.close()
@@ -96,7 +97,7 @@ class Batch:
         """The query's own result. Raises DuckDB's errors."""
         self._define(query)
         for table in query.tables:
-            self._load(table, tuple(episodes) if narrow else None)
+            self._load(table, tuple(episodes) if narrow or self._is_worth_narrowing(table, episodes) else None)
         columns = {f"__{name}": pa.array([p[name] for p in episodes.values()], type_) for name, type_ in query.params}
         self._connection.register("__batch", pa.table({"__id": pa.array(list(episodes), pa.string()), **columns}))
         with sandbox.time_limit(self._connection):
@@ -112,13 +113,18 @@ class Batch:
                 self._connection.execute(macro)
                 self._defined.add(macro)
 
+    def _is_worth_narrowing(self, table: str, episodes: Collection[str]) -> bool:
+        """One task's queries come together, and need not each scan the long chats of another task."""
+        return table in self._uncopied and len(episodes) < len(self._tables("episodes")) / 4
+
     def _load(self, table: str, episodes: tuple[str, ...] | None) -> None:
         if self._loaded.get(table, ()) == episodes:
             return
         rows = self._tables(table)
         if not isinstance(rows, pa.Table):
             self._connection.register(f"__{table}", rows.dataset(episodes))
-        elif rows.nbytes > _COPIED_BYTES:
+        elif table in self._uncopied or rows.nbytes > _COPIED_BYTES:
+            self._uncopied.add(table)
             self._connection.register(f"__{table}", only(rows, episodes))
         else:
             self._connection.register("__rows", only(rows, episodes))

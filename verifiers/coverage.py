@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 from afteraction.schemas.checks import Need
@@ -93,6 +94,10 @@ class EpisodeCoverage:
     gaps: dict[tuple[str, str, str], list[Span]] = field(default_factory=dict)
     _seen: dict[int, Sight] = field(default_factory=dict)
 
+    @cached_property
+    def _listed(self) -> set[tuple[str, str]]:
+        return {(device, source) for device, source, _ in self.vouched}
+
     def sight(self, requirements: Iterable[Requirement]) -> Sight:
         sights = []
         for requirement in requirements:
@@ -102,13 +107,14 @@ class EpisodeCoverage:
         return _joined(sights)
 
     def _sight_of(self, need: Requirement) -> Sight:
-        listed = {(device, source) for device, source, _ in self.vouched}
         concerned = [
             device["device"]
             for device in self.devices
             if device["role"] == need.role
             and need.input in (None, device["input"])
-            and any(c.platform == device["platform"] or (device["device"], c.source) in listed for c in need.choices)
+            and any(
+                c.platform == device["platform"] or (device["device"], c.source) in self._listed for c in need.choices
+            )
         ]
         if concerned:
             return _joined([self._best(device, need) for device in concerned])
@@ -119,7 +125,7 @@ class EpisodeCoverage:
 
     def _best(self, device: str, need: Requirement) -> Sight:
         """What the best of the alternatives shows on one device."""
-        listed = [c for c in need.choices if any(key[:2] == (device, c.source) for key in self.vouched)]
+        listed = [c for c in need.choices if (device, c.source) in self._listed]
         if not listed:
             sources = " or ".join(choice.source for choice in need.choices)
             return _lacking(f"{device} has no {sources}", need, need.choices[0])

@@ -45,9 +45,9 @@ class PartWriter:
         self._pending.append(rows)
         self._pending_bytes += rows.get_total_buffer_size()
         if self._pending_bytes >= _ROW_GROUP_BYTES:
-            self._flush()
+            self._flush(keep_rare=True)
 
-    def _flush(self) -> None:
+    def _flush(self, *, keep_rare: bool) -> None:
         schema = STORED_TABLES[self._table].schema
         self._writer = self._writer or pq.ParquetWriter(
             self._draft,
@@ -56,18 +56,23 @@ class PartWriter:
             use_dictionary=[f.name for f in schema if f.name not in _UNIQUE_TEXT and not pa.types.is_temporal(f.type)],
             write_statistics=[name for name in _FILTERED_ON if name in schema.names],
         )
-        if self._pending:
-            rows = pa.concat_tables(self._pending)
-            # Parquet pays a fixed cost for each chunk, which small episodes would multiply.
-            rows = rows.combine_chunks() if len(self._pending) > 16 else rows
-            for group in _common_kinds_apart(rows) if self._table == "events" else (rows,):
-                self._writer.write_table(group)
-            self._rows += rows.num_rows
-            self._bytes += rows.nbytes
+        rows = pa.concat_tables(self._pending or [schema.empty_table()])
+        # Parquet pays a fixed cost for each chunk, which small episodes would multiply.
+        rows = rows.combine_chunks() if len(self._pending) > 16 else rows
+        groups, rest = _common_kinds_apart(rows) if self._table == "events" else ([], rows)
         self._pending, self._pending_bytes = [], 0
+        # Every query reads the rare kinds, so they wait for more, and end up in few row groups.
+        if keep_rare and groups and rest.get_total_buffer_size() < _ROW_GROUP_BYTES / 2:
+            self.add(rest)
+        elif rest.num_rows:
+            groups.append(rest)
+        for group in groups:
+            self._writer.write_table(group)
+            self._rows += group.num_rows
+            self._bytes += group.nbytes
 
     def finish(self) -> Part:
-        self._flush()
+        self._flush(keep_rare=False)
         if self._writer:
             self._writer.close()
         part = Part(table=self._table, sha256=file_sha256(self._draft), rows=self._rows, memory_bytes=self._bytes)
@@ -75,15 +80,14 @@ class PartWriter:
         return part
 
 
-def _common_kinds_apart(events: pa.Table) -> list[pa.Table]:
+def _common_kinds_apart(events: pa.Table) -> tuple[list[pa.Table], pa.Table]:
     """Nearly all events are of a few kinds, such as `file.open`. In row groups of their own, most queries skip them."""
+    if events.num_rows < _COMMON_KIND_ROWS:
+        return [], events
     counts = pc.value_counts(events["kind"]).to_pylist()
     common = [found["values"] for found in counts if found["counts"] >= _COMMON_KIND_ROWS]
-    if not common or len(counts) == 1:
-        return [events]
     groups = [events.filter(pc.equal(events["kind"], kind)) for kind in common]
-    rest = events.filter(pc.invert(pc.is_in(events["kind"], pa.array(common))))
-    return [*groups, rest] if rest.num_rows else groups
+    return groups, events.filter(pc.invert(pc.is_in(events["kind"], pa.array(common, pa.string()))))
 
 
 def staged_in(folder: Path) -> Locate:

@@ -71,10 +71,13 @@ def test_it_is_the_same_when_common_kinds_have_row_groups_of_their_own(demo, tmp
     store = demo / "store"
     monkeypatch.setattr(segments, "_IN_MEMORY_BYTES", 0)
     monkeypatch.setattr(segments, "_COMMON_KIND_ROWS", 50)
+    monkeypatch.setattr(segments, "_ROW_GROUP_BYTES", 1 << 20)
     with Store(store) as opened:
+        held = sum(part.rows for part in opened.state.parts() if part.table == "events")
         regrouped = segments.merged(list(opened.state.segments.values()), opened.locate, tmp_path)
     locate = segments.staged_in(tmp_path)
     (events,) = (part for part in regrouped.parts if part.table == "events")
+    assert events.rows == pq.ParquetFile(locate(events)).metadata.num_rows == held
     assert pq.ParquetFile(locate(events)).num_row_groups > 3
     monkeypatch.setattr(Store, "tables_of", lambda _, ids: segments.SegmentTables([regrouped], locate, ids))
     now, stored = judged(store, EPISODES)
