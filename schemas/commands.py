@@ -15,6 +15,7 @@ _POSIX = re.compile(
 # cmd.exe has no single quotes, and a backslash is part of a path.
 _WINDOWS = re.compile(_OPERATORS + r'|"(?P<single>[^"]*)"|(?P<plain>[\w./=-]+|.)', re.DOTALL)
 _SUBSTITUTION = re.compile(r"(?<!\\)(?:\\\\)*(?:\$\(|`)")
+_NAMES_A_LOG = re.compile("logcat|logd|adbd|eslogger")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 
 _WRAPPERS = frozenset(
@@ -131,7 +132,7 @@ def injects_input(line: str) -> bool:
 def tampering(line: str) -> str | None:
     """The log that a command line clears or stops: `logcat`, `adbd` (its command logging) or `eslogger`."""
     lowered = line.lower()
-    if not any(word in re.sub(r"""['"\\]""", "", lowered) for word in ("logcat", "logd", "adbd", "eslogger")):
+    if not _NAMES_A_LOG.search(lowered.replace("'", "").replace('"', "").replace("\\", "")):
         return None
     for program, *arguments in programs_run(line):
         if (program == "logcat" and _clears_logcat(arguments)) or (program == "stop" and "logd" in arguments):

@@ -1,6 +1,7 @@
 """Looks up the records that checks name by `ref`: their times, what they say, and the processes behind them."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import timedelta
 from functools import reduce
 from operator import itemgetter
@@ -10,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from afteraction.schemas.summaries import summary
-from afteraction.schemas.tables import SNAPSHOT_TABLES
+from afteraction.schemas.tables import EVENTS, SNAPSHOT_TABLES
 from afteraction.schemas.verdict import Evidence
 from afteraction.verifiers.batch import Tables
 from afteraction.warehouse.segments import LOG_LINES, LargeTable, RowTest
@@ -37,10 +38,15 @@ def _where(rows: Any, **wanted: Collection[str]) -> pa.Table:
 def _with_keys(rows: Any, keys: Collection[tuple[str, str]]) -> pa.Table:
     """The rows with one of these pairs of an episode and a ref."""
     wanted = pa.array(["\0".join(key) for key in keys])
-    return _matching(
-        rows,
-        ("episode_id", "ref"),
-        lambda some: pc.is_in(pc.binary_join_element_wise(some["episode_id"], some["ref"], "\0"), wanted),
+
+    def is_wanted(some: pa.Table) -> pa.ChunkedArray:
+        return pc.is_in(pc.binary_join_element_wise(some["episode_id"], some["ref"], "\0"), wanted)
+
+    if not isinstance(rows, LargeTable):
+        return rows.filter(is_wanted(rows))
+    read = [name for name in EVENTS.schema.names if name not in _UNREAD_COLUMNS]
+    return replace(rows, episodes={episode_id for episode_id, _ in keys}).matching(
+        ["episode_id", "ref"], is_wanted, read
     )
 
 

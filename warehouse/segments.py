@@ -27,7 +27,7 @@ _ROW_GROUP_BYTES = 32 << 20
 _IN_MEMORY_BYTES = 128 << 20
 _COMMON_KIND_ROWS = 5000
 _UNIQUE_TEXT = frozenset({"ref", "key", "message", "attrs", "verdict", "outcomes"})
-_FILTERED_ON = ("episode_id", "ts", "kind", "near_edge")
+_FILTERED_ON = ("episode_id", "ts", "source", "kind", "near_edge")
 
 Locate = Callable[[Part], Path]
 RowTest = Callable[[pa.Table], pa.ChunkedArray]
@@ -86,8 +86,13 @@ def _common_kinds_apart(events: pa.Table) -> tuple[list[pa.Table], pa.Table]:
         return [], events
     counts = pc.value_counts(events["kind"]).to_pylist()
     common = [found["values"] for found in counts if found["counts"] >= _COMMON_KIND_ROWS]
-    groups = [events.filter(pc.equal(events["kind"], kind)) for kind in common]
+    groups = [_filtered(events, pc.equal(events["kind"], kind)) for kind in common]
     return groups, events.filter(pc.invert(pc.is_in(events["kind"], pa.array(common, pa.string()))))
+
+
+def _filtered(rows: pa.Table, keep: pa.ChunkedArray) -> pa.Table:
+    """Arrow's filter copies even when it keeps every row."""
+    return rows if pc.all(keep, skip_nulls=False).as_py() else rows.filter(keep)
 
 
 def staged_in(folder: Path) -> Locate:
@@ -104,9 +109,8 @@ class SegmentWriter:
     def add(self, table: str, rows: pa.Table) -> None:
         if table == "events":
             is_line = pc.equal(rows["kind"], "log")
-            known = rows.filter(pc.invert(is_line))
-            self.add_stored(LOG_LINES, rows.filter(is_line) if known.num_rows else rows)
-            rows = known
+            self.add_stored(LOG_LINES, _filtered(rows, is_line))
+            rows = _filtered(rows, pc.invert(is_line))
         self.add_stored(table, rows)
 
     def add_stored(self, table: str, rows: pa.Table) -> None:
@@ -130,7 +134,9 @@ def _conformed(rows: pa.Table, schema: pa.Schema) -> pa.Table:
 
 
 def only(rows: pa.Table, episodes: Collection[str] | None) -> pa.Table:
-    return rows if episodes is None else rows.filter(pc.is_in(rows["episode_id"], pa.array(episodes, pa.string())))
+    return (
+        rows if episodes is None else rows.filter(pc.is_in(rows["episode_id"], pa.array(list(episodes), pa.string())))
+    )
 
 
 @contextmanager
@@ -200,10 +206,16 @@ class LargeTable:
         for part in self.parts:
             with _opened(self.locate(part)) as file:
                 for index in range(file.num_row_groups):
+                    if self.episodes is not None and _holds_none(file, index, self.episodes):
+                        continue
                     passes = test(_row_group(file, index, tested))
                     if pc.any(passes).as_py():
                         found.append(only(_row_group(file, index, schema).filter(passes), self.episodes))
         return pa.concat_tables(found)
+
+
+def _holds_none(file: pq.ParquetFile, index: int, episodes: Collection[str]) -> bool:
+    return set(file.read_row_group(index, ["episode_id"])[0].unique().to_pylist()).isdisjoint(episodes)
 
 
 class SegmentTables:

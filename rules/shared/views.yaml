@@ -72,8 +72,9 @@ views:
   requests:
     about: Proxy requests and DNS queries among the actions, with every name given for the target in `hosts`.
     sql: |
-      SELECT *, CASE WHEN source = 'proxy' THEN list_append(attrs ->> '$.hosts[*]', url_domain) ELSE [url_domain] END AS hosts
-      FROM actions WHERE kind IN ('http.request', 'net.connect', 'dns.query') AND (source = 'proxy' OR kind = 'dns.query')
+      SELECT *, list_append(attrs ->> '$.hosts[*]', url_domain) AS hosts
+      FROM actions WHERE kind IN ('http.request', 'net.connect') AND source = 'proxy'
+      UNION ALL SELECT *, [url_domain] FROM actions WHERE kind = 'dns.query'
 
   touches:
     about: Touches and key presses among the actions, as getevent saw them.
