@@ -77,10 +77,11 @@ class Planner:
         for amendment in amendments:
             pending.setdefault(amendment.episode_id, []).append(amendment)
         jobs = []
-        for standing in self.store.verdicts(episodes, [*_STANDING_COLUMNS, "outcomes"]).to_pylist():
+        columns = _STANDING_COLUMNS if afresh else (*_STANDING_COLUMNS, "outcomes")
+        for standing in self.store.verdicts(episodes, columns).to_pylist():
             episode_id, rules = standing["episode_id"], self.rules_for(standing)
             history = (*self.store.state.amendments.get(episode_id, ()), *pending.get(episode_id, ()))
-            job = Job(episode_id, strict or standing["strict"], history, None if afresh else standing["outcomes"])
+            job = Job(episode_id, strict or standing["strict"], history, standing.get("outcomes"))
             digests = (plan_of(rulebook(rules.overlay), standing["task"]).digest, job.inputs_digest)
             if afresh or digests != (standing["rules_digest"], standing["inputs_digest"]):
                 jobs.append((job, rules))

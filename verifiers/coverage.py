@@ -1,6 +1,6 @@
 """Works out what a check can see in one episode, from the sources that it says it needs."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -92,19 +92,17 @@ class EpisodeCoverage:
     # Rows of `coverage`, and the spans of `gaps`, by device, source and aspect.
     vouched: dict[tuple[str, str, str], Fields] = field(default_factory=dict)
     gaps: dict[tuple[str, str, str], list[Span]] = field(default_factory=dict)
+    # By the identity of a step's requirements, which its plan keeps alive, and which are slow to hash.
     _seen: dict[int, Sight] = field(default_factory=dict)
 
     @cached_property
     def _listed(self) -> set[tuple[str, str]]:
         return {(device, source) for device, source, _ in self.vouched}
 
-    def sight(self, requirements: Iterable[Requirement]) -> Sight:
-        sights = []
-        for requirement in requirements:
-            if id(requirement) not in self._seen:
-                self._seen[id(requirement)] = self._sight_of(requirement)
-            sights.append(self._seen[id(requirement)])
-        return _joined(sights)
+    def sight(self, requirements: Sequence[Requirement]) -> Sight:
+        if id(requirements) not in self._seen:
+            self._seen[id(requirements)] = _joined([self._sight_of(need) for need in requirements])
+        return self._seen[id(requirements)]
 
     def _sight_of(self, need: Requirement) -> Sight:
         concerned = [

@@ -9,8 +9,8 @@ macros:
     about: One of the hosts is one of the domains, or below one.
     args: [hosts, domains]
     sql: |
-      len(list_filter(hosts, lambda h:
-        len(list_filter(domains, lambda d: h = lower(d) OR ends_with(h, '.' || lower(d)))) > 0)) > 0
+      len(list_filter(hosts, lambda h: len(list_filter(list_transform(domains, lambda d: lower(d)),
+        lambda d: CASE WHEN ends_with(h, d) THEN h = d OR ends_with(h, '.' || d) END)) > 0)) > 0
 
   program:
     about: A process name as it is matched, in lower case and without `.exe`.
