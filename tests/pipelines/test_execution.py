@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from functools import partial
 
+import psutil
 import pytest
 import zstandard
 
@@ -101,9 +102,9 @@ def test_dask_gives_the_local_verdicts_even_when_a_worker_is_killed(demo, tmp_pa
 
     with ThreadPoolExecutor(1) as pool:
         scoring = pool.submit(afteraction.score, bundles, store=store, execution=execution)
-        # Each worker has half of the bundles, so past a half both are under way, and judging is still to come.
+        # Each batch has half of the bundles, so past a half both have begun. Dask may give both to one worker.
         wait_for(lambda: scoring.done() or done() > len(bundles) // 2)
-        workers[0].kill()
+        next(worker for worker in workers if psutil.Process(worker.pid).children()).kill()
         most = 0
         while not scoring.done():
             with suppress(FileNotFoundError):
