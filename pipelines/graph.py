@@ -52,7 +52,13 @@ def run_graph(lanes: Sequence[tuple[int, Path]], options: Sequence[str]) -> None
         | "Deal it out" >> beam.GroupByKey()
         | "Normalise and judge" >> beam.FlatMap(_run_lane)
     )
-    pipeline.run().wait_until_finish()
+    result = pipeline.run()
+    try:
+        result.wait_until_finish()
+    finally:
+        # The Dask runner leaves its client open, which prints tracebacks once the scheduler is gone.
+        if client := getattr(result, "client", None):
+            client.close()
 
 
 logging.getLogger("apache_beam").setLevel(logging.ERROR)

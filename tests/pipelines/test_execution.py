@@ -116,6 +116,8 @@ def test_dask_gives_the_local_verdicts_even_when_a_worker_is_killed(demo, tmp_pa
     for again in (partial(afteraction.rescore, afresh=True), afteraction.rebuild):
         result = again(store=store, execution=execution, select=afteraction.Selection(tasks="T11"))
         assert (result.judged, result.diff.episodes) == (6, ())
+    with pytest.raises(ValueError, match="No clients found"):
+        pytest.importorskip("distributed").default_client()
     assert afteraction.verify(store=store).ok
 
 
