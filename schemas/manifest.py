@@ -19,13 +19,14 @@ from pydantic import (
 
 from afteraction.schemas import limits
 from afteraction.schemas.encoding import decode_text
-from afteraction.schemas.errors import BundleRejected
+from afteraction.schemas.errors import BundleRejected, BundleUnfinished
 from afteraction.schemas.sources import all_kinds, source_kind
 from afteraction.schemas.validation import ANY_CASE, AwareTime, Model, complaints, suggestion
 from afteraction.schemas.values import bundle_path
 
 FORMAT = 1
 MANIFEST_NAME = "episode.json"
+_CUT_SHORT = "it may be cut short"
 
 Name = Annotated[str, Field(min_length=1, max_length=256)]
 BundlePath = Annotated[str, AfterValidator(bundle_path)]
@@ -187,20 +188,21 @@ def parse_manifest(data: bytes) -> Manifest:
         shown = [message for location, message in found if location == ("format",)] or [text for _, text in found]
         raise BundleRejected(f"{MANIFEST_NAME}: {'; '.join(shown[:10])}") from None
     except ValueError as error:
-        raise BundleRejected(f"{MANIFEST_NAME}: {error}") from None
+        refusal = BundleUnfinished if str(error).endswith(_CUT_SHORT) else BundleRejected
+        raise refusal(f"{MANIFEST_NAME}: {error}") from None
 
 
 def _likely_cause(error: json.JSONDecodeError) -> str:
     before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :].lstrip()
     if not error.doc.strip():
-        return "it is empty, so it may be cut short"
+        return f"it is empty, so {_CUT_SHORT}"
     if rest.startswith("```"):
         return "remove the Markdown fence around it"
     if rest.startswith(("//", "/*", "#")):
         return "remove the comment, since JSON has none"
     if (before.endswith(",") and rest.startswith(("}", "]"))) or "trailing comma" in error.msg:
         return "remove the comma after the last item"
-    return "it may be cut short"
+    return _CUT_SHORT
 
 
 def parse_json(text: str) -> Any:

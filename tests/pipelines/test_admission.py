@@ -11,6 +11,7 @@ import time
 import pytest
 
 import afteraction
+from afteraction.pipelines.inbox import Inbox
 from tests.support import json_lines, query, simulate
 
 
@@ -140,6 +141,13 @@ def test_watch_copes_with_a_long_name_a_file_named_like_a_stores_and_a_nested_li
     (inbox / "more/link").symlink_to(simulate(tmp_path / "private", seed=2).folder)
     results = afteraction.watch(inbox, store=tmp_path / "store", settle_s=0, once=True)
     assert sorted(result.status for result in results) == ["rejected", "rejected", "scored"]
+
+
+@pytest.mark.parametrize(("manifest", "is_due"), [("", False), ('{"format": 1, "ta', False), ('{"format": 1,}', True)])
+def test_a_half_written_manifest_is_waited_for_and_a_faulty_one_is_not(tmp_path, manifest, is_due):
+    upload = simulate(tmp_path).folder
+    (upload / "episode.json").write_text(manifest)
+    assert Inbox(tmp_path, settle_s=0, patience_s=600).ready() == ([upload] if is_due else [])
 
 
 def test_watch_waits_while_the_roster_is_half_written(tmp_path, caplog, monkeypatch):
