@@ -17,10 +17,10 @@ views:
       SELECT ref, app, (attrs ->> 'platform_binary') = 'true' AS is_platform,
         unnest([file_path, attrs ->> 'destination']) AS path
       FROM actions WHERE source = 'eslogger' AND starts_with(kind, 'file.')
-        -- This spares nearly every row the rest, which is far slower. An open has no destination.
+        -- Both tests for `/messages` spare nearly every row what follows, which is far slower. An open has no destination.
         AND (kind <> 'file.open' OR contains(lower(file_path), '/messages'))
     )
-    WHERE path_in_home(path, $store)
+    WHERE CASE WHEN path ILIKE '%/messages%' THEN path_in_home(path, $store) END
 
 any:
   - what: files of the store touched by other programs
