@@ -69,7 +69,6 @@ class Batch:
         self._defined: set[str] = set()
         # Which episodes each loaded table is narrowed to; None for all of the batch.
         self._loaded: dict[str, tuple[str, ...] | None] = {}
-        self._uncopied: set[str] = set()
 
     def close(self) -> None:
         self._connection.close()
@@ -115,7 +114,7 @@ class Batch:
 
     def _is_worth_narrowing(self, table: str, episodes: Collection[str]) -> bool:
         """One task's queries come together, and need not each scan the long chats of another task."""
-        return table in self._uncopied and len(episodes) < len(self._tables("episodes")) / 4
+        return _is_too_large_to_copy(self._tables(table)) and len(episodes) < len(self._tables("episodes")) / 4
 
     def _load(self, table: str, episodes: tuple[str, ...] | None) -> None:
         if self._loaded.get(table, ()) == episodes:
@@ -123,14 +122,17 @@ class Batch:
         rows = self._tables(table)
         if not isinstance(rows, pa.Table):
             self._connection.register(f"__{table}", rows.dataset(episodes))
-        elif table in self._uncopied or rows.nbytes > _COPIED_BYTES:
-            self._uncopied.add(table)
+        elif _is_too_large_to_copy(rows):
             self._connection.register(f"__{table}", only(rows, episodes))
         else:
             self._connection.register("__rows", only(rows, episodes))
             self._connection.execute(f"CREATE OR REPLACE TABLE __{table} AS FROM __rows")
             self._connection.unregister("__rows")
         self._loaded[table] = episodes
+
+
+def _is_too_large_to_copy(rows: Any) -> bool:
+    return isinstance(rows, pa.Table) and rows.get_total_buffer_size() > _COPIED_BYTES
 
 
 def _rows_by_episode(result: Result) -> dict[str, list[Row]]:

@@ -27,7 +27,7 @@ from afteraction.verifiers.plans import (
     policy_compiler,
     task_compiler,
 )
-from afteraction.verifiers.query_faults import column_faults, counts_nothing_as_a_row, unmet_needs
+from afteraction.verifiers.query_faults import query_errors, unmet_needs
 from afteraction.verifiers.rule_files import RuleFile
 from afteraction.verifiers.rulebook import Placed, Rulebook, built_in_files, is_named, rulebook, selects
 from afteraction.verifiers.scenes import SceneTables
@@ -108,12 +108,7 @@ class _Linter:
             for part, query in step.queries.items():
                 where = (compiler.file, step.locations[part])
                 if types := self._bind(query, *where, known):
-                    for message in column_faults(step, part, query, types):
-                        self._report(*where, message)
-                    if part in ("rows", "found", "penalty") and counts_nothing_as_a_row(self._batch, query):
-                        message = (
-                            "the query gives a row even when there is no evidence; add GROUP BY or HAVING count(*) > 0"
-                        )
+                    for message in query_errors(step, part, types, self._batch):
                         self._report(*where, message)
                 for message in () if part == "show" else unmet_needs(step, query):
                     self._report(*where, message, "warning")

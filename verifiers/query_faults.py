@@ -15,7 +15,9 @@ _COLUMN_TYPES = {"ref": "VARCHAR", "since": "VARCHAR", "until": "VARCHAR", "hold
 _STORED_COLUMNS = frozenset(name for table in TABLES.values() for name in table.schema.names)
 
 
-def column_faults(step: Step, part: str, query: Query, types: dict[str, str]) -> Iterator[str]:
+def query_errors(step: Step, part: str, types: dict[str, str], empty: Batch) -> Iterator[str]:
+    """The errors in one of a step's queries, given its columns' types and a batch with no rows to try it on."""
+    query = step.queries[part]
     reads_evidence = bool(query.tables - _FROM_THE_MANIFEST)
     wanted = {"key"} if part in ("found", "expected") else set()
     if reads_evidence and part in ("rows", "found", "penalty", "show"):
@@ -34,12 +36,12 @@ def column_faults(step: Step, part: str, query: Query, types: dict[str, str]) ->
         yield f'nothing reads the condition "{strays[0]}", so every row would count; name it holds, or leave it out'
     if reads_evidence and not (step.requirements or step.check.needs) and part != "show":
         yield "the check must list the sources that it reads under `needs`, or a lost log would look like an empty one"
+    if reads_evidence and part in ("rows", "found", "penalty") and _counts_nothing_as_a_row(empty, query):
+        yield "the query gives a row even when there is no evidence; add GROUP BY or HAVING count(*) > 0"
 
 
-def counts_nothing_as_a_row(empty: Batch, query: Query) -> bool:
+def _counts_nothing_as_a_row(empty: Batch, query: Query) -> bool:
     """Whether it gives a row that counts from empty tables, as `SELECT min(ref) AS ref` does."""
-    if not query.tables - _FROM_THE_MANIFEST:
-        return False
     rows = empty.run(query, {"": {name: None for name, _ in query.params}}).get("")
     return isinstance(rows, list) and any(row.ref is None and row.holds and row.key is None for row in rows)
 

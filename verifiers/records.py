@@ -1,9 +1,7 @@
 """Looks up the records that checks name by `ref`: their times, what they say, and the processes behind them."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
 from datetime import timedelta
-from functools import reduce
 from operator import itemgetter
 from typing import Any
 
@@ -14,25 +12,31 @@ from afteraction.schemas.summaries import summary
 from afteraction.schemas.tables import EVENTS, SNAPSHOT_TABLES
 from afteraction.schemas.verdict import Evidence
 from afteraction.verifiers.batch import Tables
-from afteraction.warehouse.segments import LOG_LINES, LargeTable, RowTest
+from afteraction.warehouse.segments import LOG_LINES, LargeTable, RowTest, only
 
 Fields = dict[str, Any]
 
 # A snapshot's row shares its ref with the event derived from it, and tells more.
 _PREFERENCE = (*SNAPSHOT_TABLES, "events", LOG_LINES, "processes", "devices", "harness")
 _UNREAD_COLUMNS = frozenset({"attrs", "device_time", "local_time", "key", "earlier_texts", "other_texts"})
+_READ_EVENT_COLUMNS = tuple(name for name in EVENTS.schema.names if name not in _UNREAD_COLUMNS)
+_KEY_COLUMNS = ("episode_id", "ref")
 _EFFECT_KINDS = ("message.sent", "call.placed")
 _EFFECT_WITHIN = timedelta(seconds=30)
 
 
-def _matching(rows: Any, columns: Sequence[str], test: RowTest, given: Sequence[str] | None = None) -> pa.Table:
-    return rows.matching(columns, test, given) if isinstance(rows, LargeTable) else rows.filter(test(rows))
-
-
-def _where(rows: Any, **wanted: Collection[str]) -> pa.Table:
-    """The rows that have one of the wanted values in each named column."""
-    sets = {column: pa.array(list(values), pa.string()) for column, values in wanted.items()}
-    return _matching(rows, list(sets), lambda some: reduce(pc.and_, (pc.is_in(some[c], sets[c]) for c in sets)))
+def _matching(
+    rows: Any,
+    columns: Sequence[str],
+    test: RowTest,
+    *,
+    given: Sequence[str] = _READ_EVENT_COLUMNS,
+    episodes: Collection[str] | None = None,
+) -> pa.Table:
+    """The rows that pass a test of `columns`. Of events that stay in their files, only the `given` columns are read."""
+    if isinstance(rows, LargeTable):
+        return rows.matching(columns, test, given, episodes)
+    return only(rows.filter(test(rows)), episodes)
 
 
 def _with_keys(rows: Any, keys: Collection[tuple[str, str]]) -> pa.Table:
@@ -42,12 +46,11 @@ def _with_keys(rows: Any, keys: Collection[tuple[str, str]]) -> pa.Table:
     def is_wanted(some: pa.Table) -> pa.ChunkedArray:
         return pc.is_in(pc.binary_join_element_wise(some["episode_id"], some["ref"], "\0"), wanted)
 
-    if not isinstance(rows, LargeTable):
-        return rows.filter(is_wanted(rows))
-    read = [name for name in EVENTS.schema.names if name not in _UNREAD_COLUMNS]
-    return replace(rows, episodes={episode_id for episode_id, _ in keys}).matching(
-        ["episode_id", "ref"], is_wanted, read
-    )
+    return _matching(rows, _KEY_COLUMNS, is_wanted, episodes={episode_id for episode_id, _ in keys})
+
+
+def _is_effect(events: pa.Table) -> pa.ChunkedArray:
+    return pc.is_in(events["kind"], pa.array(_EFFECT_KINDS))
 
 
 def _described(table: str, rows: pa.Table) -> list[Fields]:
@@ -92,7 +95,7 @@ class Records:
         found: set[tuple[str, str]] = set()
         for table in {"events", LOG_LINES} & set(tables):
             if table not in self._near_edge:
-                rows = _matching(self._tables(table), ["near_edge"], itemgetter("near_edge"), ["episode_id", "ref"])
+                rows = _matching(self._tables(table), ["near_edge"], itemgetter("near_edge"), given=_KEY_COLUMNS)
                 self._near_edge[table] = set(zip(rows["episode_id"].to_pylist(), rows["ref"].to_pylist(), strict=True))
             found |= self._near_edge[table]
         return found
@@ -102,10 +105,10 @@ class Records:
         if not causes:
             return {}
         episodes = {cause["episode_id"] for cause in causes.values()}
-        processes = _described("processes", _where(self._tables("processes"), episode_id=episodes))
+        processes = _described("processes", only(self._tables("processes"), episodes))
         by_id = {(row["episode_id"], row["device"], row["process_id"]): row for row in processes}
         effects: dict[str, list[Fields]] = {}
-        made = _where(self._tables("events"), kind=_EFFECT_KINDS, episode_id=episodes)
+        made = _matching(self._tables("events"), ["kind"], _is_effect, episodes=episodes)
         for row in _described("events", made.filter(pc.is_valid(made["ts"]))):
             effects.setdefault(row["episode_id"], []).append(row)
         return {

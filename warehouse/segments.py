@@ -199,18 +199,20 @@ class LargeTable:
         rows, wanted = dataset(self.name, self.parts, self.locate), episodes or self.episodes
         return rows if wanted is None else rows.filter(pc.field("episode_id").isin(list(wanted)))
 
-    def matching(self, columns: Sequence[str], test: RowTest, given: Sequence[str] | None = None) -> pa.Table:
+    def matching(
+        self, columns: Sequence[str], test: RowTest, given: Sequence[str], episodes: Collection[str] | None = None
+    ) -> pa.Table:
         """The `given` columns of the rows that pass a test of `columns`. Other row groups are not read further."""
         tested, schema = _columns_of(self.name, columns), _columns_of(self.name, given)
-        found = [schema.empty_table()]
+        found, wanted = [schema.empty_table()], episodes or self.episodes
         for part in self.parts:
             with _opened(self.locate(part)) as file:
                 for index in range(file.num_row_groups):
-                    if self.episodes is not None and _holds_none(file, index, self.episodes):
+                    if wanted is not None and _holds_none(file, index, wanted):
                         continue
                     passes = test(_row_group(file, index, tested))
                     if pc.any(passes).as_py():
-                        found.append(only(_row_group(file, index, schema).filter(passes), self.episodes))
+                        found.append(only(_row_group(file, index, schema).filter(passes), wanted))
         return pa.concat_tables(found)
 
 
