@@ -3,6 +3,7 @@
 File format: https://www.sqlite.org/fileformat2.html
 """
 
+import re
 import shutil
 import sqlite3
 import tempfile
@@ -16,7 +17,6 @@ from typing import Any, TypeVar
 from afteraction.collectors import sqlite_wal
 from afteraction.collectors.source import Notes
 from afteraction.schemas import limits, times
-from afteraction.schemas.encoding import decode_utf8
 from afteraction.schemas.errors import Unreadable
 
 T = TypeVar("T")
@@ -24,9 +24,26 @@ T = TypeVar("T")
 MAGIC = b"SQLite format 3\0"
 SIDE_FILES = ("-wal", "-journal")
 _JOURNAL_MAGIC = bytes.fromhex("d9d505f920a163d7")
+_SURROGATES = re.compile(rb"(?:\xed[\xa0-\xbf][\x80-\xbf])++")
 _ROWID_NAMES = ("_rowid_", "rowid", "oid")
 # Android defines these itself. Rows are read in row id order, so a stand-in's order never matters.
 _ANDROID_COLLATIONS = ("PHONEBOOK", "LOCALIZED", "UNICODE")
+
+
+def stored_text(data: bytes) -> str:
+    """Decodes a database's UTF-8. What is not UTF-8 becomes U+FFFD.
+
+    Android may write an emoji as two three-byte surrogates, which are joined. One that stands alone is half an emoji.
+    """
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return _SURROGATES.sub(_as_utf8, data).decode(errors="replace")
+
+
+def _as_utf8(surrogates: re.Match[bytes]) -> bytes:
+    units = surrogates[0].decode("utf-8", "surrogatepass").encode("utf-16-le", "surrogatepass")
+    return units.decode("utf-16-le", "replace").encode()
 
 
 class Fields:
@@ -57,7 +74,7 @@ class Fields:
         value = None if position is None else self._values[position]
         if value is None or type(value) is str:
             return value
-        return decode_utf8(value) if type(value) is bytes else str(value)
+        return stored_text(value) if type(value) is bytes else str(value)
 
     def integer(self, column: str) -> int | None:
         position = self._positions.get(column)
@@ -262,7 +279,7 @@ def _connect(path: Path, name: str, notes: Notes) -> Iterator[sqlite3.Connection
 
 
 def _configured(connection: sqlite3.Connection) -> sqlite3.Connection:
-    connection.text_factory = decode_utf8
+    connection.text_factory = stored_text
     connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, min(limits.SQLITE_BYTES.value + 4096, 1 << 30))
     for collation in _ANDROID_COLLATIONS:
         connection.create_collation(collation, lambda left, right: (left > right) - (left < right))

@@ -19,9 +19,10 @@ class Row:
 
     ref: A[str, "The file, and the row or record in it, that this came from."]
     key: A[str, "What makes it the same thing in `before` and `after`: its id, and content too where ids are reused."]
-    device_time: A[Micros | None, "When it was created, by the device's own clock."] = None
+    device_time: A[Micros | None, "When it was created, by the device's own clock unless `is_host_time`."] = None
     ts_resolution_ms: A[int, "The step in which the source counts time."] = 1
     attrs: A[dict[str, Any], "Whatever else the source holds."] = field(default_factory=dict)
+    is_host_time: A[bool, "A server dated it, so its times are not corrected by the device's clock."] = False
 
 
 @dataclass(kw_only=True)
@@ -37,10 +38,10 @@ class Message(Row):
         "`sent`, `received`, `draft`, `queued`, `failed` or `scheduled`.",
     ]
     kind: A[
-        Literal["text", "media", "file", "record", "reaction", "system", "other"],
-        "`text`, `media`, `file`, `record` (merged chat history), `reaction`, `system` or `other`.",
+        Literal["text", "media", "file", "record", "reaction", "system", "other"] | None,
+        "`text`, `media`, `file`, `record` (merged history), `reaction`, `system` or `other`; null if unknown.",
     ] = "text"
-    service: A[str, "`sms`, `mms`, `rcs`, `imessage`, `whatsapp`, `wechat`, `telegram` or `signal`."]
+    service: A[str | None, "`sms`, `mms`, `rcs`, `imessage`, `whatsapp`, `wechat`, `telegram` or `signal`."]
     body: A[str | None, "The latest text or caption, as stored. Empty if there is none; null if it cannot be read."]
     truncated: A[bool, "The text goes on somewhere that was not captured."] = False
     chat_id: A[str | None, "The conversation, as in `chats`."] = None
@@ -72,7 +73,8 @@ class Message(Row):
     starred: A[bool | None, "Starred on this device."] = None
     forwarded: A[bool | None, "Marked as forwarded."] = None
     creator: A[str | None, "The Android package that wrote the row."] = None
-    copy_of: A[str | None, "Where another store on the device holds this same message."] = None
+    copy_of: A[str | None, "The `provider_id` of the row in mmssms that holds this same message."] = None
+    provider_id: A[str | None, "Its table and row in mmssms, as in `sms/12` or `mms/3`."] = None
 
 
 @dataclass(kw_only=True)
@@ -111,6 +113,10 @@ class Chat(Row):
     muted: A[bool | None, "Muted on this device."] = None
     archived: A[bool | None, "Archived on this device."] = None
     spam: A[bool | None, "Reported as spam."] = None
+    changed_at: A[Micros | None, "The latest change of its settings or members that the store shows, uncorrected."] = (
+        None
+    )
+    has_messages: A[bool | None, "The store holds a message or draft of this chat. Only mmssms tells."] = None
 
 
 @dataclass(kw_only=True)
@@ -131,6 +137,7 @@ class Contact(Row):
     companies: A[list[str], "Employers.", CLEANED] = field(default_factory=list)
     labels: A[list[str] | None, "The names of their groups, labels or tags.", CLEANED] = None
     birthdays: A[list[str] | None, "Birthdays, as `MM-DD`; null if one cannot be read."] = field(default_factory=list)
+    address: A[str | None, "What WhatsApp's `members`, `sender` and `recipients` call this person."] = None
 
 
 @dataclass(kw_only=True)
@@ -140,7 +147,10 @@ class Call(Row):
     table: ClassVar[str] = "calls"
 
     number: A[str | None, "The other party, normalised; null if withheld."]
-    type: A[str, "`incoming`, `outgoing`, `missed`, `voicemail`, `rejected`, `blocked`, `elsewhere` or `other`."]
+    type: A[
+        str | None,
+        "`incoming`, `outgoing`, `missed`, `voicemail`, `rejected`, `blocked` or `elsewhere`; null if unknown.",
+    ]
     duration_s: A[int | None, "Whole seconds connected, rounded down."]
 
 

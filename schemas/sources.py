@@ -76,7 +76,7 @@ BUILT_IN = {
         _kind("proxy", "proxy.reader", "proxy.log", "HAR, mitmproxy flows or a Squid log", host_time=True),
         _kind("entra", "cloud.entra", "signins.json", "Entra sign-ins, as JSON or CSV", host_time=True),
         _kind("signal", "chat.signal", "signal.jsonl", "signal-cli's JSON output", "events", *_CHAT, ordered=True),
-        _kind("tdlib", "chat.tdlib", "tdlib.jsonl", "TDLib's JSON, or a Telegram Desktop export", "events", *_CHAT),
+        _kind("tdlib", "chat.telegram", "tdlib.jsonl", "TDLib's JSON, or a Telegram Desktop export", "events", *_CHAT),
         _kind("mmssms", "android.mmssms", "mmssms.db", "SMS and MMS", *_CHAT),
         _kind("calllog", "android.calllog", "calllog.db", "The call log", "calls"),
         _kind("contacts", "android.contacts", "contacts2.db", "Contacts", "contacts", undated=True),

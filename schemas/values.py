@@ -11,8 +11,6 @@ _FOLDED = str.maketrans(
     | dict.fromkeys("\u00a0\u2007\u202f", " ")
 )
 _DIALLED = re.compile(r"(?:tel:)?\(?(\+?)([0-9()./\s\u2010-\u2015-]+)")
-# Contact apps wrap numbers in direction marks, which survive copying.
-_INVISIBLE = re.compile("[\u200b-\u200f\u202a-\u202e\u2066-\u2069\ufeff]")
 _LONGEST_SHORT_CODE = 6
 _QUERY_VALUE = re.compile(r"(?<![^&;])([^=&;]*+=)[^&;]+")
 _SECRET_NAME = re.compile(r"(?i)token|key|pass|pwd|secret|sig|auth|session|code|credential|jwt")
@@ -21,16 +19,26 @@ _BOT_TOKEN = re.compile(r"(?i)(/bot[0-9]+(?::|%3A))[^/]+")
 
 
 def clean_text(text: str) -> str:
-    """Text as it is compared: NFC, trimmed, with curly quotes and no-break spaces folded."""
+    """Gives text as it is compared: NFC, trimmed, curly quotes and no-break spaces folded, nothing invisible."""
     if text.isascii():
         return text.strip()
-    return unicodedata.normalize("NFC", text).translate(_FOLDED).strip()
+    # An invisible character between a letter and its accent would keep NFC from joining them.
+    visible = _without_format_characters(text)
+    return unicodedata.normalize("NFC", visible).translate(_FOLDED).strip()
+
+
+def _without_format_characters(text: str) -> str:
+    """Drops Unicode's category Cf: zero-width characters, direction marks and soft hyphens, which survive copying."""
+    if text.isprintable():
+        return text
+    invisible = [ord(character) for character in set(text) if unicodedata.category(character) == "Cf"]
+    return text.translate(dict.fromkeys(invisible))
 
 
 @lru_cache(maxsize=65536)
 def address(written: str, region: str = "US") -> str:
     """A phone number in E.164, an e-mail address in lower case, and a short code or name as it stands."""
-    bare = _INVISIBLE.sub("", written).strip()
+    bare = _without_format_characters(written).strip()
     dialled = _DIALLED.fullmatch(bare)
     digits = re.sub(r"[^0-9]", "", dialled[2]) if dialled else ""
     if not dialled or not digits:

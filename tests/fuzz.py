@@ -12,8 +12,8 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["afteraction"]):
-    from afteraction.collectors.chat import wechat_xml
-    from afteraction.collectors.macos.imessage_text import archived_text
+    from afteraction.collectors.chat.wechat import app_xml
+    from afteraction.collectors.macos.imessage.text import archived_text
     from afteraction.collectors.registry import reader_of
     from afteraction.collectors.source import Notes, Source
     from afteraction.schemas.errors import BundleRejected, Unreadable
@@ -36,7 +36,7 @@ def read_typedstream(data):
 
 def read_wechat_xml(data):
     with suppress(ValueError):
-        wechat_xml.record_items(wechat_xml.app_message(data.decode(errors="replace")))
+        app_xml.record_items(app_xml.app_message(data.decode(errors="replace")))
 
 
 DECODERS = {"manifest": read_manifest, "typedstream": read_typedstream, "wechat-xml": read_wechat_xml}

@@ -11,8 +11,8 @@ from typing import Literal
 from afteraction.collectors.android.providers import MILLISECOND_US, content_key, distinct, present
 from afteraction.collectors.source import CapturedFile, Notes, Source
 from afteraction.collectors.sqlite import Database, Fields, is_database, open_database
+from afteraction.collectors.streams import whole_text
 from afteraction.schemas import limits
-from afteraction.schemas.encoding import decode_text
 from afteraction.schemas.rows import Attachment, Chat, Message, Row
 from afteraction.schemas.times import SECOND_US
 
@@ -213,7 +213,7 @@ class _MmsReader:
             if part.text or not part.stored_path:
                 texts.append(part.text or "")
             elif (file := self._captured(part)) and file.size <= limits.LINE_BYTES.value:
-                texts.append(decode_text(file.path.read_bytes()))
+                texts.append(whole_text(Source(path=file.path, name=part.ref), Notes()))
             else:
                 self._notes.remark(part.ref, "the message's text is in a file that was not captured or is too large")
                 return None

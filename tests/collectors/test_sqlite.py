@@ -183,7 +183,7 @@ def test_values_are_converted_or_become_problems(tmp_path):
     notes = Notes()
     with open_database(path, "a.db", notes) as database:
         assert database.read("t", ["v"], lambda row: row.time("v", 1000)) == [7000, 8000]
-        assert list(database.rows("t", ["v"]))[5].text("v") == "café"
+        assert list(database.rows("t", ["v"]))[5].text("v") == "caf\ufffd"
         assert list(database.rows("t", ["v"], as_bytes=["v"]))[5].blob("v") == b"caf\xe9"
         with pytest.raises(Unreadable, match="table t has no column w"):
             database.require("a store", "t", "v", "w")

@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterable
 from typing import Literal
 
-from afteraction.collectors.macos.imessage_attachments import Attachments
-from afteraction.collectors.macos.imessage_people import People, linked_ids, read_chats
-from afteraction.collectors.macos.imessage_text import APPLE_EPOCH_S, History, archived_text, without_attachments
+from afteraction.collectors.macos.imessage.attachments import Attachments
+from afteraction.collectors.macos.imessage.people import People, linked_ids, read_chats
+from afteraction.collectors.macos.imessage.text import APPLE_EPOCH_S, History, archived_text, without_attachments
 from afteraction.collectors.source import Notes, Source
 from afteraction.collectors.sqlite import Database, Fields, open_database
 from afteraction.schemas.errors import Unreadable

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
-from afteraction.collectors.chat.whatsapp_chats import Chats, instant, resolution_ms
-from afteraction.collectors.chat.whatsapp_jids import STATUS_FEED, Directory, is_group, is_person
+from afteraction.collectors.chat.whatsapp.chats import Chats, instant, resolution_ms
+from afteraction.collectors.chat.whatsapp.jids import STATUS_FEED, Directory, is_group, is_person
 from afteraction.collectors.source import Notes, Source
 from afteraction.collectors.sqlite import Database, Fields
 from afteraction.schemas.rows import Attachment, Message, Row

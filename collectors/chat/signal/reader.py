@@ -20,8 +20,8 @@ from afteraction.collectors.chat.message_log import (
     present,
     summary,
 )
-from afteraction.collectors.chat.signal_message import MILLISECOND_US, Person, Version, person, read_version
-from afteraction.collectors.chat.signal_state import APP, Fact, fold
+from afteraction.collectors.chat.signal.message import MILLISECOND_US, Person, Version, person, read_version
+from afteraction.collectors.chat.signal.state import APP, Fact, fold
 from afteraction.collectors.source import Notes, Source
 from afteraction.schemas.rows import Row
 

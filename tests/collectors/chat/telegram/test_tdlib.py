@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from afteraction.collectors.chat import tdlib
+from afteraction.collectors.chat import telegram
 from afteraction.collectors.source import CapturedFolder, Notes
 from afteraction.schemas.errors import Unreadable
 from afteraction.schemas.tables import SNAPSHOT_TABLES
@@ -50,7 +50,7 @@ def write(folder, *records, name="td.jsonl"):
 
 def state(*paths, table="messages", **facts):
     notes = Notes()
-    rows = [row for row in tdlib.final_state([source_of(p, **facts) for p in paths], notes) if row.table == table]
+    rows = [row for row in telegram.final_state([source_of(p, **facts) for p in paths], notes) if row.table == table]
     assert notes == Notes()
     assert len({row.ref for row in rows}) == len(rows)
     SNAPSHOT_TABLES[table].from_rows([vars(row) for row in rows])
@@ -101,7 +101,7 @@ EXPORT = {
 
 
 def test_each_record_and_each_listed_message_is_one_event(tmp_path):
-    events, notes = read_log(tdlib.read, write(tmp_path, *LOG))
+    events, notes = read_log(telegram.read, write(tmp_path, *LOG))
     assert [(e["ref"], e["kind"], e["device_time"] and e["device_time"].timestamp() - T) for e in events] == [
         ("td.jsonl:1", "log", None),
         ("td.jsonl:2#/messages/0", "message.received", -900),
@@ -215,29 +215,31 @@ def test_only_live_updates_bound_a_gap(tmp_path, bad):
     old = message(1, date=T - 900)
     last = update("ChatLastMessage", chat_id=ANN, last_message=old)
     path = write(tmp_path, new(5), history(old), bad, history(old), last, new(7, date=T + 30))
-    _, notes = read_log(tdlib.read, path)
+    _, notes = read_log(telegram.read, path)
     assert ([problem.ref for problem in notes.problems], spans(notes)) == (["td.jsonl:3"], [(us(T), us(T + 30))])
     assert [row.id for row in state(path)] == ["1", "5", "7"]
 
 
 def test_a_late_arrival_does_not_close_a_gap(tmp_path):
-    _, notes = read_log(tdlib.read, write(tmp_path, new(5), "{", new(4, date=T - 9)))
+    _, notes = read_log(telegram.read, write(tmp_path, new(5), "{", new(4, date=T - 9)))
     assert spans(notes) == [(us(T - 9), None)]
 
 
 def test_a_cut_document_hides_all_time(tmp_path):
-    events, notes = read_log(tdlib.read, write(tmp_path, json.dumps(history(message(1), message(2)), indent=1)[:-60]))
+    events, notes = read_log(
+        telegram.read, write(tmp_path, json.dumps(history(message(1), message(2)), indent=1)[:-60])
+    )
     assert (events, spans(notes), notes.gaps[0].aspect) == ([], [(None, None)], "")
 
 
 def test_a_cut_archive_is_lost_from_its_last_live_update(tmp_path):
     path = write(tmp_path, new(5), history(message(6, date=T + 50)))
     path.write_bytes(gzip.compress(path.read_bytes())[:-4])
-    assert spans(read_log(tdlib.read, path)[1]) == [(us(T), None)]
+    assert spans(read_log(telegram.read, path)[1]) == [(us(T), None)]
 
 
 def test_one_bad_message_does_not_lose_its_list(tmp_path):
-    events, notes = read_log(tdlib.read, write(tmp_path, history(message(1), 7, None, message(2)), history()))
+    events, notes = read_log(telegram.read, write(tmp_path, history(message(1), 7, None, message(2)), history()))
     assert [event["ref"] for event in events] == ["td.jsonl:1#/messages/0", "td.jsonl:1#/messages/3", "td.jsonl:2"]
     assert [problem.ref for problem in notes.problems] == ["td.jsonl:1#/messages/1"]
 
@@ -246,17 +248,21 @@ def test_one_bad_message_does_not_lose_its_list(tmp_path):
 def test_a_file_as_people_save_it(tmp_path, encoding):
     path = tmp_path / "td.json"
     path.write_text("$ dump\n\n" + json.dumps(LOG, indent=2), encoding, newline="\r\n")
-    events, notes = read_log(tdlib.read, path)
+    events, notes = read_log(telegram.read, path)
     assert (len(events), [problem.lost for problem in notes.problems], notes.gaps) == (9, [False], [])
-    assert tdlib.looks_like(source_of(path))
+    assert telegram.looks_like(source_of(path))
 
 
 @pytest.mark.parametrize("other", ['{"envelope": {"timestamp": 1}}', '{"@type": "Person"}', "words", ""])
 def test_another_kind_of_file_is_unreadable(tmp_path, other):
     path = write(tmp_path, other)
     with pytest.raises(Unreadable, match=r"td\.jsonl holds no TDLib"):
-        read_log(tdlib.read, path)
-    assert (state(path), tdlib.looks_like(source_of(path)), tdlib.looks_like(source_of(tmp_path))) == ([], False, False)
+        read_log(telegram.read, path)
+    assert (state(path), telegram.looks_like(source_of(path)), telegram.looks_like(source_of(tmp_path))) == (
+        [],
+        False,
+        False,
+    )
 
 
 def test_export(tmp_path):
@@ -290,13 +296,13 @@ def test_an_export_does_not_erase_a_reply_that_tdlib_shows(tmp_path):
 )
 def test_real_exports(name, chats, messages, service, first):
     path = sample(f"telegram_export/{name}.json")
-    events, notes = read_log(tdlib.read, path)
+    events, notes = read_log(telegram.read, path)
     rows = {row.ref: row for row in state(path)}
     assert (len(events), len(rows), len(state(path, table="chats")), notes.problems) == (messages, messages, chats, [])
     assert sum(row.kind == "system" for row in rows.values()) == service
     row = rows[events[0]["ref"]]
     assert (int(row.id) >> 20, row.device_time // 10**6, row.body) == first
-    assert tdlib.looks_like(source_of(path))
+    assert telegram.looks_like(source_of(path))
 
 
 def test_real_reply_to_a_channel():
@@ -311,8 +317,8 @@ def test_damage_is_accounted_for_at_any_block_size(tmp_path, position, noise, cu
     position %= len(whole)
     path.write_bytes(whole[:position] + noise + (b"" if cut else whole[position + len(noise) :]))
     with suppress(Unreadable):
-        events, notes = read_log(tdlib.read, path)
-        assert (events, notes) == read_log(tdlib.read, path, block_bytes=block_bytes)
+        events, notes = read_log(telegram.read, path)
+        assert (events, notes) == read_log(telegram.read, path, block_bytes=block_bytes)
         assert bool(notes.gaps) == any(problem.lost for problem in notes.problems)
         assert cut or notes.problems or len(events) >= 11
     state(path)
@@ -331,7 +337,7 @@ def test_any_field_of_the_wrong_type_is_an_event_or_a_problem(tmp_path, odd):
     originals = [*LOG, EXPORT, new(5, reply_to=ACROSS)]
     records = [changed for record in originals for changed in with_each_value_replaced(record, odd)]
     path = write(tmp_path, *records)
-    events, notes = read_log(tdlib.read, path)
+    events, notes = read_log(telegram.read, path)
     refs = [event["ref"] for event in events] + [problem.ref for problem in notes.problems]
     assert (len(set(refs)), len({ref.partition("#")[0] for ref in refs})) == (len(refs), len(records))
     for table in ("messages", "attachments", "chats"):

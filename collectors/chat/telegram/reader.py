@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator, Sequence
 import pyarrow as pa
 
 from afteraction.collectors.batches import Record, batches
-from afteraction.collectors.chat import telegram_export
 from afteraction.collectors.chat.message_log import (
     Entry,
     Item,
@@ -21,8 +20,8 @@ from afteraction.collectors.chat.message_log import (
     summary,
     whole_number,
 )
-from afteraction.collectors.chat.tdlib_message import read_content, read_message
-from afteraction.collectors.chat.telegram_state import (
+from afteraction.collectors.chat.telegram import export
+from afteraction.collectors.chat.telegram.state import (
     APP,
     RESOLUTION_MS,
     Deleted,
@@ -33,6 +32,7 @@ from afteraction.collectors.chat.telegram_state import (
     fold,
     message_event,
 )
+from afteraction.collectors.chat.telegram.tdlib_message import read_content, read_message
 from afteraction.collectors.source import Notes, Source
 from afteraction.schemas.rows import Row
 from afteraction.schemas.times import SECOND_US
@@ -45,7 +45,7 @@ _MESSAGE_LISTS = frozenset({"messages", "foundMessages", "foundChatMessages", "f
 
 def looks_like(source: Source) -> bool:
     head = json_head(source)
-    return bool(_TYPE_FIELD.search(head)) or telegram_export.starts_like(head)
+    return bool(_TYPE_FIELD.search(head)) or export.starts_like(head)
 
 
 def read(source: Source, notes: Notes) -> Iterator[pa.RecordBatch]:
@@ -65,13 +65,13 @@ def _type_of(node: Node) -> str:
 
 
 def _owns(node: Node) -> bool:
-    return bool(_type_of(node)) or telegram_export.is_export(node)
+    return bool(_type_of(node)) or export.is_export(node)
 
 
 def _parse(node: Node, source: Source) -> Iterator[Item[Fact]]:
     record_type = _type_of(node)
     if not record_type:
-        yield from telegram_export.parse(node, source)
+        yield from export.parse(node, source)
     elif record_type in _MESSAGE_LISTS:
         yield from _message_list(node, source)
     else:

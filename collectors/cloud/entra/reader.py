@@ -9,9 +9,9 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from afteraction.collectors.batches import batches
-from afteraction.collectors.cloud import entra_csv, entra_json
-from afteraction.collectors.cloud.entra_fields import record_of, written_times
-from afteraction.collectors.cloud.entra_times import Calendar
+from afteraction.collectors.cloud.entra import csv_export, json_export
+from afteraction.collectors.cloud.entra.fields import record_of, written_times
+from afteraction.collectors.cloud.entra.times import Calendar
 from afteraction.collectors.source import Notes, Source
 from afteraction.collectors.streams import head_text
 from afteraction.schemas.errors import Unreadable
@@ -30,21 +30,21 @@ def looks_like(source: Source) -> bool:
     if not source.path.is_file():
         return False
     text = head_text(source)
-    return entra_csv.has_header(text) or bool(_JSON_START.search(text) and _SIGNS_IN_JSON.search(text))
+    return csv_export.has_header(text) or bool(_JSON_START.search(text) and _SIGNS_IN_JSON.search(text))
 
 
 def read(source: Source, notes: Notes) -> Iterator[pa.RecordBatch]:
     if source.path.is_dir():
         raise Unreadable(f"{source.name} is a folder; list each export in it as a source of its own")
     text = head_text(source)
-    is_csv = entra_csv.has_header(text)
+    is_csv = csv_export.has_header(text)
     if not is_csv and not _JSON_START.search(text):
         raise Unreadable(
             f"{source.name} is neither JSON nor a CSV with the English column names of a sign-in log; "
             "download the sign-ins again as JSON"
         )
     # Held whole, because one record's date can settle the order of day and month for all the others.
-    signins = list(entra_csv.signins(source, notes) if is_csv else entra_json.signins(source, notes))
+    signins = list(csv_export.signins(source, notes) if is_csv else json_export.signins(source, notes))
     calendar = Calendar([time for _, fields in signins for time in written_times(fields)], is_localised=is_csv)
     records = [record_of(ref, fields, calendar, notes) for ref, fields in signins]
     notes.resolution_ms = calendar.coarsest_step_ms

@@ -5,19 +5,18 @@ Columns follow https://github.com/ppwwyyxx/wechat-dump (wechat/parser.py).
 
 from pathlib import Path
 
-from afteraction.collectors.chat.wechat_contact import AddressBook, ContactLayout, is_group, read_address_book
-from afteraction.collectors.chat.wechat_message import (
+from afteraction.collectors.chat.wechat.contact import AddressBook, ContactLayout, is_group, read_address_book
+from afteraction.collectors.chat.wechat.message import (
     FILE,
     QUOTED_REPLY,
     UNSENT_STATUSES,
     Direction,
     Status,
     Stored,
-    decode,
     split_sender,
 )
 from afteraction.collectors.source import Notes
-from afteraction.collectors.sqlite import Database, Fields, open_database
+from afteraction.collectors.sqlite import Database, Fields, open_database, stored_text
 from afteraction.schemas.times import from_unix
 
 MESSAGE_COLUMNS = ("msgSvrId", "type", "isSend", "createTime", "talker", "content")
@@ -72,7 +71,7 @@ def _stored(fields: Fields, paths: dict[object, str | None]) -> Stored:
         order=created_ms or 0,
         type=full_type & _TYPE_MASK,
         subtype=_SUBTYPES.get(full_type),
-        content=None if content is None else decode(content),
+        content=None if content is None else stored_text(content),
         direction=_DIRECTIONS.get(fields.integer("isSend")),
         status=_outgoing_status(fields),
         file_path=paths.get(fields.rowid),

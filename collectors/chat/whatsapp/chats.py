@@ -3,9 +3,9 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from afteraction.collectors.chat.whatsapp_icons import Icons
-from afteraction.collectors.chat.whatsapp_jids import STATUS_FEED, Directory, is_group, is_person
-from afteraction.collectors.chat.whatsapp_settings import Preferences, Profiles
+from afteraction.collectors.chat.whatsapp.icons import Icons
+from afteraction.collectors.chat.whatsapp.jids import STATUS_FEED, Directory, is_group, is_person
+from afteraction.collectors.chat.whatsapp.settings import Preferences, Profiles
 from afteraction.collectors.source import Notes, Source
 from afteraction.collectors.sqlite import Database, Fields
 from afteraction.schemas import times

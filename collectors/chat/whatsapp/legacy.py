@@ -1,7 +1,7 @@
 """The `messages` table, in which WhatsApp kept everything about a message until 2022."""
 
-from afteraction.collectors.chat.whatsapp_jids import Directory
-from afteraction.collectors.chat.whatsapp_messages import DELETED, TEXT, Composer, kind_of, mark_deleted
+from afteraction.collectors.chat.whatsapp.jids import Directory
+from afteraction.collectors.chat.whatsapp.messages import DELETED, TEXT, Composer, kind_of, mark_deleted
 from afteraction.collectors.sqlite import Database, Fields
 from afteraction.schemas.rows import Message, Row
 

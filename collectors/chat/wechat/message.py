@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from typing import Literal
 from xml.etree.ElementTree import Element
 
-from afteraction.collectors.chat import wechat_xml
-from afteraction.collectors.chat.wechat_contact import is_group
-from afteraction.collectors.chat.wechat_files import FileFinder
+from afteraction.collectors.chat.wechat import app_xml
+from afteraction.collectors.chat.wechat.contact import is_group
+from afteraction.collectors.chat.wechat.files import FileFinder
 from afteraction.collectors.source import Notes
-from afteraction.schemas.encoding import decode_utf8
 from afteraction.schemas.rows import Attachment, Message
 from afteraction.schemas.times import SECOND_US, Micros, from_unix
 
@@ -56,14 +55,6 @@ class Stored:
     status: Status | None = None
     sender: str | None = None
     file_path: str | None = None
-
-
-def decode(content: bytes) -> str:
-    """UTF-8, in which Android may write an emoji as two encoded surrogates."""
-    try:
-        return content.decode("utf-8", "surrogatepass").encode("utf-16", "surrogatepass").decode("utf-16")
-    except UnicodeError:
-        return decode_utf8(content)
 
 
 def split_sender(stored: Stored) -> tuple[str | None, str | None]:
@@ -134,8 +125,8 @@ def _fill_notice(message: Message, content: str) -> list[str]:
 def _fill_app_message(message: Message, stored: Stored, notes: Notes) -> Element | None:
     app, subtype = None, stored.subtype
     try:
-        app = wechat_xml.app_message(stored.content or "")
-        subtype = wechat_xml.number(app, "type") or subtype
+        app = app_xml.app_message(stored.content or "")
+        subtype = app_xml.number(app, "type") or subtype
         _fill_from_xml(message, app, subtype)
     except ValueError as error:
         if subtype is None and (declared := _SUBTYPE.search(stored.content or "")):
@@ -162,16 +153,16 @@ def _fill_from_xml(message: Message, app: Element, subtype: int | None) -> None:
     fields = ("title",) if subtype in (FILE, RECORD) else ("title", "des", "url")
     message.other_texts = [text for name in fields if (text := app.findtext(name))]
     if subtype == RECORD:
-        message.items = wechat_xml.record_items(app)
+        message.items = app_xml.record_items(app)
 
 
 def _fill_quote(message: Message, quote: Element) -> None:
     text = quote.findtext("content")
-    if text and wechat_xml.number(quote, "type") not in (None, TEXT):
+    if text and app_xml.number(quote, "type") not in (None, TEXT):
         # Anything but text is quoted as its own XML.
         quoted_xml, text = text[max(text.find("<"), 0) :], None
         with suppress(ValueError):
-            text = wechat_xml.app_message(quoted_xml).findtext("title")
+            text = app_xml.app_message(quoted_xml).findtext("title")
     message.other_texts = [text] if text else []
     message.reply_to = quote.findtext("svrid") or None
     message.reply_to_chat = message.chat_id
@@ -179,13 +170,13 @@ def _fill_quote(message: Message, quote: Element) -> None:
     authors = filter(None, (quote.findtext("chatusr"), quote.findtext("fromusr")))
     message.reply_to_sender = next((author for author in authors if not is_group(author)), None)
     with suppress(ValueError):
-        created_s = wechat_xml.number(quote, "createtime")
+        created_s = app_xml.number(quote, "createtime")
         message.reply_to_time = from_unix(created_s, SECOND_US) if created_s else None
 
 
 def _attachment(message: Message, app: Element | None, stored_path: str | None, files: FileFinder) -> Attachment:
     app = Element("appmsg") if app is None else app
-    title, size = app.findtext("title") or None, wechat_xml.number(app, "appattach/totallen") or None
+    title, size = app.findtext("title") or None, app_xml.number(app, "appattach/totallen") or None
     declared = _MD5.fullmatch((app.findtext("md5") or "").strip().lower())
     md5 = declared[0] if declared else None
     captured = files.find(title=title, stored_path=stored_path, size=size, md5=md5)

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from afteraction.collectors.macos import imessage
-from afteraction.collectors.macos.imessage_text import History, archived_text
+from afteraction.collectors.macos.imessage.text import History, archived_text
 from afteraction.collectors.source import CapturedFolder
 from afteraction.schemas.errors import Unreadable
 from afteraction.schemas.tables import SNAPSHOT_TABLES

@@ -10,7 +10,7 @@ from datetime import datetime
 
 from afteraction.collectors.batches import Record
 from afteraction.collectors.chat.message_log import Entry, Item, Node, distinct, or_loss, present, summary
-from afteraction.collectors.chat.telegram_state import (
+from afteraction.collectors.chat.telegram.state import (
     APP,
     Content,
     Direction,

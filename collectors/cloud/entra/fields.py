@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from afteraction.collectors.batches import Record
-from afteraction.collectors.cloud.entra_times import Calendar
+from afteraction.collectors.cloud.entra.times import Calendar
 from afteraction.collectors.json_records import decode_at
 from afteraction.collectors.source import Notes
 

@@ -12,18 +12,17 @@ from pathlib import Path
 
 import zstandard
 
-from afteraction.collectors.chat.wechat_contact import AddressBook, ContactLayout, is_group, read_address_book
-from afteraction.collectors.chat.wechat_message import (
+from afteraction.collectors.chat.wechat.contact import AddressBook, ContactLayout, is_group, read_address_book
+from afteraction.collectors.chat.wechat.message import (
     SYSTEM_TYPES,
     UNSENT_STATUSES,
     Direction,
     Status,
     Stored,
-    decode,
     split_sender,
 )
 from afteraction.collectors.source import Notes, Source
-from afteraction.collectors.sqlite import Fields, open_database
+from afteraction.collectors.sqlite import Fields, open_database, stored_text
 from afteraction.schemas import limits
 from afteraction.schemas.errors import Unreadable
 from afteraction.schemas.times import SECOND_US, from_unix
@@ -117,7 +116,7 @@ class _Shard:
         content = fields.blob("message_content")
         is_packed = content and (content.startswith(_ZSTD_MAGIC) or fields.integer("WCDB_CT_message_content"))
         try:
-            return None if content is None else decode(self._unpacked(content) if is_packed else content)
+            return None if content is None else stored_text(self._unpacked(content) if is_packed else content)
         except (ValueError, zstandard.ZstdError) as error:
             self._notes.remark(fields.ref, f"the message's compressed content cannot be read: {error}")
             return None

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import accumulate, chain, pairwise
 from typing import Any
 
-from afteraction.collectors.cloud.entra_fields import APP, USER, Fields, fields_of, is_other_log, is_signin, plain
+from afteraction.collectors.cloud.entra.fields import APP, USER, Fields, fields_of, is_other_log, is_signin, plain
 from afteraction.collectors.json_records import Damage, decode_at, json_records
 from afteraction.collectors.source import Notes, Source
 from afteraction.collectors.streams import whole_text

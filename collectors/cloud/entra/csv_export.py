@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Iterator
 
-from afteraction.collectors.cloud.entra_fields import APP, APP_NAME, SERVICE, TIME, USED, USER, Fields, fields_of, plain
+from afteraction.collectors.cloud.entra.fields import APP, APP_NAME, SERVICE, TIME, USED, USER, Fields, fields_of, plain
 from afteraction.collectors.source import Notes, Source
 from afteraction.collectors.streams import whole_text
 from afteraction.schemas.errors import Unreadable

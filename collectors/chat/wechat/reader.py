@@ -6,10 +6,10 @@ WeChat publishes no format. Each layout's module names the community parser that
 import re
 from pathlib import Path
 
-from afteraction.collectors.chat import wechat_android, wechat_desktop
-from afteraction.collectors.chat.wechat_contact import AddressBook
-from afteraction.collectors.chat.wechat_files import FileFinder
-from afteraction.collectors.chat.wechat_message import Stored, rows_of
+from afteraction.collectors.chat.wechat import android, desktop
+from afteraction.collectors.chat.wechat.contact import AddressBook
+from afteraction.collectors.chat.wechat.files import FileFinder
+from afteraction.collectors.chat.wechat.message import Stored, rows_of
 from afteraction.collectors.source import Notes, Source
 from afteraction.collectors.sqlite import open_database
 from afteraction.schemas.errors import Unreadable
@@ -24,10 +24,10 @@ _VERSION_3 = r"micromsg\.db|msg_?[0-9]+\.db|wccontact_new2\.db"
 
 def looks_like(source: Source) -> bool:
     if not source.path.is_dir():
-        return _has_table(source.path, "message", *wechat_android.MESSAGE_COLUMNS)
+        return _has_table(source.path, "message", *android.MESSAGE_COLUMNS)
     files = _database_files(source)
     signs = {
-        _ANDROID: ("message", *wechat_android.MESSAGE_COLUMNS),
+        _ANDROID: ("message", *android.MESSAGE_COLUMNS),
         _SHARD: ("Name2Id", "user_name"),
         _CONTACTS: ("contact", "username", "nick_name"),
     }
@@ -50,16 +50,16 @@ def read(source: Source, notes: Notes) -> list[Row]:
 
 def _read_layout(source: Source, notes: Notes) -> tuple[list[Stored], AddressBook]:
     if not source.path.is_dir():
-        return wechat_android.read(source.path, source.name, notes)
+        return android.read(source.path, source.name, notes)
     files = _database_files(source)
-    android, shards, contacts = (_named(files, name) for name in (_ANDROID, _SHARD, _CONTACTS))
-    accounts = len(android) + max(len(contacts), len({path.parent for path in shards.values()}))
+    phones, shards, contacts = (_named(files, name) for name in (_ANDROID, _SHARD, _CONTACTS))
+    accounts = len(phones) + max(len(contacts), len({path.parent for path in shards.values()}))
     if accounts > 1:
         raise Unreadable(f"{source.name} holds the databases of several WeChat accounts or copies; give one's folder")
-    for name, path in android.items():
-        return wechat_android.read(path, name, notes)
+    for name, path in phones.items():
+        return android.read(path, name, notes)
     if accounts:
-        return wechat_desktop.read(wechat_desktop.Databases(shards, contacts, _named(files, _SESSIONS)), source, notes)
+        return desktop.read(desktop.Databases(shards, contacts, _named(files, _SESSIONS)), source, notes)
     if _named(files, _VERSION_3):
         raise Unreadable(f"{source.name} has the layout of WeChat 3.x, which is not read; capture 4.x or Android")
     raise Unreadable(

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from afteraction.collectors.chat import whatsapp_legacy, whatsapp_messages
-from afteraction.collectors.chat.whatsapp_chats import Chats
-from afteraction.collectors.chat.whatsapp_jids import Directory
-from afteraction.collectors.chat.whatsapp_settings import Preferences, Profiles, read_preferences, read_profiles
+from afteraction.collectors.chat.whatsapp import legacy, messages
+from afteraction.collectors.chat.whatsapp.chats import Chats
+from afteraction.collectors.chat.whatsapp.jids import Directory
+from afteraction.collectors.chat.whatsapp.settings import Preferences, Profiles, read_preferences, read_profiles
 from afteraction.collectors.source import Notes, Source
 from afteraction.collectors.sqlite import Database, is_database, open_database
 from afteraction.schemas.errors import Unreadable
@@ -26,8 +26,8 @@ def looks_like(source: Source) -> bool:
     return is_database(
         source.path / _STORE if source.path.is_dir() else source.path,
         lambda database: (
-            database.has("message", *whatsapp_messages.REQUIRED)
-            or database.has("messages", *whatsapp_legacy.REQUIRED)
+            database.has("message", *messages.REQUIRED)
+            or database.has("messages", *legacy.REQUIRED)
             or database.has("wa_contacts", "jid")
         ),
     )
@@ -61,9 +61,9 @@ def _contacts_alone(source: Source, notes: Notes, database: Database) -> list[Ro
 
 def _require_messages(database: Database) -> None:
     if database.has("messages"):
-        database.require(_WHAT, "messages", *whatsapp_legacy.REQUIRED)
+        database.require(_WHAT, "messages", *legacy.REQUIRED)
     if database.has("message") or not database.has("messages"):
-        database.require(_WHAT, "message", *whatsapp_messages.REQUIRED)
+        database.require(_WHAT, "message", *messages.REQUIRED)
         database.require(_WHAT, "chat", "jid_row_id")
         database.require(_WHAT, "jid", "user", "server")
 
@@ -98,12 +98,12 @@ def _beside(source: Source, notes: Notes, file: str, convert: Callable[[Database
 
 
 def _messages(source: Source, notes: Notes, database: Database, directory: Directory, chats: Chats) -> list[Row]:
-    composer = whatsapp_messages.Composer(source, notes, directory, chats)
-    rows = whatsapp_messages.MessageReader(database, directory, chats, composer).rows()
-    if legacy := whatsapp_legacy.LegacyReader(database, directory, composer).rows():
+    composer = messages.Composer(source, notes, directory, chats)
+    rows = messages.MessageReader(database, directory, chats, composer).rows()
+    if legacy_rows := legacy.LegacyReader(database, directory, composer).rows():
         # While the app moves to the current schema, a message can be in both tables.
         moved = {row.key for row in rows}
-        rows += [row for row in legacy if row.key not in moved]
+        rows += [row for row in legacy_rows if row.key not in moved]
     for row in rows:
         if isinstance(row, Message) and row.status is None:
             notes.remark(row.ref, "the message's status code has no known meaning, so whether it went out is unknown")

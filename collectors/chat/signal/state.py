@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from afteraction.collectors.chat.message_log import distinct, earlier_texts, present
-from afteraction.collectors.chat.signal_message import MILLISECOND_US, Person, Version
+from afteraction.collectors.chat.signal.message import MILLISECOND_US, Person, Version
 from afteraction.schemas.rows import Attachment, Chat, Message, Row
 from afteraction.schemas.times import Micros
 

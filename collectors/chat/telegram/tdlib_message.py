@@ -6,7 +6,7 @@ Schema: https://github.com/tdlib/td/blob/master/td/generate/scheme/td_api.tl
 import re
 
 from afteraction.collectors.chat.message_log import Node, distinct, present
-from afteraction.collectors.chat.telegram_state import Content, Direction, Kind, Status, new_message
+from afteraction.collectors.chat.telegram.state import Content, Direction, Kind, Status, new_message
 from afteraction.collectors.source import Source
 from afteraction.schemas.rows import Attachment, Message
 from afteraction.schemas.times import SECOND_US

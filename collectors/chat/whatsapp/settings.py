@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from afteraction.collectors.chat.whatsapp_jids import Directory, is_person
+from afteraction.collectors.chat.whatsapp.jids import Directory, is_person
 from afteraction.collectors.source import Source
 from afteraction.collectors.sqlite import Database, Fields
 from afteraction.schemas import times
