@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 
 from afteraction.collectors import registry
-from afteraction.collectors.android import logcat_bugreport
+from afteraction.collectors.android.logcat import bugreport
 from afteraction.collectors.json_records import decode_at
 from afteraction.collectors.source import Notes, Source
 from afteraction.collectors.sqlite import open_database
@@ -76,7 +76,7 @@ def _numbered_record(source: Source, number: int) -> str | None:
 @contextmanager
 def _text_of(source: Source, *, is_zipped: bool) -> Iterator[Source]:
     if is_zipped:
-        with logcat_bugreport.unzipped(source) as report:
+        with bugreport.unzipped(source) as report:
             yield report
     else:
         yield source

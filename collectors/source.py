@@ -93,6 +93,8 @@ class Source:
     files: CapturedFolder | None = None
     # For the kinds that a task file describes: the source's name there, and its description.
     declared: tuple[str, Declaration] | None = None
+    # The token of the marker that the recorder logged as the episode began. What precedes it is of earlier episodes.
+    opening_marker: str | None = None
     # How much of a log is parsed at once. It never changes the result.
     block_bytes: int = 8 << 20
 
@@ -155,6 +157,12 @@ class Notes:
     continued: bool = False
     # Why a snapshot's rows may not be the device's real state, so that no check may rest on them.
     unreliable: str | None = None
+    # The line of the opening marker that `Source` names. None until it is read, and if it is absent.
+    before_marker_lines: int | None = None
+    # How many of the records yielded so far precede that marker: the first ones, or all if it is absent.
+    before_marker_records: int = 0
+    # The host times at which the recorder wrote into the log that it was still running.
+    heartbeats_us: list[int] = field(default_factory=list)
     # Bytes found inside the source that rules may need, such as a picture in a database, by SHA-256.
     extracted: dict[str, bytes] = field(default_factory=dict)
 

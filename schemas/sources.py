@@ -50,6 +50,7 @@ def _kind(name: str, reader: str, file_name: str, about: str, *tables: str, **tr
 _CHAT = ("messages", "attachments", "chats")
 _LOGCAT_ASPECTS = {
     "events": "it lacks the events buffer; capture it with `logcat -b all`",
+    "radio": "it lacks the radio buffer, which shows each SMS being sent; capture it with `logcat -b all`",
     "adbd": "adbd was not logging commands; set debug.adbd.logging to `service`, then run any command",
 }
 _ESLOGGER_ASPECTS = {

@@ -1,0 +1,48 @@
+"""Recovers an event's fields from its rendered message, for containers that keep them nowhere else."""
+
+import re
+
+from afteraction.collectors.windows.sysmon.events import Data
+
+_FIELD = re.compile(r"^([A-Z]\w*): ?(.*)", re.MULTILINE)
+# What Windows prints for a field that the writer's version of Sysmon did not have.
+_UNFILLED = re.compile(r"%\d+")
+_COMMAND_LINE, _AFTER_COMMAND_LINE = "\nCommandLine: ", "\nCurrentDirectory: "
+_CLEARED_IN_ENGLISH = re.compile(r"The (.+?) log file was cleared")
+_CLEARED_IN_ANY_LANGUAGE = re.compile(r"Microsoft-Windows-Sysmon/Operational|(?<![\w/-])System(?![\w/-])")
+_SUBJECT = {
+    "SubjectUserName": re.compile(r"Account Name:[ \t]*([^\r\n]+)"),
+    "SubjectDomainName": re.compile(r"Domain Name:[ \t]*([^\r\n]+)"),
+}
+
+
+def sysmon_fields(message: str) -> Data:
+    """The `Name: value` lines below the title.
+
+    A process can put such lines in its own command line. So all that might be the command line is taken as that,
+    and the fields after it are left out if it is unclear where they begin.
+    """
+    before, has_command, rest = message.replace("\r\n", "\n").partition(_COMMAND_LINE)
+    command, has_end, after = rest.rpartition(_AFTER_COMMAND_LINE)
+    if not has_end:
+        command = rest
+    elif _AFTER_COMMAND_LINE not in command:
+        before += _AFTER_COMMAND_LINE + after
+    fields = {name: value for name, value in reversed(_FIELD.findall(before)) if not _UNFILLED.fullmatch(value)}
+    return fields | {"CommandLine": command} if has_command else fields
+
+
+def leading_field(message: str | None, label: str) -> str | None:
+    """The value after `label`, for a field that precedes any text of the process's own."""
+    _, found, rest = (message or "").partition(label)
+    return rest.partition("\n")[0].partition("\r")[0] if found else None
+
+
+def clearing_fields(message: str) -> Data:
+    """Which log was cleared and by whom, as far as the message of event 104 or 1102 says."""
+    fields = {name: found[1].strip() for name, pattern in _SUBJECT.items() if (found := pattern.search(message))}
+    if english := _CLEARED_IN_ENGLISH.match(message):
+        fields["Channel"] = english[1]
+    elif named := _CLEARED_IN_ANY_LANGUAGE.search(message):
+        fields["Channel"] = named[0]
+    return fields
