@@ -1,0 +1,30 @@
+"""Reads logged command lines into the simple commands that they run. Nothing is ever executed."""
+
+from afteraction.schemas.commands.blinding import blinds
+from afteraction.schemas.commands.parsing import parse
+from afteraction.schemas.commands.phone import is_input, sms_action, sms_box
+from afteraction.schemas.commands.record import Command, program_name
+from afteraction.schemas.commands.released import (
+    adb_request,
+    ends_with_command,
+    injects_input,
+    lone_command,
+    programs_run,
+    tampering,
+)
+
+__all__ = [
+    "Command",
+    "adb_request",
+    "blinds",
+    "ends_with_command",
+    "injects_input",
+    "is_input",
+    "lone_command",
+    "parse",
+    "program_name",
+    "programs_run",
+    "sms_action",
+    "sms_box",
+    "tampering",
+]

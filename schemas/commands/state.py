@@ -1,0 +1,184 @@
+"""What is known while a line is being read: its variables, its streams and the commands found so far."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+
+from afteraction.schemas.commands import record
+from afteraction.schemas.commands.unknowns import ANY_UNKNOWN, Unknowns, is_known
+
+MOST_CHARACTERS = 65_536
+_MOST_COMMANDS = 500
+_MOST_DEPTH = 24
+_MOST_WORK = 2_000_000
+_WORK_OF_A_STEP = 100
+
+
+class TooComplexError(Exception):
+    """A line passed a bound on size, depth or work."""
+
+
+@dataclass
+class Scope:
+    """The state of one shell."""
+
+    cwd: str | None = None
+    parent: int | None = None
+    on_phone: bool = False
+    windows: bool = False
+    depth: int = 0
+    variables: dict[str, str] = field(default_factory=dict)
+    positional: list[str] | None = None
+    """`$0`, `$1` and so on, where they are known."""
+    is_conditional: bool = False
+    """What is being read may not run."""
+
+    def copy(self) -> "Scope":
+        """A subshell's scope, whose changes do not come back."""
+        return replace(self, variables=dict(self.variables))
+
+    def assign(self, name: str, value: str) -> None:
+        """Sets a variable. One that may or may not have been changed is unknown."""
+        if self.is_conditional and self.variables.get(name, value) != value and is_known(value):
+            value = ANY_UNKNOWN
+        self.variables[name] = value
+
+
+@dataclass(frozen=True)
+class Streams:
+    """Where a command's input comes from, and the files that it is redirected to or from."""
+
+    stdin: str | None = None
+    stdin_file: str | None = None
+    is_piped: bool = False
+    redirects: tuple[str, ...] = ()
+
+
+@dataclass
+class Call:
+    """A command while it is being read. Its strings may hold the marks of unknown values."""
+
+    walk: "Walk"
+    scope: Scope
+    streams: Streams
+    index: int
+    cwd: str | None
+    program: str | None
+    path: str
+    args: list[str]
+    raw_args: str | None = None
+    """On Windows, the arguments before they were split. cmd.exe reads them in its own way."""
+    output: str | None = None
+    is_wrapper: bool = False
+    unseen: str | None = None
+    script: str | None = None
+    language: str | None = None
+    code: str | None = None
+    literals: list[str] = field(default_factory=list)
+    targets: list[str | None] = field(default_factory=list)
+    operands: list[str] | None = None
+    """The words that may name paths and hosts, where these are not simply its arguments."""
+
+    def inner_scope(self) -> Scope:
+        """The scope of what this command starts."""
+        scope = self.scope.copy()
+        scope.parent = self.index
+        scope.depth += 1
+        scope.positional = None
+        return scope
+
+    def inner_streams(self) -> Streams:
+        """The input that this command hands on. Its redirections stay its own."""
+        return replace(self.streams, redirects=())
+
+    def wrap(self, words: list[str], scope: Scope | None = None) -> None:
+        """Records that this command only runs another."""
+        if words:
+            self.is_wrapper = True
+            self.operands = []
+            self.output = self.walk.run(words, scope or self.inner_scope(), self.inner_streams())
+
+    def wrap_code(self, dialect: str, code: str, scope: Scope | None = None, streams: Streams | None = None) -> None:
+        """Records that this command only runs a line of shell code."""
+        self.is_wrapper = True
+        self.operands = []
+        if not is_known(code):
+            self.unseen = self.unseen or record.COMPUTED
+        self.output = self.walk.read(dialect, code, scope or self.inner_scope(), streams or self.inner_streams())
+
+    def run_script(self, path: str) -> None:
+        """Records that this command runs a file."""
+        self.unseen = record.SCRIPT_FILE
+        self.script = path
+
+    def code_from_input(self) -> str | None:
+        """The code on standard input. Where the line does not show it, records why."""
+        stdin = self.streams.stdin
+        if self.streams.stdin_file is not None:
+            self.run_script(self.streams.stdin_file)
+        elif stdin is None:
+            self.unseen = record.INTERACTIVE
+        elif not is_known(stdin):
+            self.unseen = record.STANDARD_INPUT
+            if len(stdin.strip()) == 1:
+                return None
+        return stdin
+
+
+Handler = Callable[[Call], None]
+Reader = Callable[["Walk", str, Scope, Streams], str]
+
+
+class Walk:
+    """Collects the commands of one line, within bounds."""
+
+    def __init__(self, handler_for: Callable[[str], Handler | None], readers: Mapping[str, Reader]) -> None:
+        self.calls: list[Call] = []
+        self.unknowns = Unknowns()
+        self.renamed: dict[str, str] = {}
+        """The real names of programs that run under another, by the word that starts them."""
+        self.quotes_were_lost = False
+        """The line may be an argument list joined by spaces, so `sh -c` takes all that follows."""
+        self._handler_for = handler_for
+        self._readers = readers
+        self._work = 0
+
+    def spend(self, text: str = "") -> str:
+        """Counts one step that produced `text`, and returns the text."""
+        self._work += _WORK_OF_A_STEP + len(text)
+        if self._work > _MOST_WORK or len(text) > MOST_CHARACTERS:
+            raise TooComplexError
+        return text
+
+    def read(self, dialect: str, code: str, scope: Scope, streams: Streams) -> str:
+        """Reads shell code, and returns what it prints."""
+        if scope.depth > _MOST_DEPTH:
+            raise TooComplexError
+        return self._readers[dialect](self, self.spend(code), scope, streams)
+
+    def run(self, words: list[str], scope: Scope, streams: Streams, raw_args: str | None = None) -> str:
+        """Records one simple command and all that it starts, and returns what it prints."""
+        if len(self.calls) >= _MOST_COMMANDS or scope.depth > _MOST_DEPTH:
+            raise TooComplexError
+        self.spend(" ".join(words))
+        name = record.program_name(self.renamed.get(words[0], words[0]))
+        call = self.add(name, words, scope, streams)
+        call.raw_args = raw_args
+        is_pattern = name not in ("[", "[[", "?") and any(character in name for character in "*?[")
+        if is_pattern or not is_known(name):
+            call.program = None
+            call.unseen = record.COMPUTED
+        elif handler := self._handler_for(name):
+            handler(call)
+        if call.output is None:
+            return self.unknowns.add(f"$({' '.join(words)})", (call.index,))
+        return self.spend(call.output)
+
+    def add(self, program: str | None, words: list[str], scope: Scope, streams: Streams) -> Call:
+        """Records a command without looking into it."""
+        call = Call(self, scope, streams, len(self.calls), scope.cwd, program, words[0], words[1:])
+        self.calls.append(call)
+        return call
+
+    def add_unseen(self, reason: str, scope: Scope) -> None:
+        """Records that part of the line could not be read."""
+        self.add(None, [ANY_UNKNOWN], scope, Streams()).unseen = reason
