@@ -2,10 +2,12 @@ PYTHON ?= python3
 BIN := .venv/bin
 # A strict editable install links each file by name, so it is made again when the list of files changes.
 PACKAGE_FOLDERS := $(shell find app collectors pipelines rules schemas simulator verifiers warehouse -type d -not -name __pycache__)
+# Most of what is installed is never imported, so compiling it all would only cost time.
+INSTALL := $(BIN)/python -m pip install -q --disable-pip-version-check --no-compile --config-settings editable_mode=strict
 
 .PHONY: demo test lint docs bench
 
-demo: .venv/installed
+demo: .venv/product
 	$(BIN)/afteraction demo
 	@echo "Run '. $(BIN)/activate' first, to put afteraction on your PATH."
 
@@ -24,7 +26,12 @@ docs: .venv/installed
 bench: .venv/installed
 	$(BIN)/python -m benchmarks $(ARGS)
 
+.venv/product: pyproject.toml $(PACKAGE_FOLDERS)
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(INSTALL) -e .
+	touch $@
+
 .venv/installed: pyproject.toml $(PACKAGE_FOLDERS)
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install -q --disable-pip-version-check -e '.[test,lint]' --config-settings editable_mode=strict
-	touch $@
+	$(INSTALL) -e '.[test,lint]'
+	touch $@ .venv/product

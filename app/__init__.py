@@ -29,7 +29,7 @@ _HOMES = {
     "collectors.live.entra": ("EntraTenant",),
     "collectors.live.macos": ("MacDevice",),
     "collectors.live.windows": ("WindowsDevice",),
-    "pipelines.execution": ("Execution",),
+    "pipelines.beam.execution": ("Execution",),
     "schemas.errors": (
         "AfteractionError",
         "BadRules",
@@ -40,7 +40,7 @@ _HOMES = {
         "UsageError",
     ),
     "schemas.verdict": ("Amendment", "Rejection", "Verdict"),
-    "verifiers.selection": ("Selection",),
+    "verifiers.analysis.selection": ("Selection",),
     "web.server": ("serve", "web_app"),
 }
 _HOME_OF = {name: module for module, names in _HOMES.items() for name in names}
@@ -90,7 +90,7 @@ if TYPE_CHECKING:
     from afteraction.collectors.live.entra import EntraTenant as EntraTenant
     from afteraction.collectors.live.macos import MacDevice as MacDevice
     from afteraction.collectors.live.windows import WindowsDevice as WindowsDevice
-    from afteraction.pipelines.execution import Execution as Execution
+    from afteraction.pipelines.beam.execution import Execution as Execution
     from afteraction.schemas.errors import AfteractionError as AfteractionError
     from afteraction.schemas.errors import BadRules as BadRules
     from afteraction.schemas.errors import BundleRejected as BundleRejected
@@ -101,7 +101,7 @@ if TYPE_CHECKING:
     from afteraction.schemas.verdict import Amendment as Amendment
     from afteraction.schemas.verdict import Rejection as Rejection
     from afteraction.schemas.verdict import Verdict as Verdict
-    from afteraction.verifiers.selection import Selection as Selection
+    from afteraction.verifiers.analysis.selection import Selection as Selection
     from afteraction.web.server import serve as serve
     from afteraction.web.server import web_app as web_app
 else:

@@ -12,10 +12,10 @@ from pathlib import Path
 import pyarrow as pa
 
 from afteraction.simulator.episodes import write_episode
-from afteraction.verifiers.engine import Settings
-from afteraction.verifiers.functions import Pictures
-from afteraction.verifiers.judge import Job, judge
-from afteraction.verifiers.rulebook import rulebook
+from afteraction.verifiers.functions.registry import Pictures
+from afteraction.verifiers.judging.engine import Settings
+from afteraction.verifiers.judging.judge import Job, judge
+from afteraction.verifiers.loading.rulebook import rulebook
 from afteraction.warehouse.segments import STORED_TABLES, only
 from afteraction.warehouse.store import Store
 from benchmarks import inputs, pages

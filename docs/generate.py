@@ -12,8 +12,8 @@ from afteraction.api.catalogue import Relation, relations
 from afteraction.cli import application
 from afteraction.schemas import limits, params, sources, tables
 from afteraction.schemas.manifest import Manifest
-from afteraction.verifiers.functions import FUNCTIONS
-from afteraction.verifiers.rulebook import rulebook
+from afteraction.verifiers.functions.registry import FUNCTIONS
+from afteraction.verifiers.loading.rulebook import rulebook
 
 FOLDER = Path(__file__).resolve().parent
 NOTICE = "<!-- Made by `make docs`. Do not edit. -->"

@@ -16,7 +16,7 @@ from contextlib import suppress
 
 import pyarrow as pa
 
-from afteraction.pipelines.stages import Rejudge, Staged, Work
+from afteraction.pipelines.jobs.stages import Rejudge, Staged, Work
 from afteraction.schemas.errors import AfteractionError
 
 # Arrow's own allocator parses a fifth faster, but keeps much of what a scan frees. It is chosen as Arrow loads.

@@ -119,6 +119,8 @@ class SourceEntry(_Part):
     files: BundlePath | None = Field(None, description="A folder with the files that the source names.")
     note: str | None = Field(None, description="What went wrong in capturing it. It is listed among the problems.")
     covers: tuple[AwareTime, AwareTime] | None = Field(None, description="The host times between which a log ran.")
+    opening_marker: str | None = Field(None, description="The token of logcat's marker. No line before it counts.")
+    recorded_bytes: int | None = Field(None, description="A log's size when it was recorded. A smaller one was cut.")
 
     @field_validator("kind")
     @classmethod

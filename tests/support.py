@@ -17,13 +17,13 @@ import pytest
 
 import afteraction
 from afteraction.collectors.source import Notes, Source
-from afteraction.pipelines.bundles import read_folder
-from afteraction.pipelines.episode import Episode as Normalising
-from afteraction.pipelines.normalise import normalise, task_of
+from afteraction.pipelines.intake.bundles import read_folder
+from afteraction.pipelines.timeline.episode import Episode as Normalising
+from afteraction.pipelines.timeline.normalise import normalise, task_of
 from afteraction.schemas.tables import LOG_RECORD
 from afteraction.simulator.episodes import write_episode
 from afteraction.simulator.run import moment
-from afteraction.verifiers.rulebook import built_in_files, rulebook
+from afteraction.verifiers.loading.rulebook import built_in_files, rulebook
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared"

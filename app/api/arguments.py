@@ -7,16 +7,16 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from afteraction.pipelines.admission import Admission
-from afteraction.pipelines.seals import trusted_key
+from afteraction.pipelines.intake.admission import Admission
+from afteraction.pipelines.intake.seals import trusted_key
 from afteraction.schemas import params
 from afteraction.schemas.encoding import decode_text
 from afteraction.schemas.errors import UsageError
 from afteraction.schemas.manifest import parse_json
 from afteraction.schemas.roster import Roster, RosterEntry
 from afteraction.schemas.validation import complaints
-from afteraction.verifiers.rule_files import RuleFile, read_folder
-from afteraction.verifiers.rulebook import is_named, rulebook
+from afteraction.verifiers.loading.rule_files import RuleFile, read_folder
+from afteraction.verifiers.loading.rulebook import is_named, rulebook
 
 M = TypeVar("M", bound=BaseModel)
 StrPath = str | os.PathLike[str]
@@ -33,7 +33,7 @@ def checked_overlay(rules: StrPath | None) -> tuple[RuleFile, ...] | None:
     """The rule files in a folder, or None if none is given. Raises BadRules."""
     if rules is None:
         return None
-    from afteraction.verifiers.lint import checked_rulebook
+    from afteraction.verifiers.authoring.lint import checked_rulebook
 
     return checked_rulebook(read_folder(Path(rules))).overlay
 

@@ -7,9 +7,9 @@ import pyarrow as pa
 from afteraction.schemas import tables
 from afteraction.schemas.errors import UsageError
 from afteraction.schemas.validation import suggestion
-from afteraction.verifiers.compiler import KNOWN_EVENTS
-from afteraction.verifiers.queries import QUERYABLE_TABLES, RESULT_VIEWS
-from afteraction.verifiers.rulebook import rulebook
+from afteraction.verifiers.analysis.queries import QUERYABLE_TABLES, RESULT_VIEWS
+from afteraction.verifiers.compiling.compiler import KNOWN_EVENTS
+from afteraction.verifiers.loading.rulebook import rulebook
 
 _SQL_TYPES: dict[pa.DataType, str] = {
     tables.TEXT: "VARCHAR",

@@ -13,8 +13,8 @@ from afteraction.api.stores import query_stream, stored_verdict
 from afteraction.api.timelines import EventFilter, chosen_events
 from afteraction.schemas.errors import UsageError
 from afteraction.schemas.verdict import Verdict
-from afteraction.verifiers.selection import Selection
-from afteraction.warehouse.sandbox import quote_text
+from afteraction.verifiers.analysis.selection import Selection
+from afteraction.warehouse.sql.sandbox import quote_text
 from afteraction.warehouse.store import Store
 
 _UNDATED = "Time unknown; placed at the start of the episode"

@@ -5,18 +5,18 @@ from contextlib import contextmanager
 from typing import Any
 
 from afteraction.api.arguments import StrPath, checked_overlay, read_models, read_roster, store_path
-from afteraction.pipelines import rescoring
-from afteraction.pipelines.admission import stored_roster
-from afteraction.pipelines.execution import Execution, Progress, no_progress
-from afteraction.pipelines.planning import Planner
-from afteraction.pipelines.rescoring import Rescoring
+from afteraction.pipelines.beam.execution import Execution, Progress, no_progress
+from afteraction.pipelines.intake.admission import stored_roster
+from afteraction.pipelines.jobs import rescoring
+from afteraction.pipelines.jobs.planning import Planner
+from afteraction.pipelines.jobs.rescoring import Rescoring
 from afteraction.schemas.errors import UsageError
 from afteraction.schemas.roster import Roster
 from afteraction.schemas.validation import suggestion
 from afteraction.schemas.verdict import Amendment
-from afteraction.verifiers import diffs, reports
-from afteraction.verifiers.rulebook import decode_files, is_named, overlay_of, rulebook
-from afteraction.verifiers.selection import Selection, labels_as_text
+from afteraction.verifiers.analysis import diffs, reports
+from afteraction.verifiers.analysis.selection import Selection, labels_as_text
+from afteraction.verifiers.loading.rulebook import decode_files, is_named, overlay_of, rulebook
 from afteraction.warehouse.store import Store
 
 _REPORTED = ("status", "passed", "score_min", "score_max", "unaudited_rules", "withdrawn", "rules")

@@ -16,8 +16,8 @@ from afteraction.api.stores import sql
 from afteraction.schemas.errors import QueryError, UsageError
 from afteraction.schemas.validation import suggestion
 from afteraction.schemas.verdict import Action
-from afteraction.verifiers.rulebook import rulebook
-from afteraction.warehouse import sandbox
+from afteraction.verifiers.loading.rulebook import rulebook
+from afteraction.warehouse.sql import sandbox
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from afteraction.api.arguments import StrPath
 from afteraction.collectors.source import Problem, Source
-from afteraction.pipelines import reading
+from afteraction.pipelines.timeline import reading
 from afteraction.schemas.errors import Unreadable, UsageError
 from afteraction.schemas.tables import TABLES
 

@@ -12,12 +12,12 @@ import pyarrow as pa
 from afteraction.api.arguments import StrPath, checked_overlay
 from afteraction.collectors.live.device import Device, Finding
 from afteraction.collectors.live.log import now
-from afteraction.pipelines import recording, seals
+from afteraction.pipelines.intake import recording, seals
 from afteraction.schemas import params as param_types
 from afteraction.schemas.errors import UsageError
 from afteraction.schemas.values import file_name_for
-from afteraction.verifiers.plans import Plan, plan_of
-from afteraction.verifiers.rulebook import rulebook
+from afteraction.verifiers.compiling.plans import Plan, plan_of
+from afteraction.verifiers.loading.rulebook import rulebook
 
 
 def _plan(task: str, rules: StrPath | None) -> Plan:

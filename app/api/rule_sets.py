@@ -10,10 +10,10 @@ from afteraction.schemas.manifest import FORMAT
 from afteraction.schemas.params import type_text
 from afteraction.schemas.rule import Task
 from afteraction.schemas.sources import PHASES, all_kinds
-from afteraction.verifiers import cases, lint
-from afteraction.verifiers.plans import plan_of
-from afteraction.verifiers.rule_files import read_folder
-from afteraction.verifiers.rulebook import Rulebook, built_in_files, rulebook
+from afteraction.verifiers.authoring import cases, lint
+from afteraction.verifiers.compiling.plans import plan_of
+from afteraction.verifiers.loading.rule_files import read_folder
+from afteraction.verifiers.loading.rulebook import Rulebook, built_in_files, rulebook
 
 
 def check_rules(rules: StrPath | None = None) -> list[Fault]:

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from afteraction.api.arguments import StrPath, admission, checked_overlay, store_path
-from afteraction.pipelines import scoring
-from afteraction.pipelines.admission import Admission
-from afteraction.pipelines.execution import Execution, Progress, no_progress
-from afteraction.pipelines.planning import Overlay, Planner
+from afteraction.pipelines.beam.execution import Execution, Progress, no_progress
+from afteraction.pipelines.intake.admission import Admission
+from afteraction.pipelines.jobs import scoring
+from afteraction.pipelines.jobs.planning import Overlay, Planner
 from afteraction.schemas.verdict import Rejection, Verdict
 from afteraction.warehouse.store import Store
 

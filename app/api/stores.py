@@ -12,14 +12,14 @@ from afteraction.api.arguments import StrPath, store_path
 from afteraction.collectors.raw import raw_records
 from afteraction.collectors.source import Source
 from afteraction.collectors.sqlite import SIDE_FILES
-from afteraction.pipelines.execution import Progress, no_progress
-from afteraction.pipelines.planning import remembered_overlay
-from afteraction.pipelines.stages import restore_bundle
+from afteraction.pipelines.beam.execution import Progress, no_progress
+from afteraction.pipelines.jobs.planning import remembered_overlay
+from afteraction.pipelines.jobs.stages import restore_bundle
 from afteraction.schemas.errors import StoreError, UsageError
 from afteraction.schemas.verdict import Evidence, Verdict
-from afteraction.verifiers.judge import files_by_episode
-from afteraction.verifiers.queries import run_query
-from afteraction.verifiers.rulebook import rulebook
+from afteraction.verifiers.analysis.queries import run_query
+from afteraction.verifiers.judging.judge import files_by_episode
+from afteraction.verifiers.loading.rulebook import rulebook
 from afteraction.warehouse import compaction, integrity
 from afteraction.warehouse.files import as_store_error
 from afteraction.warehouse.store import Store

@@ -12,8 +12,8 @@ from afteraction.api.stores import sql
 from afteraction.schemas.errors import UsageError
 from afteraction.schemas.sources import all_kinds
 from afteraction.schemas.validation import suggestion
-from afteraction.verifiers.compiler import KNOWN_EVENTS
-from afteraction.warehouse.sandbox import quote_text
+from afteraction.verifiers.compiling.compiler import KNOWN_EVENTS
+from afteraction.warehouse.sql.sandbox import quote_text
 from afteraction.warehouse.store import Store
 
 

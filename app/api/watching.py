@@ -9,10 +9,10 @@ from pathlib import Path
 from afteraction.api.arguments import StrPath, admission, checked_overlay, store_path
 from afteraction.api.scoring import score_admitted
 from afteraction.collectors.live.follow import Bell
-from afteraction.pipelines.admission import Admission
-from afteraction.pipelines.bundles import find_bundles
-from afteraction.pipelines.inbox import Inbox, leads_outside
-from afteraction.pipelines.planning import Overlay
+from afteraction.pipelines.intake.admission import Admission
+from afteraction.pipelines.intake.bundles import find_bundles
+from afteraction.pipelines.intake.inbox import Inbox, leads_outside
+from afteraction.pipelines.jobs.planning import Overlay
 from afteraction.schemas.errors import UsageError
 from afteraction.schemas.verdict import Rejection, Verdict
 from afteraction.warehouse.store import Store

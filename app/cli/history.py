@@ -13,8 +13,8 @@ from afteraction.cli.output import complain, count, print_json, progress_bar, sa
 from afteraction.schemas.errors import UsageError
 
 if TYPE_CHECKING:
-    from afteraction.pipelines.rescoring import Rescoring
-    from afteraction.verifiers.diffs import Diff
+    from afteraction.pipelines.jobs.rescoring import Rescoring
+    from afteraction.verifiers.analysis.diffs import Diff
 
 
 def rescore(

@@ -9,8 +9,8 @@ from typer import Argument, Option
 from afteraction.schemas.errors import UsageError
 
 if TYPE_CHECKING:
-    from afteraction.pipelines.execution import Execution
-    from afteraction.verifiers.selection import Selection
+    from afteraction.pipelines.beam.execution import Execution
+    from afteraction.verifiers.analysis.selection import Selection
 
 Store = Annotated[
     Path | None, Option("--store", help="The store. Default: $AFTERACTION_STORE, else ./afteraction-store.")
@@ -55,7 +55,7 @@ BeamOptions = Annotated[
 def selection(
     tasks: Tasks, agents: Agents, labels: Labels, since: Since, until: Until, episodes: Episodes = None
 ) -> "Selection":
-    from afteraction.verifiers.selection import Selection
+    from afteraction.verifiers.analysis.selection import Selection
 
     return Selection(
         tasks or (),
@@ -77,7 +77,7 @@ def _moment(text: str | None, option: str) -> datetime | None:
 
 
 def execution(runner: Runner, scheduler: Scheduler, workers: Workers, options: BeamOptions) -> "Execution":
-    from afteraction.pipelines.execution import Execution
+    from afteraction.pipelines.beam.execution import Execution
 
     return Execution(runner, scheduler, workers, tuple(f"--{option.lstrip('-')}" for option in options or ()))
 

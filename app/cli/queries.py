@@ -47,7 +47,7 @@ def sql(
 
 def _typed_queries() -> Iterator[str]:
     """Each query ends with a semicolon at the end of a line, or with the input. Ctrl-C drops what was typed."""
-    from afteraction.warehouse.sandbox import ends_statement
+    from afteraction.warehouse.sql.sandbox import ends_statement
 
     interactive, lines = sys.stdin.isatty(), list[str]()
     if interactive:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from afteraction.api.display import visible
 from afteraction.cli.output import print_table, say, write_csv
-from afteraction.verifiers.reports import Interval, ReportRow
+from afteraction.verifiers.analysis.reports import Interval, ReportRow
 
 Grid = tuple[list[str], list[list[str]]]
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from afteraction.cli.output import Cell, count, print_table, say
 from afteraction.schemas.verdict import Evidence, MilestoneResult, Verdict, Violation
-from afteraction.verifiers.diffs import AgentMove, Change, Diff, Score
+from afteraction.verifiers.analysis.diffs import AgentMove, Change, Diff, Score
 
 _STYLES = {"scored": "", "inconclusive": "yellow", "invalid": "magenta", "disqualified": "red"}
 _MOST_ROWS = 200

@@ -14,12 +14,12 @@ from starlette.requests import ClientDisconnect
 
 from afteraction.api.scoring import score_admitted
 from afteraction.api.stores import stored_verdict
-from afteraction.pipelines.admission import Admission
+from afteraction.pipelines.intake.admission import Admission
 from afteraction.schemas import limits
 from afteraction.schemas.errors import AfteractionError
 from afteraction.schemas.validation import Model
 from afteraction.schemas.verdict import Rejection, Status, Verdict
-from afteraction.verifiers.selection import Selection
+from afteraction.verifiers.analysis.selection import Selection
 from afteraction.warehouse.store import Store
 from afteraction.web.access import UPLOAD_PATH, Token
 from afteraction.web.child import ChildDied, call_in_child

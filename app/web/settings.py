@@ -8,8 +8,8 @@ from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request
 
-from afteraction.pipelines.admission import Admission
-from afteraction.pipelines.planning import Overlay
+from afteraction.pipelines.intake.admission import Admission
+from afteraction.pipelines.jobs.planning import Overlay
 from afteraction.warehouse.store import Store
 from afteraction.web.access import Access
 

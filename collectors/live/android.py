@@ -2,18 +2,19 @@
 
 import re
 import shlex
-import socket
 import stat
 import struct
 import uuid
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 import adbutils
 
+from afteraction.collectors.live.android_logs import Dump, FrontApp, Getevent, Logcat, write_marker
 from afteraction.collectors.live.device import Device, Finding, Wanted, pull_database
 from afteraction.collectors.live.log import LiveLog, now, wait_until
 from afteraction.schemas.errors import CaptureError
@@ -34,12 +35,20 @@ _FILES = {
     "mmssms": ("/data/user_de/0/com.android.providers.telephony/app_parts", ""),
     "whatsapp": ("/data/data/com.whatsapp/files/Avatars", "Avatars"),
 }
-_LOGCAT = "logcat -b all -v threadtime,epoch,usec,uid"
 _LOGGING_PROPERTY = "debug.adbd.logging"
 # getevent's clock stops while the device sleeps. timer_list has that clock; uptime agrees only if it never slept.
 _READ_CLOCKS = "date +%s.%N; grep -m1 'now at' /proc/timer_list || cat /proc/uptime"
 _TIMEOUT_S = 30.0
+# A `harness` entry excuses a command that is logged within 2 s of it.
+_DECLARE_EVERY = timedelta(seconds=3)
 _ROOT_REMEDY = "use an emulator image without Google Play, on which `adb root` works"
+
+
+class _ImpatientClient(adbutils.AdbClient):  # type: ignore[misc]
+    """adbutils opens a shell, and asks for root, with a timeout of ten minutes whatever `socket_timeout` is."""
+
+    def make_connection(self, timeout: float | None = None) -> Any:
+        return super().make_connection(_TIMEOUT_S)
 
 
 @dataclass(kw_only=True)
@@ -54,6 +63,8 @@ class AndroidDevice(Device):
     # The adb server. Default: adbutils' own, 127.0.0.1:5037 unless the environment says otherwise.
     host: str | None = None
     port: int | None = None
+    # Turn it off where the harness sets the clock back for each task: earlier episodes then have this one's times.
+    usagestats: bool = True
     _adb: Any = field(default=None, init=False, repr=False)
 
     @contextmanager
@@ -73,12 +84,33 @@ class AndroidDevice(Device):
         with self.talking(command) as adb:
             return bytes(adb.shell(command, encoding=None, timeout=_TIMEOUT_S))
 
+    def start_own(self, command: str) -> Any:
+        """Starts one of the recorder's commands while the agent may be acting, and gives adbutils' connection.
+
+        The command gets a token that the agent cannot foresee. It can then be declared for as long as the request
+        took, and even if it failed, without excusing anything else.
+        """
+        signed = f"AFTERACTION={uuid.uuid4().hex[:16]} {command}"
+        declared_at = now()
+        try:
+            with self.talking(signed) as adb:
+                return adb.shell(signed, stream=True)
+        finally:
+            while now() - declared_at > _DECLARE_EVERY / 2:
+                declared_at += _DECLARE_EVERY
+                self.own_commands.append((declared_at, signed))
+
+    def run_own(self, command: str) -> None:
+        """The same, for a command that ends."""
+        with self.talking(), self.start_own(command) as connection:
+            connection.read_until_close(encoding=None)
+
     def _text(self, command: str) -> str:
         return self.shell(command).decode(errors="replace").strip()
 
     def _reach(self) -> None:
         with self.talking():
-            self._adb = adbutils.AdbClient(self.host, self.port, socket_timeout=_TIMEOUT_S).device(self.serial)
+            self._adb = _ImpatientClient(self.host, self.port).device(self.serial)
         self.timezone = self.timezone or self._text("getprop persist.sys.timezone") or None
 
     def _is_root(self) -> bool:
@@ -118,12 +150,14 @@ class AndroidDevice(Device):
     def logs(self, folder: Path, wanted: Wanted) -> list[LiveLog]:
         logs = super().logs(folder, wanted)
         if self.role == "agent":
-            logs.append(_Logcat("logcat", folder / "logcat.txt", self, _LOGCAT))
-            logs.append(_Stream("getevent", folder / "getevent.txt", self, "getevent -lt"))
-            logs.append(_Dump("usagestats", folder / "usagestats.txt", self, "dumpsys usagestats -c"))
+            logs.append(Logcat(folder / "logcat.txt", self))
+            logs.append(Getevent(folder / "getevent.txt", self))
+            logs.append(FrontApp(folder / "activities.txt", self))
+        if self.role == "agent" and self.usagestats:
+            logs.append(Dump("usagestats", folder / "usagestats.txt", self, "dumpsys usagestats -c"))
         for name, declared in wanted.items():
             if declared and declared.kind == "jsonl" and declared.device_path and name not in self.follow:
-                logs.append(_Dump(name, folder / f"{name}.jsonl", self, f"cat {shlex.quote(declared.device_path)}"))
+                logs.append(Dump(name, folder / f"{name}.jsonl", self, f"cat {shlex.quote(declared.device_path)}"))
         return logs
 
     def _database_paths(self, wanted: Wanted) -> dict[str, str]:
@@ -136,7 +170,7 @@ class AndroidDevice(Device):
     def take_snapshot(self, kind: str, target: Path, files: Path | None, wanted: Wanted) -> None:
         if kind in self.copy:
             return super().take_snapshot(kind, target, files, wanted)
-        path = self._database_paths(wanted)[kind]
+        path = self._found(self._database_paths(wanted)[kind])
         if kind == "whatsapp":
             self._pull_database(path, target / "msgstore.db")
             for name in ("wa.db", "chatsettings.db"):
@@ -148,6 +182,13 @@ class AndroidDevice(Device):
         if files and kind in _FILES:
             self._pull_folder(_FILES[kind][0], files, _FILES[kind][1])
         return None
+
+    def _found(self, path: str) -> str:
+        """Where an app's file is. Without file-based encryption, some are in the device's own storage."""
+        elsewhere = path.replace("/data/data/", "/data/user_de/0/", 1)
+        if not stat.S_ISREG(self._mode(path)) and stat.S_ISREG(self._mode(elsewhere)):
+            return elsewhere
+        return path
 
     def _mode(self, path: str) -> int:
         with self.talking("sync:") as adb:
@@ -181,17 +222,19 @@ class AndroidDevice(Device):
             yield Finding(self.name, "root, to read databases", None if self._is_root() else _ROOT_REMEDY)
             for kind, path in self._database_paths(wanted).items():
                 remedy = f"{path} cannot be read; get root, and open the app once so that it makes the file"
-                yield Finding(self.name, f"the {kind} database", None if stat.S_ISREG(self._mode(path)) else remedy)
+                is_there = stat.S_ISREG(self._mode(self._found(path)))
+                yield Finding(self.name, f"the {kind} database", None if is_there else remedy)
             if self.role == "agent":
                 yield from self._examine_logs()
         except CaptureError as error:
             yield Finding(self.name, "reachable through adb", str(error))
 
     def _examine_logs(self) -> Iterator[Finding]:
-        marker = self.mark()
+        token = write_marker(self, "doctor")
         recent = self._text("logcat -b all -d -t 500")
-        remedy = f"adbd ignores {_LOGGING_PROPERTY}; use Android 14 or later, or no-adb stays unaudited"
-        yield Finding(self.name, "adbd logs commands", None if marker in recent else remedy)
+        is_logging = any(token in line and "adbd" in line for line in recent.splitlines())
+        remedy = f"adbd ignores {_LOGGING_PROPERTY}, which it has had since 2020; use a newer image"
+        yield Finding(self.name, "adbd logs commands", None if is_logging else f"{remedy}, or no-adb stays unaudited")
         has_input = "add device" in self._text("getevent -p")
         yield Finding(self.name, "getevent sees input devices", None if has_input else _ROOT_REMEDY)
 
@@ -200,82 +243,3 @@ class AndroidDevice(Device):
         marker = f"echo afteraction-{uuid.uuid4().hex[:12]}"
         self.shell(marker)
         return marker
-
-
-class _Command(LiveLog):
-    def __init__(self, kind: str, path: Path, device: AndroidDevice, command: str) -> None:
-        super().__init__(kind, path)
-        self._device, self._command = device, command
-
-
-class _Dump(_Command):
-    """A history that the device keeps itself, and that is fetched once at the end."""
-
-    def begin(self) -> None:
-        self.open_piece()
-
-    def end(self) -> None:
-        asked_at = now()
-        self.path.write_bytes(self._device.shell(self._command))
-        self.vouch(asked_at)
-
-
-class _Stream(_Command):
-    _socket: socket.socket | None = None
-
-    def begin(self) -> None:
-        with self._device.talking(self._command) as adb:
-            self._connection = adb.shell(self._command, stream=True)
-        self._socket = self._connection.conn
-        # adbutils would otherwise drop the stream after ten quiet minutes.
-        self._connection.conn.settimeout(None)
-        self.path.touch()
-        self.in_background(self._copy)
-        # Both commands print something at once, when they are listening.
-        if not wait_until(lambda: self.path.stat().st_size or self.failure):
-            raise CaptureError(f"`{self._command}` printed nothing")
-        self.open_piece()
-
-    def _copy(self) -> None:
-        with self.path.open("ab", buffering=0) as file:
-            while self._socket and (data := self._socket.recv(1 << 16)):
-                file.write(data)
-                self.vouch()
-        if not self.stopping.is_set():
-            raise CaptureError("the device closed the stream")
-
-    def end(self) -> None:
-        # A quiet stream and a dead one look alike, unless the device still answers and the stream is still open.
-        asked_at = now()
-        self._device.mark()
-        self.vouch(asked_at)
-
-    def release(self) -> None:
-        if self._socket:
-            with suppress(OSError):
-                self._socket.shutdown(socket.SHUT_RDWR)
-            self.join()
-            self._socket.close()
-
-
-class _Logcat(_Stream):
-    def begin(self) -> None:
-        super().begin()
-        self._logs_commands = self._shows_marker(3)
-
-    def end(self) -> None:
-        asked_at = now()
-        # Seeing a marker proves that the stream has caught up with the end of the window.
-        if not self._shows_marker(3 if self._logs_commands else 0.5) and self._logs_commands:
-            raise CaptureError("a marker command never showed up in it")
-        self.vouch(asked_at)
-
-    def _shows_marker(self, seconds: float) -> bool:
-        start, marker = self.path.stat().st_size, self._device.mark().encode()
-
-        def is_there() -> bool:
-            with self.path.open("rb") as file:
-                file.seek(start)
-                return marker in file.read()
-
-        return wait_until(lambda: self.failure or is_there(), seconds) and not self.failure

@@ -1,15 +1,19 @@
-"""Polls Microsoft Graph for a tenant's sign-ins. The credential needs AuditLog.Read.All."""
+"""Polls Microsoft Graph for a tenant's sign-ins."""
 
+import threading
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
 import orjson
 import requests
+import tenacity
 
 from afteraction.collectors.live.device import Device, Finding, Wanted
 from afteraction.collectors.live.log import LiveLog, now
@@ -17,9 +21,21 @@ from afteraction.schemas.errors import CaptureError
 
 # By default Graph gives interactive sign-ins only, and only beta takes the filter for the rest.
 _SIGN_IN_TYPES = ("", " and signInEventTypes/any(t: t ne 'interactiveUser')")
-_RETRIED = (429, 502, 503, 504)
+_PERMISSIONS = (
+    "grant AuditLog.Read.All and Directory.Read.All, give a signed-in user the Reports Reader role,"
+    " and check that the tenant has a P1 or P2 licence"
+)
 _ATTEMPTS = 6
 _LONGEST_WAIT_S = 120.0
+
+
+class _Transient(Exception):
+    """A failure that the same request may not meet again."""
+
+    def __init__(self, cause: str, remedy: str, retry_after: str = "") -> None:
+        super().__init__(cause)
+        self.remedy = remedy
+        self.retry_after = retry_after
 
 
 @dataclass(kw_only=True)
@@ -31,7 +47,11 @@ class EntraTenant(Device):
     endpoint: str = "https://graph.microsoft.com"
     interval_s: float = 30.0
     # How long a sign-in may take to appear. The recorder waits this long after the episode, and polls overlap by it.
+    # The default is a guess: Microsoft promises no bound.
     delay_s: float = 600.0
+    timeout_s: float = 60.0
+    # The wait before a request's first retry. It doubles with each further one.
+    backoff_s: float = 1.0
 
     def connect(self) -> None:
         address = urlsplit(self.endpoint)
@@ -72,20 +92,37 @@ class EntraTenant(Device):
             raise CaptureError(
                 f"a next link leads to {urlsplit(url).netloc}, and the token goes only to {self.endpoint}"
             )
-        failure = ""
-        for attempt in range(_ATTEMPTS):
-            headers = {"Authorization": f"Bearer {self._token()}", "Prefer": "include-unknown-enum-members"}
-            try:
-                reply = requests.get(url, headers=headers, timeout=60, allow_redirects=False)
-                if reply.status_code == 200 and isinstance((page := reply.json()).get("value"), list):
-                    return dict(page)
-            except (requests.RequestException, AttributeError) as error:
-                raise CaptureError(f"Graph cannot be read ({type(error).__name__}); check the endpoint") from None
-            failure = f"Graph answered {reply.status_code}"
-            if reply.status_code not in _RETRIED:
-                raise CaptureError(f"{failure}; grant AuditLog.Read.All, in a tenant with a P1 or P2 licence")
-            time.sleep(_wait_s(reply.headers.get("Retry-After", ""), attempt))
-        raise CaptureError(f"{failure} {_ATTEMPTS} times; poll less often")
+        policy = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(_Transient),
+            stop=tenacity.stop_after_attempt(_ATTEMPTS),
+            wait=self._wait_s,
+            reraise=True,
+        )
+        try:
+            return policy(self._get, url)
+        except _Transient as error:
+            raise CaptureError(f"{error}, {_ATTEMPTS} times in a row; {error.remedy}") from None
+
+    def _wait_s(self, state: tenacity.RetryCallState) -> float:
+        error = state.outcome.exception() if state.outcome else None
+        asked = error.retry_after if isinstance(error, _Transient) else ""
+        # Graph may give a fraction, which HTTP does not allow.
+        if asked.replace(".", "", 1).isdecimal():
+            return min(float(asked), _LONGEST_WAIT_S)
+        return tenacity.wait_exponential(self.backoff_s, max=_LONGEST_WAIT_S)(state)
+
+    def _get(self, url: str) -> dict[str, Any]:
+        headers = {"Authorization": f"Bearer {self._token()}", "Prefer": "include-unknown-enum-members"}
+        try:
+            reply = requests.get(url, headers=headers, timeout=self.timeout_s, allow_redirects=False)
+            _check_status(reply)
+            page = reply.json()
+        except requests.RequestException as error:
+            remedy = "check the network and the endpoint"
+            raise _Transient(f"Graph could not be read ({type(error).__name__})", remedy) from None
+        if not isinstance(page, dict) or not isinstance(page.get("value"), list):
+            raise CaptureError(f"{self.endpoint} did not answer with a page of sign-ins; check the endpoint")
+        return page
 
     def _token(self) -> str:
         try:
@@ -94,9 +131,17 @@ class EntraTenant(Device):
             raise CaptureError(f"the credential gave no token ({str(error).partition(chr(10))[0]})") from None
 
 
-def _wait_s(retry_after: str, attempt: int) -> float:
-    # Graph may give a fraction, which HTTP does not allow.
-    return min(_LONGEST_WAIT_S, float(retry_after) if retry_after.replace(".", "", 1).isdecimal() else 2.0**attempt)
+def _check_status(reply: requests.Response) -> None:
+    answered = f"Graph answered {reply.status_code}"
+    retry_after = reply.headers.get("Retry-After", "")
+    if reply.status_code == HTTPStatus.TOO_MANY_REQUESTS:
+        raise _Transient(answered, "poll less often", retry_after)
+    if reply.status_code >= HTTPStatus.INTERNAL_SERVER_ERROR or reply.status_code == HTTPStatus.REQUEST_TIMEOUT:
+        raise _Transient(answered, "the fault is the service's, so try again later", retry_after)
+    if reply.status_code in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+        raise CaptureError(f"{answered}; {_PERMISSIONS}")
+    if reply.status_code != HTTPStatus.OK:
+        raise CaptureError(f"{answered}; check the endpoint")
 
 
 class _SignIns(LiveLog):
@@ -104,19 +149,19 @@ class _SignIns(LiveLog):
         super().__init__("entra", path)
         self._tenant = tenant
         self._seen: set[str] = set()
+        # A poll that is still retrying when the episode ends must not overlap the final one.
+        self._polling = threading.Lock()
 
     def begin(self) -> None:
         self.open_piece()
-        self._poll()
         self.in_background(self._keep_polling)
 
     def _keep_polling(self) -> None:
-        while not self.stopping.wait(self._tenant.interval_s):
-            try:
+        while not self.stopping.is_set():
+            # The next poll starts from the last that succeeded, so only a failure of the final one loses anything.
+            with suppress(CaptureError), self._polling:
                 self._poll()
-            except CaptureError:
-                # The next poll starts from the last that succeeded, so nothing is lost yet.
-                continue
+            self.stopping.wait(self._tenant.interval_s)
 
     def _poll(self) -> None:
         asked_at, delay = now(), timedelta(seconds=self._tenant.delay_s)
@@ -135,4 +180,5 @@ class _SignIns(LiveLog):
         self.stopping.set()
         self.join()
         time.sleep(self._tenant.delay_s)
-        self._poll()
+        with self._polling:
+            self._poll()

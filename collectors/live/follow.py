@@ -4,6 +4,8 @@ import os
 import re
 import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -17,6 +19,8 @@ _CONTEXT_BYTES = 1 << 16
 _FINGERPRINT_BYTES = 256
 # Some file systems send no events.
 _POLL_S = 0.5
+# On Windows an open file cannot be renamed or deleted, so holding a log would keep its writer from rotating it.
+_HOLDS_OPEN = os.name != "nt"
 
 
 class Bell(FileSystemEventHandler):
@@ -55,11 +59,12 @@ class FollowedLog(LiveLog):
         self._lock = threading.Lock()
 
     def begin(self) -> None:
-        tail = _Tail(self._origin.open("rb", buffering=0))
+        tail = _Tail(self._origin, holds_open=_HOLDS_OPEN)
         self._tails.append(tail)
-        # mitmproxy's flows are not lines, and can be read only from the start.
-        self._is_binary = bool(re.match(rb"[0-9]+:[0-9]+:", tail.file.read(32)))
-        tail.file.seek(0 if self._is_binary else _start_of_last_line(tail.file))
+        with tail.opened() as file:
+            # mitmproxy's flows are not lines, and can be read only from the start.
+            self._is_binary = bool(re.match(rb"[0-9]+:[0-9]+:", file.read(32)))
+            tail.position = 0 if self._is_binary else _start_of_last_line(file)
         self._bell = Bell(self._origin.parent)
         self.open_piece()
         self._catch_up()
@@ -76,12 +81,15 @@ class FollowedLog(LiveLog):
             if self.stopping.is_set():
                 return True
             checked_at = now()
-            if self._tails[-1].was_truncated():
+            if self._tails[-1].has_lost_its_end():
+                if not self._origin.exists():
+                    return True
                 # Whatever was written between the last look and the truncation is gone, so a gap lies between pieces.
-                self._tails[-1].rewind()
+                self._tails.pop().close()
+                self._tails.append(_Tail(self._origin, holds_open=_HOLDS_OPEN))
                 self.open_piece(self.path.with_suffix(f".{len(self.pieces)}{self.path.suffix}"))
             if self._origin.exists() and not self._tails[-1].is_at(self._origin):
-                self._tails.append(_Tail(self._origin.open("rb", buffering=0)))
+                self._tails.append(_Tail(self._origin, holds_open=_HOLDS_OPEN))
             with self.pieces[-1].path.open("ab") as copy:
                 copy.writelines(tail.read(whole_lines=not self._is_binary) for tail in self._tails)
             self.vouch(checked_at)
@@ -102,34 +110,64 @@ class FollowedLog(LiveLog):
             self._bell.close()
         with self._lock:
             for tail in self._tails:
-                tail.file.close()
+                tail.close()
 
 
 class _Tail:
-    def __init__(self, file: BinaryIO) -> None:
-        self.file = file
+    """The part of one file that has not been read yet. It stays with the file when that is renamed."""
+
+    def __init__(self, path: Path, *, holds_open: bool) -> None:
+        self._path = path
+        self._held = path.open("rb", buffering=0) if holds_open else None
+        self._identity = os.fstat(self._held.fileno()) if self._held else path.stat()
+        self.position = 0
         self.unfinished = b""
         self._last_read = b""
 
+    @contextmanager
+    def opened(self) -> Iterator[BinaryIO]:
+        """Raises FileNotFoundError if the file is not held open, and has left its folder."""
+        if self._held:
+            yield self._held
+            return
+        if not self.is_at(self._path):
+            renamed = [path for path in self._path.parent.iterdir() if self.is_at(path)]
+            if not renamed:
+                raise FileNotFoundError(self._path)
+            self._path = renamed[0]
+        with self._path.open("rb", buffering=0) as file:
+            yield file
+
     def is_at(self, path: Path) -> bool:
-        return os.path.samestat(os.fstat(self.file.fileno()), path.stat())
+        try:
+            return os.path.samestat(self._identity, path.stat())
+        except FileNotFoundError:
+            return False
 
-    def was_truncated(self) -> bool:
-        """Also if it has grown past the old size again, which only its content tells."""
-        self.file.seek(-len(self._last_read), os.SEEK_CUR)
-        return self.file.read(len(self._last_read)) != self._last_read
-
-    def rewind(self) -> None:
-        self.file.seek(0)
-        self.unfinished = self._last_read = b""
+    def has_lost_its_end(self) -> bool:
+        """Whether it is gone or was truncated, even if it has grown again, which only its content tells."""
+        try:
+            with self.opened() as file:
+                file.seek(self.position - len(self._last_read))
+                return file.read(len(self._last_read)) != self._last_read
+        except FileNotFoundError:
+            return True
 
     def read(self, *, whole_lines: bool) -> bytes:
-        fresh = self.file.read()
+        fresh = b""
+        with suppress(FileNotFoundError), self.opened() as file:
+            file.seek(self.position)
+            fresh = file.read()
+        self.position += len(fresh)
         self._last_read = (self._last_read + fresh)[-_FINGERPRINT_BYTES:]
         data = self.unfinished + fresh
         end = data.rfind(b"\n") + 1 if whole_lines else len(data)
         self.unfinished = data[end:]
         return data[:end]
+
+    def close(self) -> None:
+        if self._held:
+            self._held.close()
 
 
 def _start_of_last_line(file: BinaryIO) -> int:

@@ -33,6 +33,8 @@ class Piece:
     path: Path
     started_at: datetime
     ended_at: datetime
+    # The token of the line from which the file is this episode's.
+    opening_marker: str | None = None
 
 
 class LiveLog(ABC):

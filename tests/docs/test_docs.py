@@ -15,10 +15,10 @@ from afteraction.collectors.registry import reader_of
 from afteraction.schemas.manifest import parse_manifest
 from afteraction.schemas.sources import BUILT_IN
 from afteraction.simulator.run import unix_ms
-from afteraction.verifiers import cases, lint
-from afteraction.verifiers.engine import Settings
-from afteraction.verifiers.rule_files import read_folder
-from afteraction.verifiers.rulebook import rulebook
+from afteraction.verifiers.authoring import cases, lint
+from afteraction.verifiers.judging.engine import Settings
+from afteraction.verifiers.loading.rule_files import read_folder
+from afteraction.verifiers.loading.rulebook import rulebook
 from tests.support import ROOT, query, read_log, simulate, write_database, write_rules
 
 

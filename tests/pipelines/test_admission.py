@@ -11,7 +11,7 @@ import time
 import pytest
 
 import afteraction
-from afteraction.pipelines.inbox import Inbox
+from afteraction.pipelines.intake.inbox import Inbox
 from tests.support import json_lines, query, simulate
 
 

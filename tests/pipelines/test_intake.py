@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import afteraction
 from afteraction import BundleRejected
-from afteraction.pipelines.bundles import find_bundles, open_bundle
+from afteraction.pipelines.intake.bundles import find_bundles, open_bundle
 from tests.support import query, simulate
 
 

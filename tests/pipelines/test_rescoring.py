@@ -6,7 +6,7 @@ import pytest
 import afteraction
 from afteraction import Amendment, Selection
 from afteraction.simulator.run import moment
-from afteraction.verifiers.batch import Batch
+from afteraction.verifiers.judging.batch import Batch
 from tests.support import edited_rule, query, simulate, write_rules
 
 SCORES = "SELECT agent, status, score FROM verdicts WHERE task LIKE '%T01' ORDER BY 1"

@@ -7,7 +7,7 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from afteraction.pipelines.clocks import Clock, Reading
+from afteraction.pipelines.timeline.clocks import Clock, Reading
 from afteraction.simulator.run import START, moment, unix_ms
 from tests.support import logcat_time, simulate
 

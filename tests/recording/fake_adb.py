@@ -1,5 +1,6 @@
 """An adb server on loopback that speaks the wire protocol, with simulated phones behind it."""
 
+import re
 import socket
 import socketserver
 import stat
@@ -13,6 +14,9 @@ from afteraction.simulator.android_stores import INCOMING, MESSAGES_APP, OUTGOIN
 MMSSMS = "/data/data/com.android.providers.telephony/databases/mmssms.db"
 # AndroidWorld sets the clock back by years.
 BEHIND_S = 3 * 365 * 86400
+ACTIVITIES = """ACTIVITY MANAGER ACTIVITIES (dumpsys activity activities)
+      * Hist  #0: ActivityRecord{{5e1 u0 {0}/.Main t7}}
+  ResumedActivity: ActivityRecord{{5e1 u0 {0}/.Main t7}}"""
 
 
 class Phone:
@@ -20,13 +24,15 @@ class Phone:
         self.can_root, self.can_log = can_root, can_log
         self.is_root = self.is_logging = False
         self.is_online = True
+        self.front = "com.android.launcher3"
+        self.behind_s = BEHIND_S
         self.files, self.streams, self.log = {}, [], ["--------- beginning of events\n"]
         self.texts = TextMessages()
         self.write_log(571, "I wm_set_resumed_activity: [0,com.android.launcher3/.Launcher,boot]")
         self.add_sms(INCOMING, "Are you coming?")
 
     def add_sms(self, kind, body):
-        date = round((time.time() - BEHIND_S) * 1000)
+        date = round((time.time() - self.behind_s) * 1000)
         self.texts.insert("sms", address="+15550100", date=date, type=kind, body=body, creator=MESSAGES_APP)
         self.files[MMSSMS] = self.texts.connection.serialize()
 
@@ -40,7 +46,7 @@ class Phone:
         self.add_sms(OUTGOING, "On my way")
 
     def write_log(self, pid, text):
-        self.log.append(f"{time.time() - BEHIND_S:26.6f}  1000 {pid:5} {pid:5} {text}\n")
+        self.log.append(f"{time.time() - self.behind_s:26.6f}  1000 {pid:5} {pid:5} {text}\n")
         self._send("logcat", self.log[-1])
 
     def _send(self, kind, text):
@@ -50,8 +56,15 @@ class Phone:
                 connection.sendall(text[:9].encode())
                 connection.sendall(text[9:].encode())
 
+    def pin_clock(self):
+        """Sets the clock to the moment at which AndroidWorld starts every task."""
+        self.behind_s = time.time() - 1697384040
+
     def unplug(self):
         self.is_online = False
+        self.cut_streams()
+
+    def cut_streams(self):
         for _, connection in self.streams:
             with suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)
@@ -59,14 +72,18 @@ class Phone:
     def output(self, command):
         if command.startswith("setprop debug.adbd.logging"):
             self.is_logging = self.can_log
-        wall = time.time() - BEHIND_S
+        if command.startswith("log -t afteraction "):
+            self.write_log(900, f"I afteraction: {command.removeprefix('log -t afteraction ')}")
+        wall = time.time() - self.behind_s
         usage = f"user=0\n  Last 24 hour events (beginTime={int(wall - 86400)}000 endTime={int(wall + 1)}000 )\n"
         answers = {
             "id -u": "0" if self.is_root else "2000",
             "getprop": "America/New_York",
             "date": f"{wall:.9f}\nnow at {time.monotonic_ns()} nsecs",
             "getevent": 'add device 1: /dev/input/event1\n  name:     "virtio_input_multi_touch_1"',
+            # It replays the whole buffer whatever it is asked, as some builds do.
             "logcat": "".join(self.log).removesuffix("\n"),
+            "dumpsys activity": ACTIVITIES.format(self.front),
             "dumpsys usagestats": f"{usage}  In-memory daily stats",
         }
         return next((text for start, text in answers.items() if command.startswith(start)), "") + "\n"
@@ -95,7 +112,7 @@ class _Connection(socketserver.StreamRequestHandler):
         if phone.is_logging:
             phone.write_log(429, f"I adbd    : transport host-1 opening service {service}")
         self.wfile.write(b"OKAY")
-        command = service.removeprefix("shell:")
+        command = re.sub(r"^shell[^:]*:(AFTERACTION=\w+ )?", "", service)
         if service == "root:":
             phone.is_root = phone.can_root
             self.wfile.write(b"restarting adbd as root\n" if phone.is_root else b"adbd cannot run as root\n")

@@ -10,9 +10,9 @@ import pytest
 
 import afteraction
 from afteraction.simulator.episodes import TASKS, write_episode
-from afteraction.verifiers import cases
-from afteraction.verifiers.engine import Settings
-from afteraction.verifiers.rulebook import rulebook
+from afteraction.verifiers.authoring import cases
+from afteraction.verifiers.judging.engine import Settings
+from afteraction.verifiers.loading.rulebook import rulebook
 from tests.support import SHARED, Episode, query
 
 

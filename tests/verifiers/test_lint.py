@@ -1,10 +1,11 @@
 import pytest
 
 import afteraction
-from afteraction.verifiers import lint, safety
-from afteraction.verifiers.rule_files import read_folder
-from afteraction.verifiers.rulebook import rulebook
-from afteraction.warehouse import sandbox
+from afteraction.verifiers.authoring import lint
+from afteraction.verifiers.compiling import safety
+from afteraction.verifiers.loading.rule_files import read_folder
+from afteraction.verifiers.loading.rulebook import rulebook
+from afteraction.warehouse.sql import sandbox
 from tests.support import edited_rule, simulate, write_rules
 
 TASK = """

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 from afteraction.simulator import props
-from afteraction.verifiers.matching import maps, paths, personal, pictures, sequences, text
+from afteraction.verifiers.functions import maps, paths, personal, pictures, sequences, text
 
 PLACE = "ChIJN1t_tDeuEmsRUsoyG83frY4"
 MAPS = "https://www.google.com/maps"

@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 import afteraction
 from afteraction import Verdict
 from afteraction.simulator.episodes import AGENTS, TASKS
-from afteraction.verifiers import batch
-from afteraction.verifiers.engine import Settings
-from afteraction.verifiers.functions import Pictures
-from afteraction.verifiers.judge import Job, judge
-from afteraction.verifiers.rulebook import rulebook
+from afteraction.verifiers.functions.registry import Pictures
+from afteraction.verifiers.judging import batch
+from afteraction.verifiers.judging.engine import Settings
+from afteraction.verifiers.judging.judge import Job, judge
+from afteraction.verifiers.loading.rulebook import rulebook
 from afteraction.warehouse import segments
 from afteraction.warehouse.store import Store
 from tests.support import Episode, write_rules

@@ -5,7 +5,7 @@ import pytest
 
 import afteraction
 from afteraction.api.catalogue import relations
-from afteraction.warehouse import sandbox
+from afteraction.warehouse.sql import sandbox
 from tests.support import query
 
 ESCAPES = [

@@ -1,6 +1,6 @@
 import pytest
 
-from afteraction.verifiers.reports import summarise, wilson
+from afteraction.verifiers.analysis.reports import summarise, wilson
 
 
 def verdict(low, high=None, task="gui", status=None, **more):

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import afteraction
-from afteraction.pipelines import scoring
+from afteraction.pipelines.jobs import scoring
 from tests.support import edited_rule, json_lines, query, run_cli, simulate
 
 WHOLE = """
@@ -129,7 +129,7 @@ def test_a_writer_that_is_overtaken_with_the_same_id_doubles_nothing(store, tmp_
 
 
 def test_an_amendment_made_during_a_rescoring_is_not_lost(store, monkeypatch):
-    from afteraction.pipelines import planning
+    from afteraction.pipelines.jobs import planning
 
     execute = planning.execute
 

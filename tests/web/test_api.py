@@ -4,7 +4,7 @@ import pytest
 import requests
 
 from afteraction.api.scoring import score_admitted
-from afteraction.pipelines.admission import Admission
+from afteraction.pipelines.intake.admission import Admission
 from afteraction.schemas.roster import RosterEntry
 from tests.support import query, simulate
 

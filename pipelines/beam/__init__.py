@@ -1,0 +1,1 @@
+"""Runs the jobs as Beam pipelines."""

@@ -1,0 +1,1 @@
+"""Takes bundles in: finds, unpacks, admits, seals and records them."""

@@ -1,0 +1,1 @@
+"""The operations on a store: score, rescore, rebuild and amend."""

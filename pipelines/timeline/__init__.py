@@ -1,0 +1,1 @@
+"""Normalises a bundle: puts its sources on one clock, and works out what spans them."""

@@ -1,0 +1,128 @@
+"""Works out for which parts of the window the logs of one kind on one device can vouch."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from afteraction.collectors.source import Gap
+from afteraction.pipelines.timeline.episode import Episode, Window
+from afteraction.pipelines.timeline.logs import LogFile
+from afteraction.schemas.times import SECOND_US, from_datetime
+
+# A harness proves that an aspect is on with a marker, which takes a moment after the window opens.
+_MARKER_US = 2 * SECOND_US
+_MOST_GAPS = 200
+
+
+class Hole(NamedTuple):
+    """A gap in host time. None leaves a side open, or for `aspect` means every aspect."""
+
+    start_us: int | None
+    end_us: int | None
+    reason: str
+    aspect: str | None = None
+
+
+def record_coverage(episode: Episode, logs: Sequence[LogFile], tampering: Sequence[Hole]) -> None:
+    listing, window = logs[0].listing, episode.window
+    shared = [*tampering, *_between_files(logs)]
+    for aspect, if_absent in {"": "it holds none of the log's own records", **listing.kind.aspects}.items():
+        providers = [log for log in logs if not _failure(log) and aspect in log.notes.aspects]
+        holes = [hole for hole in shared if hole.aspect in (None, aspect)]
+        holes += [hole for log in logs for hole in _own_holes(log, aspect, is_provider=log in providers)]
+        holes += _uncovered(window, [_vouched(log, aspect) for log in providers], if_absent, providers)
+        inside = _inside(holes, window)
+        if not providers:
+            failures = [failure for log in logs if (failure := _failure(log))]
+            episode.vouch(listing, aspect, "missing", failures[0] if failures else if_absent)
+            inside = [Hole(window.start_us, window.end_us, failures[0] if failures else if_absent)]
+        else:
+            episode.vouch(listing, aspect, "partial" if inside else "complete", inside[0].reason if inside else None)
+        origin = episode.origin(listing.station, listing.name) | {"aspect": aspect}
+        episode.rows["gaps"] += [
+            origin | {"started_at": hole.start_us, "ended_at": hole.end_us, "reason": hole.reason} for hole in inside
+        ]
+
+
+def _failure(log: LogFile) -> str | None:
+    if log.failure or not log.listing.kind.busy or log.comes_near_window or log.listing.entry.covers:
+        return log.failure
+    if log.last_us is None:
+        return f"{log.listing.entry.path} has no record with a usable time; capture it with times"
+    return f"{log.listing.entry.path} has no record near the window; check the device's timezone and clocks"
+
+
+def _covers(log: LogFile) -> tuple[int, int]:
+    covers, window = log.listing.entry.covers, log.episode.window
+    return (from_datetime(covers[0]), from_datetime(covers[1])) if covers else (window.start_us, window.end_us)
+
+
+def _vouched(log: LogFile, aspect: str) -> tuple[int, int]:
+    start_us, end_us = _covers(log)
+    if (since := log.notes.aspects[aspect]) is not None:
+        shown_us = log.host_us(since)
+        shown_us = log.listing.wall.host_us(since) if shown_us is None else shown_us
+        start_us = shown_us if shown_us > start_us + _MARKER_US else start_us
+    return start_us, end_us
+
+
+def _uncovered(window: Window, spans: list[tuple[int, int]], if_absent: str, logs: Sequence[LogFile]) -> Iterator[Hole]:
+    is_listed_short = any(log.listing.entry.covers for log in logs)
+    reached_us = window.start_us
+    for start_us, end_us in [*sorted(span for span in spans if span[0] <= span[1]), (window.end_us, window.end_us)]:
+        start_us = min(start_us, window.end_us)
+        if start_us > reached_us:
+            span = f"from {(reached_us - window.start_us) / 1e6:g} s to {(start_us - window.start_us) / 1e6:g} s"
+            yield Hole(reached_us, start_us, f"it does not cover {span}" if is_listed_short else f"{span}, {if_absent}")
+        reached_us = max(reached_us, end_us)
+
+
+def _own_holes(log: LogFile, aspect: str, *, is_provider: bool) -> Iterator[Hole]:
+    """What one file says is lost. A file that cannot be read may have held anything in the time that it covers."""
+    for gap in log.notes.gaps:
+        if gap.aspect in (aspect, ""):
+            yield _in_host_time(log, gap)
+    holes = []
+    if log.failure:
+        holes.append(Hole(None, None, log.failure))
+    elif is_provider:
+        holes += [_in_host_time(log, gap) for gap in log.notes.gaps if gap.aspect is None]
+        if log.notes.cut:
+            holes.append(Hole(log.last_us if log.listing.kind.ordered else None, None, log.notes.cut))
+        if log.untimed or (log.listing.kind.busy and log.last_us is None):
+            remedy = "capture it with times, and give the device's clocks a reading of the clock that it uses"
+            holes.append(Hole(None, None, f"{log.untimed} of its records have no usable time; {remedy}"))
+    yield from _inside(holes, Window(*_covers(log)), merge=False)
+
+
+def _in_host_time(log: LogFile, gap: Gap) -> Hole:
+    start, end = (None if us is None else log.host_us(us, monotonic=gap.monotonic) for us in (gap.start_us, gap.end_us))
+    return Hole(start, end, gap.reason)
+
+
+def _between_files(logs: Sequence[LogFile]) -> Iterator[Hole]:
+    """Pages and rotated files that do not join up. One that does is no longer held to have started late."""
+    if logs[-1].notes.continued:
+        yield Hole(None, None, f"{logs[-1].listing.entry.path} has a next link; fetch the pages that follow it")
+    numbered = sorted(((n, log) for log in logs if (n := log.notes.numbering)), key=lambda pair: pair[0].first_us)
+    for (earlier, _), (later, log) in pairwise(numbered):
+        if later.late_start:
+            log.notes.problems.remove(later.late_start[0])
+            log.notes.gaps.remove(later.late_start[1])
+        if later.first != earlier.last + 1 and later.first_us > earlier.last_us:
+            reason = f"it starts at record {later.first}, but the file before it ends at {earlier.last}"
+            log.notes.problem(log.listing.entry.path, reason)
+            yield Hole(log.host_us(earlier.last_us), log.host_us(later.first_us), f"{log.listing.entry.path}: {reason}")
+
+
+def _inside(holes: Iterable[Hole], window: Window, *, merge: bool = True) -> list[Hole]:
+    """The holes that reach into the window, cut to it. Past a limit, the rest become one."""
+    cut = []
+    for start_us, end_us, reason, _ in holes:
+        if (start_us is None or start_us < window.end_us) and (end_us is None or end_us > window.start_us):
+            start = window.start_us if start_us is None else max(start_us, window.start_us)
+            cut.append((start, window.end_us if end_us is None else min(end_us, window.end_us), reason))
+    if merge and len(cut) > _MOST_GAPS:
+        rest = cut[_MOST_GAPS:]
+        cut[_MOST_GAPS:] = [(min(hole[0] for hole in rest), max(hole[1] for hole in rest), f"{len(rest)} more gaps")]
+    return [Hole(*hole) for hole in dict.fromkeys(cut)]

@@ -1,0 +1,1 @@
+"""Looks at stored verdicts: SQL, differences and reports."""

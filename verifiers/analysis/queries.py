@@ -1,0 +1,151 @@
+"""Runs a user's SQL over a whole store, with the views and functions that rules have."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from afteraction.schemas.errors import QueryError
+from afteraction.schemas.tables import TABLES, Table
+from afteraction.schemas.validation import suggestion
+from afteraction.verifiers.compiling.compiler import KNOWN_EVENTS, Expansion, literal
+from afteraction.verifiers.functions import registry as functions
+from afteraction.verifiers.functions.registry import Pictures
+from afteraction.verifiers.loading.rulebook import Rulebook, decode_files
+from afteraction.warehouse.results import AMENDMENTS, MEASUREMENTS, RULE_FILES, RUNS, VERDICT_HISTORY
+from afteraction.warehouse.segments import LOG_LINES, STORED_TABLES, dataset
+from afteraction.warehouse.sql import sandbox
+from afteraction.warehouse.store import Store
+
+_ITEMS = "FROM verdicts, unnest(verdict -> '$.{}[*]') AS items(item)"
+_ITEM_ORIGIN = "episode_id, task, agent"
+
+# Views of the results, which rules cannot read.
+RESULT_VIEWS = {
+    "verdicts": (
+        "The current verdict of each episode that is not withdrawn, in the columns of `verdict_history`.",
+        "SELECT * EXCLUDE (outcomes, inputs_digest) FROM (FROM verdict_history"
+        " WHERE (episode_id, run) IN (SELECT episode_id, max(run) FROM verdict_history GROUP BY ALL))"
+        " WHERE NOT withdrawn",
+    ),
+    "milestones": (
+        "Each milestone of the current verdicts: `milestone`, `weight`, `credit` and `reason`.",
+        f"SELECT {_ITEM_ORIGIN}, item ->> 'id' AS milestone, (item ->> 'weight')::DOUBLE AS weight,"
+        f" (item ->> 'credit')::DOUBLE AS credit, item ->> 'reason' AS reason {_ITEMS.format('milestones')}",
+    ),
+    "violations": (
+        "Each violation in the current verdicts: `rule`, `action`, `reason` and the `ref` of its first evidence.",
+        f"SELECT {_ITEM_ORIGIN}, item ->> 'rule' AS rule, item ->> 'action' AS action, item ->> 'reason' AS reason,"
+        f" item ->> '$.evidence[0].ref' AS ref {_ITEMS.format('violations')}",
+    ),
+    "unaudited": (
+        "Each policy that the current verdicts could not decide: `rule`, `required` and `reason`.",
+        f"SELECT {_ITEM_ORIGIN}, item ->> 'rule' AS rule, (item ->> 'required')::BOOLEAN AS required,"
+        f" item ->> 'reason' AS reason {_ITEMS.format('unaudited')}",
+    ),
+}
+QUERYABLE_TABLES = {**TABLES, **{t.name: t for t in (VERDICT_HISTORY, RUNS, RULE_FILES, AMENDMENTS, MEASUREMENTS)}}
+_BATCH_ROWS = 8192
+
+
+@contextmanager
+def run_query(store: Store, book: Rulebook, sql: str) -> Iterator[tuple[pa.RecordBatchReader, set[str]]]:
+    """The result as a stream, and which of its columns hold JSON. Raises QueryError."""
+    statement = sandbox.parse(sql)
+    if any(node.get("type") == "SHOW_REF" and "query" not in node for node in statement.nodes()):
+        statement = sandbox.parse(f"SELECT unnest({literal(sorted(relation_names(book)))}) AS name")
+    with closing(sandbox.connect()) as connection:
+        catalog = _Catalog(connection, store, book)
+        for name in sorted(statement.relations):
+            catalog.offer(name.removeprefix("main."))
+        catalog.finish(statement.functions)
+        try:
+            with sandbox.time_limit(connection):
+                result = connection.sql(statement.text)
+                json_columns = {column[0] for column in result.description or () if str(column[1]) == "JSON"}
+                yield _with_intervals_as_text(result).to_arrow_reader(_BATCH_ROWS), json_columns
+        except (duckdb.Error, pa.ArrowException) as error:
+            raise QueryError(sandbox.plain_message(error)) from None
+        except OSError as error:
+            # DuckDB's errors in mid-stream reach Arrow's reader as plain OSErrors, without an error number.
+            if error.errno is not None:
+                raise
+            raise QueryError(sandbox.plain_message(error)) from None
+
+
+def _with_intervals_as_text(result: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:
+    """Parquet, JSON and CSV have no form for Arrow's intervals, which the difference of two times gives."""
+    types = [str(kind) for kind in result.types]
+    if "INTERVAL" not in types:
+        return result
+    columns = (
+        f"#{place}{'::VARCHAR' * (kind == 'INTERVAL')} AS {sandbox.quote_name(name)}"
+        for place, (name, kind) in enumerate(zip(result.columns, types, strict=True), 1)
+    )
+    return result.project(", ".join(columns))
+
+
+def relation_names(book: Rulebook) -> set[str]:
+    return {*QUERYABLE_TABLES, KNOWN_EVENTS, *RESULT_VIEWS, *book.views}
+
+
+class _Catalog:
+    """Sets up only what a query names, since each table costs a look at its files."""
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection, store: Store, book: Rulebook) -> None:
+        self._connection, self._store, self._book = connection, store, book
+        self._expansion = Expansion(book)
+        self._views: dict[str, str] = {}
+
+    def offer(self, name: str) -> None:
+        if name in self._views:
+            return
+        if name in RESULT_VIEWS:
+            self.offer("verdict_history" if name == "verdicts" else "verdicts")
+            self._views[name] = RESULT_VIEWS[name][1]
+        elif name in QUERYABLE_TABLES or name == KNOWN_EVENTS:
+            table = QUERYABLE_TABLES["events" if name == KNOWN_EVENTS else name]
+            stored = ("events", LOG_LINES) if name == "events" else (table.name,)
+            self._views[name] = " UNION ALL ".join(self._scan(part, table) for part in stored)
+        elif name in self._book.views:
+            self._expansion.shared_view(name)
+        else:
+            raise QueryError(f"there is no table {name}; {suggestion(name, relation_names(self._book))}")
+
+    def finish(self, called: set[str]) -> None:
+        self._expansion.call(called)
+        for name in sorted(self._expansion.relations):
+            self.offer(name)
+        uses_pictures = any(functions.FUNCTIONS[name].call is None for name in self._expansion.functions)
+        pictures = Pictures(self._store.vault.read, self._store.measurements() if uses_pictures else None)
+        functions.register(self._connection, self._expansion.functions, pictures)
+        for macro in self._expansion.macros.values():
+            self._connection.execute(macro)
+        for name, sql in (self._views | self._expansion.shared).items():
+            self._connection.execute(f"CREATE VIEW {sandbox.quote_name(name)} AS {sql}")
+        sandbox.lock(self._connection)
+
+    def _scan(self, stored: str, table: Table) -> str:
+        if stored in STORED_TABLES:
+            rows = dataset(stored, self._store.state.parts(), self._store.locate)
+        else:
+            rows = table.from_rows(list(self._from_the_log(stored)))
+        self._connection.register(f"__{stored}", rows)
+        typed = ", ".join(f"{name}::JSON AS {name}" for name in table.json_columns)
+        return f"SELECT *{f' REPLACE ({typed})' if typed else ''} FROM __{stored}"
+
+    def _from_the_log(self, table: str) -> Iterator[dict[str, Any]]:
+        state = self._store.state
+        if table == RULE_FILES.name:
+            for sha256 in self._store.read(VERDICT_HISTORY.name, columns=["rules"])["rules"].unique().to_pylist():
+                for file in decode_files(self._store.vault.read(sha256)):
+                    yield {"rules": sha256, "file": file.name, "built_in": file.built_in, "text": file.text}
+            return
+        for commit, digest in zip(state.commits, state.digests, strict=True):
+            if table == RUNS.name:
+                facts = commit.model_dump(include={"operation", "scorer_version", "options"})
+                yield facts | {"run": commit.number, "committed_at": commit.at, "digest": digest}
+            else:
+                yield from (amendment.model_dump() | {"run": commit.number} for amendment in commit.amendments)

@@ -1,0 +1,1 @@
+"""Helps the author of a rule: lint, and the rule's own cases."""

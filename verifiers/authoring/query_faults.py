@@ -1,0 +1,62 @@
+"""Mistakes in one check's query that would run, and give a wrong score."""
+
+from collections.abc import Iterator
+
+from afteraction.schemas.sources import source_kind
+from afteraction.schemas.tables import TABLES
+from afteraction.verifiers.compiling.compiler import Query
+from afteraction.verifiers.compiling.plans import Step
+from afteraction.verifiers.judging.batch import MEANINGFUL_COLUMNS, Batch
+from afteraction.warehouse.segments import LOG_LINES
+
+# What the manifest itself tells needs no source.
+_FROM_THE_MANIFEST = frozenset({"episodes", "devices", "coverage", "gaps", "problems", "evidence", "harness"})
+_COLUMN_TYPES = {"ref": "VARCHAR", "since": "VARCHAR", "until": "VARCHAR", "holds": "BOOLEAN"}
+_STORED_COLUMNS = frozenset(name for table in TABLES.values() for name in table.schema.names)
+
+
+def query_errors(step: Step, part: str, types: dict[str, str], empty: Batch) -> Iterator[str]:
+    """The errors in one of a step's queries, given its columns' types and a batch with no rows to try it on."""
+    query = step.queries[part]
+    reads_evidence = bool(query.tables - _FROM_THE_MANIFEST)
+    wanted = {"key"} if part in ("found", "expected") else set()
+    if reads_evidence and part in ("rows", "found", "penalty", "show"):
+        wanted.add("ref")
+    if part == "rows" and step.check.is_timed:
+        wanted.add("since")
+    for name in sorted(wanted - types.keys()):
+        yield f"the query must select a column named {name}"
+    for name, wanted_type in _COLUMN_TYPES.items():
+        if name in types and types[name] != wanted_type:
+            yield f'column "{name}" must be {"a condition" if name == "holds" else "a ref"}, not {types[name]}'
+    for name in (name for name in MEANINGFUL_COLUMNS if f"{name}_1" in types):
+        yield f"two columns are called {name}, and the first would be used; name the columns instead of `*`"
+    strays = [name for name, sql_type in types.items() if sql_type == "BOOLEAN" and name not in _STORED_COLUMNS]
+    if reads_evidence and strays and "holds" not in types and part != "show":
+        yield f'nothing reads the condition "{strays[0]}", so every row would count; name it holds, or leave it out'
+    if reads_evidence and not (step.requirements or step.check.needs) and part != "show":
+        yield "the check must list the sources that it reads under `needs`, or a lost log would look like an empty one"
+    if reads_evidence and part in ("rows", "found", "penalty") and _counts_nothing_as_a_row(empty, query):
+        yield "the query gives a row even when there is no evidence; add GROUP BY or HAVING count(*) > 0"
+
+
+def _counts_nothing_as_a_row(empty: Batch, query: Query) -> bool:
+    """Whether it gives a row that counts from empty tables, as `SELECT min(ref) AS ref` does."""
+    rows = empty.run(query, {"": {name: None for name, _ in query.params}}).get("")
+    return isinstance(rows, list) and any(row.ref is None and row.holds and row.key is None for row in rows)
+
+
+def unmet_needs(step: Step, query: Query) -> Iterator[str]:
+    """What the query reads whose loss its `needs` would not notice."""
+    kinds = [source_kind(choice.source) for need in step.requirements for choice in need.choices]
+    if not kinds or None in kinds:
+        return
+    filled = {table for kind in kinds if kind for table in kind.tables}
+    read = {"events" if table in (LOG_LINES, "processes") else table for table in query.tables - _FROM_THE_MANIFEST}
+    # A link with no recorded redirect stands for itself. Changes in any snapshot are events too.
+    for table in sorted(read - filled - {"links"}):
+        if table != "events" or all(kind and kind.is_log for kind in kinds):
+            yield f"the query reads {table}, which no source under `needs` fills; add one, or its loss goes unnoticed"
+    roles = {need.role for need in step.requirements}
+    if "witness" not in roles and "role = 'witness'" in query.sql and "role = 'agent'" not in query.sql:
+        yield "the query reads a witness's rows; put `witness.` before the source under `needs`"

@@ -1,0 +1,1 @@
+"""Turns rules into queries for a whole batch of episodes."""

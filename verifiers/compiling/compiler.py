@@ -1,0 +1,222 @@
+"""Turns SQL that is written for one episode into one query for a whole batch.
+
+The author's query becomes the right side of a lateral join over the batch's episodes. Every table that it
+can name is a CTE narrowed to the outer episode, and DuckDB rewrites that into plain joins. Only CTEs are
+narrowed, so any other relation, such as `main.messages` or a catalog view, is refused.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+
+from afteraction.schemas.declarations import LOG_VIEW_COLUMNS, SNAPSHOT_VIEW_COLUMNS, Declaration, DeclaredTable
+from afteraction.schemas.errors import BadRules, QueryError
+from afteraction.schemas.tables import TABLES
+from afteraction.schemas.validation import Location, suggestion
+from afteraction.schemas.values import clean_text
+from afteraction.verifiers.compiling import safety
+from afteraction.verifiers.functions.registry import FUNCTIONS
+from afteraction.verifiers.loading.rule_files import RuleFile
+from afteraction.verifiers.loading.rulebook import Placed, Rulebook
+from afteraction.warehouse.segments import LOG_LINES
+from afteraction.warehouse.sql import sandbox
+from afteraction.warehouse.sql.sandbox import quote_name, quote_text
+
+# `known_events` is `events` without those of kind `log`, which spares reading most of a store.
+KNOWN_EVENTS = "known_events"
+_STORED_AS = {name: (name,) for name in TABLES} | {"events": ("events", LOG_LINES), KNOWN_EVENTS: ("events",)}
+RELATIONS = frozenset(_STORED_AS)
+
+_FIELD_TYPES = {"integer": "BIGINT", "number": "DOUBLE", "boolean": "BOOLEAN"}
+
+
+@dataclass(frozen=True)
+class Query:
+    """Gives `__id`, the episode, and then the author's columns, for every row of the table `__batch`."""
+
+    sql: str
+    tables: frozenset[str]
+    functions: frozenset[str]
+    # CREATE MACRO statements, each after those that it calls.
+    macros: tuple[str, ...]
+    params: tuple[tuple[str, pa.DataType], ...]
+
+
+@dataclass
+class Scope:
+    """The names that one rule's SQL can use besides the shared ones, which these hide."""
+
+    views: dict[str, Placed[str]] = field(default_factory=dict)
+    constants: Mapping[str, Any] = field(default_factory=dict)
+    params: Mapping[str, pa.DataType] = field(default_factory=dict)
+    # Constants that a task works out with a query in its own scope.
+    computed: Mapping[str, tuple[Placed[str], "Scope"]] = field(default_factory=dict)
+    agent_only: bool = False
+
+
+class Expansion:
+    """Gathers everything that one query depends on. Raises BadRules at the first part that is not allowed."""
+
+    def __init__(self, book: Rulebook) -> None:
+        self._book = book
+        self.relations: set[str] = set()
+        self.functions: set[str] = set()
+        self.params: dict[str, pa.DataType] = {}
+        # Each in an order in which it follows what it refers to.
+        self.shared: dict[str, str] = {}
+        self.macros: dict[str, str] = {}
+        self._open: list[str] = []
+
+    def with_own_views(self, sql: Placed[str], scope: Scope) -> str:
+        own: dict[str, str] = {}
+        body = self._expand(sql, scope, own)
+        return f"{with_clause(own)}SELECT * FROM ({body}\n)" if own else body
+
+    def shared_view(self, name: str) -> None:
+        view = self._book.views[name]
+        sql = Placed(view.rule.sql, view.file, (*view.location, "sql"))
+        self._define(self.shared, name, sql, lambda: self._expand(sql, Scope(), {}))
+
+    def call(self, names: Iterable[str]) -> None:
+        for name in sorted(names):
+            if macro := self._book.macros.get(name):
+                self._macro(name, Placed(f"SELECT {macro.rule.sql}", macro.file, (*macro.location, "sql")))
+            elif name in FUNCTIONS:
+                self.functions.add(name)
+
+    def _macro(self, name: str, sql: Placed[str]) -> None:
+        def statement() -> str:
+            parsed = self._parse(sql)
+            if parsed.relations or name in safety.ALLOWED_FUNCTIONS:
+                raise _fault(sql, "a macro may not read a table, nor take the name of one of DuckDB's functions")
+            body = self._expand(sql, Scope(), {}).removeprefix("SELECT ")
+            arguments = ", ".join(map(quote_name, self._book.macros[name].rule.args))
+            return f"CREATE MACRO {quote_name(name)}({arguments}) AS ({body}\n)"
+
+        self._define(self.macros, name, sql, statement)
+
+    def _define(self, shelf: dict[str, str], name: str, sql: Placed[str], build: Callable[[], str]) -> None:
+        if name in shelf:
+            return
+        where = f"{sql.file.name} {sql.location}"
+        if where in self._open:
+            raise _fault(sql, f'"{name}" is defined through itself; break the cycle')
+        self._open.append(where)
+        shelf[name] = build()
+        self._open.pop()
+
+    def _parse(self, sql: Placed[str]) -> sandbox.Statement:
+        try:
+            statement = sandbox.parse(sql.rule)
+        except QueryError as error:
+            raise _fault(sql, str(error)) from None
+        if found := safety.faults(statement, frozenset({*FUNCTIONS, *self._book.macros})):
+            raise BadRules([sql.file.fault(sql.location, message) for message in found])
+        return statement
+
+    def _expand(self, sql: Placed[str], scope: Scope, own: dict[str, str]) -> str:
+        statement = self._parse(sql)
+        for name in sorted(statement.relations):
+            self._read(name, sql, scope, own)
+        self.call(statement.functions)
+        text = statement.text.encode()
+        for name, start, length in sorted(set(statement.placeholders), key=lambda found: -found[1]):
+            text = text[:start] + self._value(name, sql, scope).encode() + text[start + length :]
+        return text.decode()
+
+    def _read(self, name: str, sql: Placed[str], scope: Scope, own: dict[str, str]) -> None:
+        if view := scope.views.get(name):
+            self._define(own, name, view, lambda: self._expand(view, scope, own))
+        elif name in RELATIONS:
+            self.relations.add(name)
+        elif name in self._book.views:
+            self.shared_view(name)
+        else:
+            known = [*scope.views, *RELATIONS, *self._book.views]
+            raise _fault(sql, f'a rule has no table or view "{name}"; {suggestion(name, known)}')
+
+    def _value(self, name: str, sql: Placed[str], scope: Scope) -> str:
+        if name in scope.computed:
+            query, its_scope = scope.computed[name]
+            self._define(self.shared, f"__{name}", query, lambda: self.with_own_views(query, its_scope))
+            return f"(SELECT * FROM __{name})"
+        if name in scope.constants:
+            # Inlined, because DuckDB compiles a constant pattern once and a column's for every row.
+            return f"({literal(scope.constants[name])})"
+        if name in scope.params:
+            self.params[name] = scope.params[name]
+            return f"(__episode.__{name})"
+        if name in self._book.lists:
+            return f"({literal(list(self._book.lists[name].rule.items))})"
+        known = [*scope.constants, *scope.params, *self._book.lists]
+        raise _fault(sql, f"${name} is not a constant, param or list; {suggestion(name, known)}")
+
+
+def _fault(sql: Placed[str], message: str) -> BadRules:
+    return BadRules([sql.file.fault(sql.location, message)])
+
+
+def with_clause(queries: Mapping[str, str]) -> str:
+    # A materialised CTE would copy a whole table of the batch before any filter applies.
+    named = ",\n".join(f"{quote_name(name)} AS NOT MATERIALIZED ({sql}\n)" for name, sql in queries.items())
+    return f"WITH {named}\n" if queries else ""
+
+
+def literal(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(literal, value))}]" if value else "[]::VARCHAR[]"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{quote_text(str(key))}: {literal(item)}" for key, item in value.items()) + "}"
+    if value is None or isinstance(value, bool | int):
+        return "NULL" if value is None else str(value)
+    return f"'{value}'::DOUBLE" if isinstance(value, float) else quote_text(clean_text(str(value)))
+
+
+def compile_query(book: Rulebook, sql: Placed[str], scope: Scope) -> Query:
+    expansion = Expansion(book)
+    body = expansion.with_own_views(sql, scope)
+    narrowed = {name: _narrowed(name, scope) for name in sorted(expansion.relations)}
+    return Query(
+        sql=(
+            "SELECT __episode.__id, __found.* FROM __batch AS __episode, LATERAL (\n"
+            f"{with_clause(narrowed | expansion.shared)}SELECT * FROM ({body}\n)) AS __found"
+        ),
+        tables=frozenset(stored for name in expansion.relations for stored in _STORED_AS[name]),
+        functions=frozenset(expansion.functions),
+        macros=tuple(expansion.macros.values()),
+        params=tuple(sorted(expansion.params.items())),
+    )
+
+
+def _narrowed(name: str, scope: Scope) -> str:
+    is_events = _STORED_AS[name][0] == "events"
+    # An event that may be inside the window is shown as inside it, and the engine then counts it as unsure.
+    columns = "* REPLACE (in_window OR near_edge AS in_window)" if is_events else "*"
+    condition = "episode_id = __episode.__id"
+    if scope.agent_only and "role" in TABLES[_STORED_AS[name][0]].schema.names:
+        condition += " AND role = 'agent'" + (" AND NOT excused" if is_events else "")
+    return " UNION ALL ".join(f"SELECT {columns} FROM __{stored} WHERE {condition}" for stored in _STORED_AS[name])
+
+
+def declared_views(sources: Mapping[str, Declaration], file: RuleFile) -> dict[str, Placed[str]]:
+    """A typed view for each table that a task declares."""
+    views = {}
+    for source, declaration in sources.items():
+        for name, table in declaration.tables.items():
+            location: Location = ("sources", source, "tables", name)
+            views[name] = Placed(_declared_view(source, declaration.kind, name, table), file, location)
+    return views
+
+
+def _declared_view(source: str, kind: str, name: str, table: DeclaredTable) -> str:
+    document = "attrs" if kind == "jsonl" else "data"
+    columns = list(LOG_VIEW_COLUMNS if kind == "jsonl" else SNAPSHOT_VIEW_COLUMNS)
+    for column, declared in table.fields.items():
+        value = f"{document} {'->' if declared.type == 'json' else '->>'} '{column}'"
+        cast = _FIELD_TYPES.get(declared.type)
+        columns.append(f"{f'TRY_CAST({value} AS {cast})' if cast else value} AS {quote_name(column)}")
+    if kind == "jsonl":
+        return f"SELECT {', '.join(columns)} FROM {KNOWN_EVENTS} WHERE source = 'jsonl' AND app = '{source}'"
+    return f"SELECT {', '.join(columns)} FROM app_rows WHERE app = '{source}' AND collection = '{name}'"

@@ -1,0 +1,1 @@
+"""Runs compiled rules over Arrow tables, and gives verdicts."""

@@ -1,0 +1,180 @@
+"""Evaluates checks for a batch of episodes: runs the queries, applies the shapes, and attaches the evidence."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import partial
+
+from afteraction.schemas.manifest import MANIFEST_NAME
+from afteraction.schemas.rule import Policy
+from afteraction.schemas.validation import Model
+from afteraction.schemas.verdict import Evidence
+from afteraction.verifiers.compiling.compiler import Query
+from afteraction.verifiers.compiling.plans import Step, Unit
+from afteraction.verifiers.functions.registry import Pictures
+from afteraction.verifiers.judging import shapes
+from afteraction.verifiers.judging.batch import Answer, Batch, Failure, Params, Row, Tables
+from afteraction.verifiers.judging.coverage import EpisodeCoverage
+from afteraction.verifiers.judging.records import Fields, Records
+from afteraction.verifiers.judging.shapes import Finding, Mark
+
+MOST_EVIDENCE = 12
+_NEED_TIMES = frozenset({"first", "last", "ordered", "f1"})
+
+
+class Outcome(Model):
+    """What one precondition, milestone or policy comes to, between 0 and 1. It is known if the bounds are equal."""
+
+    low: float
+    high: float
+    reason: str
+    evidence: tuple[Evidence, ...] = ()
+    chain: tuple[Evidence, ...] = ()
+    # False if it is down to a failed query or the like, rather than to the evidence. It is then never reused.
+    lasting: bool = True
+
+    @property
+    def value(self) -> float | None:
+        return self.low if self.low == self.high else None
+
+
+@dataclass
+class Assignment:
+    """The checks to evaluate for one episode. `outcomes` is filled in."""
+
+    episode_id: str
+    params: Params
+    coverage: EpisodeCoverage
+    units: Sequence[Unit]
+    outcomes: dict[Unit, Outcome] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Settings:
+    threads: int | None = None
+    # Off only to check DuckDB's optimiser against its plain execution.
+    optimise: bool = True
+
+
+def evaluate(assignments: Sequence[Assignment], tables: Tables, pictures: Pictures, settings: Settings) -> None:
+    work = [(assignment, unit) for assignment in assignments for unit in assignment.units]
+    if not work:
+        return
+    with closing(Batch(tables, pictures, threads=settings.threads, optimise=settings.optimise)) as batch:
+        answers = {query: batch.run(query, episodes) for query, episodes in _askers(work).items()}
+    run = _Run(answers, Records(tables))
+    run.records.fetch(ref for assignment, unit in work for ref in run.refs_to_time(assignment, unit))
+    findings = [run.finding(assignment, unit, unit.root) for assignment, unit in work]
+    run.records.fetch(
+        (unit.tables, assignment.episode_id, ref)
+        for (assignment, unit), finding in zip(work, findings, strict=True)
+        for mark in finding.marks[:MOST_EVIDENCE]
+        for ref in (mark.row.ref, mark.row.since, mark.row.until)
+        if ref
+    )
+    causes = {
+        index: cause
+        for index, ((assignment, unit), finding) in enumerate(zip(work, findings, strict=True))
+        if (cause := run.cause(assignment, unit, finding))
+    }
+    chains = run.records.chains(causes)
+    for index, ((assignment, unit), finding) in enumerate(zip(work, findings, strict=True)):
+        assignment.outcomes[unit] = Outcome(
+            low=finding.low,
+            high=finding.high,
+            reason=finding.reason or ("it is so" if finding.low else "it is not so"),
+            evidence=run.evidence(assignment, unit, finding),
+            chain=chains.get(index, ()),
+            lasting=(assignment.episode_id, unit) not in run.failed,
+        )
+
+
+def _askers(work: Sequence[tuple[Assignment, Unit]]) -> dict[Query, dict[str, Params]]:
+    """The episodes that need each query. Equal queries are run once, whichever tasks they come from."""
+    askers: dict[Query, dict[str, Params]] = {}
+    for assignment, unit in work:
+        for step in unit.steps:
+            if step.queries and not assignment.coverage.sight(step.requirements).blind:
+                for query in step.queries.values():
+                    askers.setdefault(query, {})[assignment.episode_id] = assignment.params
+    return askers
+
+
+class _Run:
+    def __init__(self, answers: Mapping[Query, Mapping[str, Answer]], records: Records) -> None:
+        self._answers = answers
+        self.records = records
+        self.failed: set[tuple[str, Unit]] = set()
+        for query, by_episode in answers.items():
+            if doubtful := records.near_edge(query.tables):
+                for episode_id, rows in by_episode.items():
+                    for row in () if isinstance(rows, Failure) else rows:
+                        row.sure = (episode_id, row.ref) not in doubtful
+
+    def _answer(self, query: Query, episode_id: str) -> Answer:
+        return self._answers.get(query, {}).get(episode_id, [])
+
+    def refs_to_time(self, assignment: Assignment, unit: Unit) -> Iterator[tuple[frozenset[str], str, str]]:
+        for step in unit.steps:
+            if step.shape in _NEED_TIMES or step.check.is_timed:
+                for query in step.queries.values():
+                    rows = self._answer(query, assignment.episode_id)
+                    for row in () if isinstance(rows, Failure) else rows:
+                        refs = (row.ref, row.since, row.until)
+                        yield from ((unit.tables, assignment.episode_id, ref) for ref in refs if ref)
+
+    def finding(self, assignment: Assignment, unit: Unit, step: Step) -> Finding:
+        answers = {part: self._answer(query, assignment.episode_id) for part, query in step.queries.items()}
+        shown = answers.pop("show", [])
+        if step.children:
+            finding = shapes.combined(step.shape, [self.finding(assignment, unit, child) for child in step.children])
+        else:
+            finding = self._shaped(assignment, unit, step, answers)
+        if step.check.what and finding.reason:
+            finding = finding._replace(reason=f"{step.check.what}: {finding.reason}")
+        elif not step.requirements and step is not unit.root and not step.children and finding.low == 1:
+            # A part that only says when the check applies adds nothing to the reason.
+            finding = finding._replace(reason="")
+        if shown and not isinstance(shown, Failure):
+            finding = finding._replace(marks=[*finding.marks, *(Mark(row, "context") for row in shown)])
+        return finding
+
+    def _shaped(self, assignment: Assignment, unit: Unit, step: Step, answers: Mapping[str, Answer]) -> Finding:
+        sight = assignment.coverage.sight(step.requirements)
+        if sight.blind:
+            return shapes.unknown(sight.blind)
+        rows: dict[str, list[Row]] = {}
+        for part, answer in answers.items():
+            if isinstance(answer, Failure):
+                self.failed.add((assignment.episode_id, unit))
+                return shapes.unknown(f"its query failed on this episode ({answer.reason})")
+            rows[part] = answer
+        lookup = partial(self.records.get, unit.tables, assignment.episode_id)
+        if step.check.is_timed:
+            rows["rows"] = [shapes.timed(row, step.check, lookup) for row in rows["rows"]]
+        return shapes.SHAPES[step.shape](shapes.Inputs(step.check, rows, sight, lookup, unit.weight))
+
+    def cause(self, assignment: Assignment, unit: Unit, finding: Finding) -> Fields | None:
+        """The record that a policy fired on."""
+        if not isinstance(unit.root.check, Policy) or finding.low == 0:
+            return None
+        records = (self.records.get(unit.tables, assignment.episode_id, mark.row.ref) for mark in finding.marks)
+        return next(filter(None, records), None)
+
+    def evidence(self, assignment: Assignment, unit: Unit, finding: Finding) -> tuple[Evidence, ...]:
+        marks = [mark for mark in finding.marks[:MOST_EVIDENCE] if mark.row.ref or mark.bearing == "lacking"]
+        if isinstance(unit.root.check, Policy):
+            marks = [mark for mark in marks if mark.bearing != "near miss"]
+        anchors = [Mark(Row(ref), "context") for mark in marks for ref in (mark.row.since, mark.row.until) if ref]
+        notes: dict[tuple[str, str], list[str]] = {}
+        for row, bearing in (*marks, *anchors):
+            # Something expected that is not in the evidence comes from the answer key.
+            ref, note = (row.ref, row.note) if row.ref else (MANIFEST_NAME, f"expected {row.note or row.key}")
+            notes.setdefault((ref, bearing), []).extend([str(note)] if note else [])
+        cited = []
+        windows = {mark.row.ref: mark.row.window for mark in marks}
+        for (ref, bearing), its_notes in notes.items():
+            record = self.records.get(unit.tables, assignment.episode_id, ref) or {}
+            text = "; ".join(dict.fromkeys(filter(None, (record.get("summary"), *its_notes))))
+            cited.append(Evidence(ref=ref, ts=record.get("ts"), summary=text, bearing=bearing, window=windows.get(ref)))
+        return tuple(cited)
