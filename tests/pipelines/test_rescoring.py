@@ -163,7 +163,7 @@ def test_rebuild_applies_a_mended_parser(tmp_path, monkeypatch):
 
 def test_image_work_is_not_repeated(tmp_path, monkeypatch):
     afteraction.score(simulate(tmp_path, "T16").folder, store=tmp_path / "store")
-    monkeypatch.delattr("afteraction.verifiers.matching.pictures.crop_box")
+    monkeypatch.delattr("afteraction.verifiers.functions.pictures.crop_box")
     result = afteraction.rescore(store=tmp_path / "store", afresh=True)
     assert (result.judged, result.diff.episodes) == (1, ())
 
