@@ -1,29 +1,40 @@
-"""Reads a log however it was saved: compressed or not, in any Unicode encoding, with any line ends."""
+"""Reads a log however it was saved: compressed or not, in UTF-8, UTF-16 or Windows-1252, with any line ends."""
 
 import codecs
+import gzip
+import io
 import re
+import sys
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
-from typing import BinaryIO
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import zstandard
 
 from afteraction.collectors.source import Notes, Source
 from afteraction.schemas import limits
-from afteraction.schemas.encoding import decode_utf8, detect_encoding
 from afteraction.schemas.errors import Unreadable
+from afteraction.schemas.text import encoding_of, to_text
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+# What reading from `open_unpacked` raises for a file that is cut short or damaged.
+UNPACKING_ERRORS = (EOFError, gzip.BadGzipFile, zlib.error, zstd.ZstdError)
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
-# zstd can expand 32,000-fold and its decompressor takes no output limit, so it is fed in small pieces.
-_ZSTD_PIECE_BYTES = 512
-_GZIP_PIECE_BYTES = 1 << 16
+# What was unpacked in the same read as damage is lost with it, so reads are small.
+_UNPACKED_PIECE_BYTES = 1 << 16
 _HEAD_BYTES = 1 << 16
+# Enough to tell UTF-16 from the encodings that keep ASCII as it is.
+_ENCODING_SAMPLE_BYTES = 256
 # Old adb on Windows turns LF into CR CR LF.
 _LINE_END = re.compile(rb"(?<!\r)\r+\n")
 
@@ -42,77 +53,93 @@ class Block:
         return pc.split_pattern(_as_string_array(self.data, len(self.data) - self.data.endswith(b"\n")), "\n").values
 
 
+def open_unpacked(path: Path) -> io.BufferedIOBase:
+    """Opens a file for reading, and unpacks it if it is gzip or zstd. The caller bounds how much is read."""
+    with path.open("rb") as file:
+        magic = file.read(len(_ZSTD_MAGIC))
+    if magic.startswith(_GZIP_MAGIC):
+        return gzip.GzipFile(path)
+    if magic.startswith(_ZSTD_MAGIC):
+        return zstd.ZstdFile(path)
+    return path.open("rb")
+
+
 def byte_chunks(source: Source, notes: Notes) -> Iterator[bytes]:
     """The file's bytes, unpacked if it is gzip or zstd. Damage ends them early, and is noted as a cut."""
-    with source.path.open("rb") as stream:
-        magic = stream.read(4)
-        stream.seek(0)
-        if not magic.startswith((_GZIP_MAGIC, _ZSTD_MAGIC)):
-            yield from iter(lambda: stream.read(source.block_bytes), b"")
-            return
-        packed_bytes, unpacked_bytes = source.path.stat().st_size, 0
-        pending = bytearray()
-        try:
-            for piece in _unpacked(stream, is_gzip=magic.startswith(_GZIP_MAGIC)):
-                unpacked_bytes += len(piece)
-                if fault := limits.expansion_fault("the unpacked log", packed_bytes, unpacked_bytes):
-                    notes.cut_short(source.name, fault)
-                    break
-                pending += piece
-                if len(pending) >= source.block_bytes:
-                    yield bytes(pending)
-                    pending.clear()
-        except (EOFError, zlib.error, zstandard.ZstdError) as error:
-            notes.cut_short(source.name, f"the compressed file is cut short or damaged ({error}); copy it again")
-        if pending:
-            yield bytes(pending)
+    with open_unpacked(source.path) as stream:
+        if isinstance(stream, io.BufferedReader):
+            while chunk := stream.read(source.block_bytes):
+                yield chunk
+        else:
+            yield from _unpacked_chunks(stream, source, notes)
 
 
-def _unpacked(stream: BinaryIO, *, is_gzip: bool) -> Iterator[bytes]:
-    piece_bytes = _GZIP_PIECE_BYTES if is_gzip else _ZSTD_PIECE_BYTES
-    packed = stream.read(piece_bytes)
-    while packed:
-        member = zlib.decompressobj(wbits=31) if is_gzip else zstandard.ZstdDecompressor().decompressobj()
-        while not member.eof:
-            if not packed:
-                raise EOFError("it ends in the middle of its data")
-            yield member.decompress(packed)
-            packed = member.unused_data if member.eof else b""
-            packed = packed or stream.read(piece_bytes)
-        # Block devices and some copy tools pad a file with zeros, which gzip itself passes over.
-        while is_gzip and packed.startswith(b"\0"):
-            packed = packed.lstrip(b"\0") or stream.read(piece_bytes)
+def _unpacked_chunks(stream: io.BufferedIOBase, source: Source, notes: Notes) -> Iterator[bytes]:
+    packed_bytes = source.path.stat().st_size
+    unpacked_bytes = 0
+    pending = bytearray()
+    try:
+        while piece := stream.read1(_UNPACKED_PIECE_BYTES):
+            unpacked_bytes += len(piece)
+            if fault := limits.expansion_fault("the unpacked log", packed_bytes, unpacked_bytes):
+                notes.cut_short(source.name, fault)
+                break
+            pending += piece
+            if len(pending) >= source.block_bytes:
+                yield bytes(pending)
+                pending.clear()
+    except UNPACKING_ERRORS as error:
+        notes.cut_short(source.name, f"the compressed file is cut short or damaged ({error}); copy it again")
+    if pending:
+        yield bytes(pending)
 
 
 def head(source: Source) -> bytes:
     """The first 64 KiB, unpacked, for telling formats apart."""
-    return _take(byte_chunks(_in_small_blocks(source), Notes()), _HEAD_BYTES)[:_HEAD_BYTES]
+    in_small_blocks = Source(path=source.path, name=source.name, block_bytes=_HEAD_BYTES)
+    return _take(byte_chunks(in_small_blocks, Notes()), _HEAD_BYTES)[:_HEAD_BYTES]
 
 
 def head_text(source: Source) -> str:
-    """The same as text, with LF line ends."""
-    start = head(source)
-    return decode_utf8(b"".join(_as_utf8([start]))).replace("\r\n", "\n")
-
-
-def _in_small_blocks(source: Source) -> Source:
-    return Source(path=source.path, name=source.name, block_bytes=_HEAD_BYTES)
+    """The same as text, with LF line ends. It serves to tell formats apart, so only UTF-8's accents are kept."""
+    data = b"".join(narrow_chunks([head(source)]))
+    return data.decode(errors="replace").replace("\r\n", "\n")
 
 
 def _take(chunks: Iterator[bytes], at_least: int) -> bytes:
-    taken = b""
-    while len(taken) < at_least and (chunk := next(chunks, None)) is not None:
+    taken = bytearray()
+    for chunk in chunks:
+        if not taken and len(chunk) >= at_least:
+            return chunk
         taken += chunk
-    return taken
+        if len(taken) >= at_least:
+            break
+    return bytes(taken)
 
 
-def _as_utf8(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    rest = iter(chunks)
-    start = _take(rest, 256)
-    encoding = detect_encoding(start)
-    if encoding.startswith("utf-8"):
-        return chain([start.removeprefix(codecs.BOM_UTF8)], rest)
-    return (text.encode() for text in codecs.iterdecode(chain([start], rest), encoding, "replace"))
+def narrow_chunks(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """A text's bytes in a form that can be split at LF: UTF-16 becomes UTF-8, and line ends of a lone CR become LF.
+
+    Bytes that are not UTF-8 are left for `to_text`, which is given the one line or record that holds them.
+    """
+    rest = _without_wide_encoding(iter(chunks))
+    start = _take(rest, _HEAD_BYTES)
+    opening = start[:_HEAD_BYTES].rstrip(b"\r\n")
+    # In a file that has LF, a lone CR is part of a message. As a line end it would let an app forge a record.
+    has_cr_line_ends = b"\r" in opening and b"\n" not in opening
+    for chunk in chain([start], rest):
+        yield chunk.replace(b"\r", b"\n") if has_cr_line_ends else chunk
+
+
+def _without_wide_encoding(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    start = _take(chunks, _ENCODING_SAMPLE_BYTES)
+    encoding = encoding_of(start[:_ENCODING_SAMPLE_BYTES]).lower()
+    if encoding.startswith(("utf-16", "utf-32")):
+        for text in codecs.iterdecode(chain([start], chunks), encoding, "replace"):
+            yield text.encode()
+    else:
+        yield start.removeprefix(codecs.BOM_UTF8)
+        yield from chunks
 
 
 def text_blocks(source: Source, notes: Notes, *, line_limit: limits.Limit = limits.LINE_BYTES) -> Iterator[Block]:
@@ -121,7 +148,7 @@ def text_blocks(source: Source, notes: Notes, *, line_limit: limits.Limit = limi
     line_number = 1
     pending: list[bytes] = []
     pending_bytes = 0
-    for chunk in _sliced(_as_utf8(byte_chunks(source, notes)), longest):
+    for chunk in _sliced(narrow_chunks(byte_chunks(source, notes)), longest):
         first_end = chunk.find(b"\n")
         pending_bytes += len(chunk) if first_end < 0 else first_end
         if pending_bytes > longest:
@@ -151,10 +178,13 @@ def _count_lines(data: bytes) -> int:
 
 def _sliced(chunks: Iterable[bytes], size: int) -> Iterator[bytes]:
     # No line that lies within one chunk can then be past the limit.
-    return (chunk[start : start + size] for chunk in chunks for start in range(0, len(chunk), size))
+    for chunk in chunks:
+        for start in range(0, len(chunk), size):
+            yield chunk[start : start + size]
 
 
 def _tidied(data: bytes) -> bytes:
+    """Whole lines as valid UTF-8 with LF line ends."""
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n")
         data = _LINE_END.sub(b"\n", data) if b"\r\n" in data else data
@@ -163,7 +193,8 @@ def _tidied(data: bytes) -> bytes:
     try:
         _as_string_array(data, len(data)).validate(full=True)
     except pa.ArrowInvalid:
-        return decode_utf8(data).encode()
+        # Line by line, so that one cut character cannot change how the rest of a UTF-8 log is read.
+        return b"\n".join(line if line.isascii() else to_text(line).encode() for line in data.split(b"\n"))
     return data
 
 
@@ -184,6 +215,7 @@ def whole_text(source: Source, notes: Notes) -> str:
 
 
 def join_blocks(blocks: Iterable[Block]) -> str:
+    """The blocks as one string. Raises Unreadable past the document limit."""
     data = bytearray()
     for block in blocks:
         data += block.data

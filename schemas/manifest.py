@@ -18,9 +18,9 @@ from pydantic import (
 )
 
 from afteraction.schemas import limits
-from afteraction.schemas.encoding import decode_text
 from afteraction.schemas.errors import BundleRejected, BundleUnfinished
 from afteraction.schemas.sources import all_kinds, source_kind
+from afteraction.schemas.text import file_text
 from afteraction.schemas.validation import ANY_CASE, AwareTime, Model, complaints, suggestion
 from afteraction.schemas.values import bundle_path
 
@@ -183,7 +183,7 @@ class Manifest(_Part):
 def parse_manifest(data: bytes) -> Manifest:
     """Raises BundleRejected with everything that is wrong with it."""
     try:
-        return Manifest.model_validate(parse_json(decode_text(data)))
+        return Manifest.model_validate(parse_json(file_text(data)))
     except ValidationError as error:
         found = complaints(error)
         # Another format may differ in any field, so its other faults mean nothing.

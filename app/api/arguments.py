@@ -10,10 +10,10 @@ from pydantic import BaseModel, ValidationError
 from afteraction.pipelines.intake.admission import Admission
 from afteraction.pipelines.intake.seals import trusted_key
 from afteraction.schemas import params
-from afteraction.schemas.encoding import decode_text
 from afteraction.schemas.errors import UsageError
 from afteraction.schemas.manifest import parse_json
 from afteraction.schemas.roster import Roster, RosterEntry
+from afteraction.schemas.text import file_text
 from afteraction.schemas.validation import complaints
 from afteraction.verifiers.loading.rule_files import RuleFile, read_folder
 from afteraction.verifiers.loading.rulebook import is_named, rulebook
@@ -41,7 +41,7 @@ def checked_overlay(rules: StrPath | None) -> tuple[RuleFile, ...] | None:
 def read_models(path: StrPath, model: type[M], defaults: Mapping[str, str] | None = None) -> list[M]:
     """The objects in a file of JSON Lines, or of one JSON array. Raises UsageError, naming every bad one."""
     try:
-        text = decode_text(Path(path).read_bytes())
+        text = file_text(Path(path).read_bytes())
         is_array = text.lstrip().startswith("[")
         items = [(f"{path}[{n}]", item) for n, item in enumerate(parse_json(text))] if is_array else []
     except OSError as error:

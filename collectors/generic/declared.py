@@ -16,9 +16,9 @@ from afteraction.collectors.sqlite import Fields, open_database
 from afteraction.collectors.streams import whole_text
 from afteraction.schemas import times
 from afteraction.schemas.declarations import Declaration, DeclaredTable, DeclaredTime
-from afteraction.schemas.encoding import decode_utf8
 from afteraction.schemas.errors import Unreadable
 from afteraction.schemas.rows import AppRow, Row
+from afteraction.schemas.text import to_text
 from afteraction.schemas.values import clean_text
 
 # Gives the value of a column, or of a dotted path, in one row.
@@ -187,7 +187,7 @@ def _data(source: Source, table: DeclaredTable, get: Getter) -> dict[str, Any]:
 
 
 def _converted(source: Source, wanted: str, value: Any) -> Any:
-    value = decode_utf8(value) if isinstance(value, bytes) else value
+    value = to_text(value) if isinstance(value, bytes) else value
     if wanted == "json":
         return orjson.loads(value if isinstance(value, str) and value[:1] in ("{", "[") else orjson.dumps(value))
     if isinstance(value, dict | list):

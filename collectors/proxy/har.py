@@ -17,8 +17,8 @@ from afteraction.collectors.proxy.requests import Request, amount, header_values
 from afteraction.collectors.source import Notes, Source
 from afteraction.collectors.streams import byte_chunks, whole_text
 from afteraction.schemas import limits, times
-from afteraction.schemas.encoding import decode_text
 from afteraction.schemas.errors import Unreadable
+from afteraction.schemas.text import to_text
 
 _DOCUMENT = re.compile(r'^[ \t\ufeff]*(\{)\s*"', re.MULTILINE)
 _LOG = re.compile(r'"log"\s*:\s*\{\s*"(?:version|creator|browser|pages|entries|comment|_\w+)"')
@@ -30,22 +30,30 @@ _HEAD_BYTES = 1 << 16
 
 
 def is_packed(head: bytes) -> bool:
+    """Whether a file begins as a zlib stream does."""
     return head.startswith(_ZLIB_MAGICS)
 
 
-def opens_json(head: bytes) -> bool:
-    return bool(_DOCUMENT.search(decode_text(head)))
+def opens_json(start: str) -> bool:
+    """Whether a line of the text opens a JSON object."""
+    return bool(_DOCUMENT.search(start))
 
 
-def recognises(head: bytes) -> bool:
+def recognises(start: str) -> bool:
+    """Whether the text begins a HAR document."""
+    return opens_json(start) and bool(_LOG.search(start))
+
+
+def recognises_packed(head: bytes) -> bool:
+    """Whether a zlib stream begins a HAR document."""
     try:
-        start = decode_text(zlib.decompressobj().decompress(head, _HEAD_BYTES) if is_packed(head) else head)
+        return recognises(to_text(zlib.decompressobj().decompress(head, _HEAD_BYTES)))
     except zlib.error:
         return False
-    return bool(_DOCUMENT.search(start) and _LOG.search(start))
 
 
 def records(source: Source, notes: Notes, *, packed: bool) -> Iterator[Record]:
+    """Gives one record for each entry of the document."""
     document = _unpacked_text(source, notes) if packed else whole_text(source, notes)
     for ref, entry in _entries(document, source.name, notes):
         try:
@@ -75,7 +83,7 @@ def _unpacked_text(source: Source, notes: Notes) -> str:
             notes.cut_short(source.name, "the compressed file is cut short; copy it again")
         elif stream.unused_data or start + _ZLIB_PIECE_BYTES < len(packed):
             notes.lost(source.name, "data follows the compressed HAR; keep each in a file of its own")
-    return decode_text(bytes(data))
+    return to_text(bytes(data))
 
 
 def _check_size(name: str, packed_bytes: int, size: int) -> None:

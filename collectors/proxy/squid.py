@@ -14,7 +14,6 @@ from afteraction.collectors.proxy.requests import Request
 from afteraction.collectors.source import Gap, Notes, Source
 from afteraction.collectors.streams import numbered_lines
 from afteraction.schemas import times
-from afteraction.schemas.encoding import decode_text
 from afteraction.schemas.errors import Unreadable
 
 _NATIVE = re.compile(
@@ -48,12 +47,14 @@ class _Line(NamedTuple):
     resolution_ms: int
 
 
-def recognises(head: bytes) -> bool:
-    lines = decode_text(head).split("\n", _LINES_TO_RECOGNISE)[:_LINES_TO_RECOGNISE]
+def recognises(start: str) -> bool:
+    """Whether one of the first lines of a text is a line of Squid's."""
+    lines = start.split("\n", _LINES_TO_RECOGNISE)[:_LINES_TO_RECOGNISE]
     return any(_parse(" ".join(line.split())) for line in lines)
 
 
 def records(source: Source, notes: Notes) -> Iterator[Record]:
+    """Gives one record for each line of the log."""
     preamble: list[int] = []
     first_lost: str | None = None
     recognised = False

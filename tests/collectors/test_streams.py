@@ -1,7 +1,8 @@
 import gzip
+import subprocess
+import sys
 
 import pytest
-import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -12,7 +13,7 @@ from tests.support import source_of
 
 TEXT = "first\n\ncafé \U0001f600\nlast\n"
 LINES = [(1, "first"), (2, ""), (3, "café \U0001f600"), (4, "last")]
-PACKERS = [gzip.compress, zstandard.compress]
+PACKERS = [gzip.compress, streams.zstd.compress]
 
 
 def saved(folder, data, **facts):
@@ -28,13 +29,33 @@ def lines_of(folder, data, **facts):
 @pytest.mark.parametrize("block_bytes", [1, 7, 4096])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
 def test_every_encoding_and_line_end_gives_the_same_lines(tmp_path, encoding, block_bytes):
-    for line_end in ("\n", "\r\n", "\r\r\n"):
+    for line_end in ("\n", "\r\n", "\r\r\n", "\r"):
         data = TEXT.replace("\n", line_end).encode(encoding)
         assert lines_of(tmp_path, data, block_bytes=block_bytes) == (LINES, Notes())
 
 
 def test_bytes_that_are_not_utf8_are_read_as_windows_1252(tmp_path):
     assert lines_of(tmp_path, b"caf\xe9\ncaf\xc3\xa9")[0] == [(1, "café"), (2, "café")]
+
+
+def test_a_first_accent_far_into_a_windows_1252_log_is_read(tmp_path):
+    data = b"plain line\n" * 50_000 + "user José said “£5”\n".encode("cp1252")
+    assert lines_of(tmp_path, data)[0][-1] == (50_001, "user José said “£5”")
+
+
+def test_a_cut_character_leaves_a_utf8_log_utf8(tmp_path):
+    data = "café €".encode()[:-1] + "\nMüller\n".encode()
+    assert lines_of(tmp_path, data)[0] == [(1, "café \ufffd"), (2, "Müller")]
+
+
+def test_a_cr_inside_a_line_does_not_end_it(tmp_path):
+    assert lines_of(tmp_path, b"a\rb\nc\n")[0] == [(1, "a\rb"), (2, "c")]
+
+
+def test_utf8_is_read_without_loading_the_detector():
+    program = "import sys; from afteraction.schemas.text import to_text; to_text('é'.encode()); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout
+    assert "chardet" not in loaded.split()
 
 
 @pytest.mark.parametrize("pack", PACKERS)

@@ -11,9 +11,9 @@ import yaml
 from pydantic import ValidationError
 
 from afteraction.schemas import limits
-from afteraction.schemas.encoding import decode_text
 from afteraction.schemas.errors import BadRules, Fault, UsageError
 from afteraction.schemas.rule import Definitions, Policy, Task
+from afteraction.schemas.text import file_text
 from afteraction.schemas.validation import Location, complaints
 
 Rule = Task | Policy | Definitions
@@ -118,7 +118,7 @@ def read_folder(folder: Path, *, built_in: bool = False) -> tuple[RuleFile, ...]
         try:
             if path.stat().st_size > limits.MANIFEST_BYTES.value:
                 raise UsageError(limits.MANIFEST_BYTES.exceeded(name))
-            found.append(RuleFile(name, decode_text(path.read_bytes()), built_in))
+            found.append(RuleFile(name, file_text(path.read_bytes()), built_in))
         except OSError as error:
             raise UsageError(f"{path} cannot be read ({error.strerror}); check its permissions") from None
     # An empty folder is how to ask for the built-in rules alone. One with other files in it is a mistake.

@@ -18,12 +18,12 @@ from afteraction.collectors.android.logcat.records import CAPTURE_ADVICE, Record
 from afteraction.collectors.android.logcat.text import MARKER, LineReader
 from afteraction.collectors.batches import batches
 from afteraction.collectors.source import Notes, Source
-from afteraction.collectors.streams import Block, head_text, text_blocks
+from afteraction.collectors.streams import Block, head, head_text, text_blocks
 from afteraction.schemas.errors import Unreadable
 
 # Below this size, setting up Arrow's kernels takes longer than reading line by line.
 COLUMN_BYTES = 48 << 10
-_ZIP_MAGIC = "PK\x03\x04"
+_ZIP_MAGIC = b"PK\x03\x04"
 _OPENING_LINES = 40
 # `-v color` opens a line with a colour and resets it after the message, which `process` follows with the tag.
 _COLOUR = re.compile(rb"^(?:\x1b\[[\d;]{0,16}m)+|\x1b\[0m(?=(?:  \([^\x1b\n]*\))?$)", re.MULTILINE)
@@ -33,28 +33,27 @@ def looks_like(source: Source) -> bool:
     """Whether the file begins as logcat output, a bugreport or an Android Studio export does."""
     if not source.path.is_file():
         return False
-    head = head_text(source)
-    if head.startswith(_ZIP_MAGIC):
+    if head(source).startswith(_ZIP_MAGIC):
         return bugreport.is_zipped_report(source)
-    return studio.is_export(head) or _first_telling_line(head) is not None
+    start = head_text(source)
+    return studio.is_export(start) or _first_telling_line(start) is not None
 
 
 def read(source: Source, notes: Notes) -> Iterator[pa.RecordBatch]:
     """Gives one event for each record, in the order of the file."""
     if source.path.is_dir():
         raise Unreadable(f"{source.name}: this is a folder; list the logcat file itself")
-    head = head_text(source)
-    if head.startswith(_ZIP_MAGIC):
+    if head(source).startswith(_ZIP_MAGIC):
         with bugreport.unzipped(source) as report:
-            yield from _read_file(report, notes, head_text(report))
+            yield from _read_file(report, notes)
     else:
-        yield from _read_file(source, notes, head)
+        yield from _read_file(source, notes)
 
 
-def _read_file(source: Source, notes: Notes, head: str) -> Iterator[pa.RecordBatch]:
+def _read_file(source: Source, notes: Notes) -> Iterator[pa.RecordBatch]:
     recorder = Recorder(notes, source.opening_marker)
     is_before_marker = bool(source.opening_marker)
-    for batch in _read_records(source, notes, head, recorder):
+    for batch in _read_records(source, notes, recorder):
         if is_before_marker:
             place = pc.index(batch["ref"], recorder.marker_ref or "").as_py()
             is_before_marker = place < 0
@@ -71,21 +70,22 @@ def _read_file(source: Source, notes: Notes, head: str) -> Iterator[pa.RecordBat
         )
 
 
-def _read_records(source: Source, notes: Notes, head: str, recorder: Recorder) -> Iterator[pa.RecordBatch]:
-    opening = _first_telling_line(head)
-    if opening is None and studio.is_export(head):
+def _read_records(source: Source, notes: Notes, recorder: Recorder) -> Iterator[pa.RecordBatch]:
+    start = head_text(source)
+    opening = _first_telling_line(start)
+    if opening is None and studio.is_export(start):
         studio.read_export(source, notes, recorder)
         yield from batches(recorder.rows.values(), notes)
     elif opening and bugreport.opens_report(opening):
         blocks = bugreport.log_blocks(text_blocks(source, notes))
-        yield from _read_text(blocks, bugreport.with_stated_facts(source, head), notes, recorder)
+        yield from _read_text(blocks, bugreport.with_stated_facts(source, start), notes, recorder)
     else:
         yield from _read_text(text_blocks(source, notes), source, notes, recorder)
 
 
-def _first_telling_line(head: str) -> str | None:
+def _first_telling_line(start: str) -> str | None:
     """The first line that is a record, a buffer marker or the heading of a bugreport, if one comes early."""
-    for line in head.split("\n", _OPENING_LINES)[:_OPENING_LINES]:
+    for line in start.split("\n", _OPENING_LINES)[:_OPENING_LINES]:
         text = _without_colour(line.rstrip("\r").encode()).decode()
         if parse_line(text) or parse_long_header(text) or MARKER.fullmatch(text) or bugreport.opens_report(text):
             return text

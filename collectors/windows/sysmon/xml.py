@@ -7,14 +7,13 @@ command line, which would make a parser refuse the event. It also means that dec
 import codecs
 import re
 from collections.abc import Iterator
-from itertools import chain
 
 from afteraction.collectors.batches import Loss
 from afteraction.collectors.source import Notes, Source
-from afteraction.collectors.streams import byte_chunks, head
+from afteraction.collectors.streams import byte_chunks, narrow_chunks
 from afteraction.collectors.windows.sysmon.events import Data, Event, integer
 from afteraction.schemas import limits
-from afteraction.schemas.encoding import detect_encoding
+from afteraction.schemas.text import to_text
 
 _END = "</Event>"
 _START = re.compile(r"<Event[\s>]")
@@ -129,7 +128,7 @@ def _pieces(source: Source, notes: Notes) -> Iterator[tuple[str, str | None]]:
         newlines = text.count("\n")
         line, column = line + newlines, len(text) - text.rfind("\n") - 1 if newlines else column + len(text)
         if ends_piece and length:
-            yield ref, "".join(parts) if length <= longest else None
+            yield ref, _as_text("".join(parts)) if length <= longest else None
             ref = f"{source.name}:{line}:{column + 1}" if column else f"{source.name}:{line}"
             parts, length = [], 0
 
@@ -152,8 +151,9 @@ def _fragments(texts: Iterator[str]) -> Iterator[tuple[str, bool]]:
 
 def _decoded(source: Source, notes: Notes) -> Iterator[str]:
     # Event Viewer writes a whole log on one line, so it cannot be read in blocks of lines.
-    encoding = detect_encoding(head(source))
-    errors = "afteraction.cp1252" if encoding.startswith("utf-8") else "replace"
-    decoder = codecs.getincrementaldecoder(encoding)(errors)
-    for chunk in chain(byte_chunks(source, notes), [b""]):
-        yield decoder.decode(chunk, final=not chunk)
+    return codecs.iterdecode(narrow_chunks(byte_chunks(source, notes)), "utf-8", "surrogateescape")
+
+
+def _as_text(piece: str) -> str:
+    """Decodes a piece that holds bytes which are not UTF-8."""
+    return piece if piece.isascii() else to_text(piece.encode("utf-8", "surrogateescape"))
