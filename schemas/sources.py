@@ -61,6 +61,12 @@ _SYSMON_ASPECTS = {
     "system": "the System channel, which alone shows a cleared log, was not captured",
     "dns": "it shows no DNS query, so Sysmon may have no rule for them",
 }
+_STRACE_ASPECTS = {
+    "exec": "it shows no execve, so may not have traced that call",
+    "open": "it shows no openat, so may not have traced that call",
+    "connect": "it shows no connect, so may not have traced that call",
+}
+_STRACE = {"platform": "linux", "aspects": _STRACE_ASPECTS, "ordered": True}
 _LOGCAT = {"platform": "android", "aspects": _LOGCAT_ASPECTS, "ordered": True, "busy": True}
 _ESLOGGER = {"platform": "macos", "aspects": _ESLOGGER_ASPECTS, "ordered": True, "busy": True}
 _SYSMON = {"platform": "windows", "aspects": _SYSMON_ASPECTS}
@@ -74,6 +80,8 @@ BUILT_IN = {
         _kind("dumpsys", "android.dumpsys", "dumpsys.txt", "`dumpsys activity` or `dumpsys input`"),
         _kind("eslogger", "macos.eslogger", "eslogger.jsonl", "eslogger's output", **_ESLOGGER),
         _kind("sysmon", "windows.sysmon", "sysmon.evtx", "Sysmon or the System channel: .evtx, XML, JSON", **_SYSMON),
+        _kind("x11", "linux.x11", "x11.jsonl", "Keys, buttons and scrolls under X", platform="linux", ordered=True),
+        _kind("strace", "linux.strace", "strace.txt", "Traced processes, their files and connections", **_STRACE),
         _kind("proxy", "proxy.reader", "proxy.log", "HAR, mitmproxy flows or a Squid log", host_time=True),
         _kind("entra", "cloud.entra", "signins.json", "Entra sign-ins, as JSON or CSV", host_time=True),
         _kind("signal", "chat.signal", "signal.jsonl", "signal-cli's JSON output", "events", *_CHAT, ordered=True),

@@ -1,0 +1,162 @@
+"""Says what traced calls did to files and sockets, and which of them put a process out of the tracer's sight."""
+
+import posixpath
+import re
+from dataclasses import asdict, dataclass
+
+from afteraction.collectors.linux.strace_calls import CLONES, Call
+from afteraction.collectors.linux.strace_processes import Meaning, Process
+from afteraction.collectors.linux.strace_syntax import descriptor_path, endpoint_of, normalised, string_of
+
+# The places among a call's arguments of a folder's descriptor, if it takes one, and of a path from there.
+_Place = tuple[int | None, int]
+
+
+@dataclass(frozen=True)
+class _FileCall:
+    kind: str
+    verb: str
+    path: _Place
+    destination: _Place | None = None
+
+
+FILE_CALLS = {
+    "open": _FileCall("file.open", "open", (None, 0)),
+    "creat": _FileCall("file.open", "open", (None, 0)),
+    "openat": _FileCall("file.open", "open", (0, 1)),
+    "openat2": _FileCall("file.open", "open", (0, 1)),
+    "open_by_handle_at": _FileCall("file.open", "open", (0, 1)),
+    "link": _FileCall("file.link", "link", (None, 0), (None, 1)),
+    "linkat": _FileCall("file.link", "link", (0, 1), (2, 3)),
+    "symlink": _FileCall("file.symlink", "link to", (None, 0), (None, 1)),
+    "symlinkat": _FileCall("file.symlink", "link to", (None, 0), (1, 2)),
+    "rename": _FileCall("file.rename", "rename", (None, 0), (None, 1)),
+    "renameat": _FileCall("file.rename", "rename", (0, 1), (2, 3)),
+    "renameat2": _FileCall("file.rename", "rename", (0, 1), (2, 3)),
+    "unlink": _FileCall("file.unlink", "delete", (None, 0)),
+    "unlinkat": _FileCall("file.unlink", "delete", (0, 1)),
+    "truncate": _FileCall("file.truncate", "truncate", (None, 0)),
+    "truncate64": _FileCall("file.truncate", "truncate", (None, 0)),
+}
+# The place of the address, and of the flags with which a send opens a TCP connection without any `connect`.
+SENDS = {"sendto": (4, 3), "sendmsg": (1, 2), "sendmmsg": (1, 3)}
+
+_PATHS_CHANGE = "after which a path may name another file than it seems to"
+_ACTS_AS_ANOTHER = "with which it can act as another process"
+ESCAPES = {
+    "io_uring_setup": "with which it can open files and connect unseen",
+    **dict.fromkeys(("ptrace", "process_vm_writev", "pidfd_getfd"), _ACTS_AS_ANOTHER),
+    **dict.fromkeys(("mount", "move_mount", "open_tree", "fsmount", "chroot", "pivot_root", "setns"), _PATHS_CHANGE),
+}
+_WRITES = re.compile(r"O_(?:WRONLY|RDWR|CREAT|TRUNC)")
+_PROCESS_INSIDES = re.compile(r"/proc/\d+(?:/task/\d+)?/mem")
+_MOST_LINKS_FOLLOWED = 40
+_PATH_MAX = 4096
+
+
+class Files:
+    """Describes calls on files. It remembers the links that it has seen made, since only an open shows a real path."""
+
+    def __init__(self) -> None:
+        self._links: dict[str, str] = {}
+
+    def meaning(self, process: Process, call: Call) -> Meaning:
+        form = FILE_CALLS[call.name]
+        attrs: dict[str, object] = {"error": call.error, "write": True}
+        path = self._path(process, call, form.path)
+        destination = self._path(process, call, form.destination) if form.destination else None
+        if form.destination:
+            attrs["destination"] = destination
+        if form.kind == "file.open":
+            flags = "".join(call.arguments[form.path[1] + 1 :])
+            attrs["write"] = call.name == "creat" or bool(_WRITES.search(flags))
+            path = descriptor_path(call.result or "") or path
+        elif form.kind == "file.symlink":
+            path = _link_target(string_of(call.arguments[0]), destination)
+        if not call.has_failed:
+            self._follow_change(form.kind, path, destination)
+        outcome = f"failed ({call.error}) to" if call.has_failed else "asked to"
+        return Meaning(form.kind, f"{outcome} {form.verb} {path}", attrs, path)
+
+    def _path(self, process: Process, call: Call, place: _Place) -> str | None:
+        folder_at, path_at = place
+        folder = None if folder_at is None else call.arguments[folder_at]
+        path = process.path(folder, call.arguments[path_at])
+        if path is None:
+            return None
+        if self._links and path.startswith("/") and len(path) <= 2 * _PATH_MAX:
+            parent, name = posixpath.split(path.rstrip("/") or "/")
+            path = posixpath.join(self._resolved(parent), name)
+        return normalised(path)
+
+    def _resolved(self, folder: str) -> str:
+        reached = "/"
+        followed = 0
+        for part in folder.split("/"):
+            reached = normalised(posixpath.join(reached, part))
+            while reached in self._links and followed < _MOST_LINKS_FOLLOWED:
+                reached = self._links[reached]
+                followed += 1
+        return reached
+
+    def _follow_change(self, kind: str, path: str | None, destination: str | None) -> None:
+        if path is None:
+            return
+        if kind == "file.symlink" and destination:
+            self._links[destination] = path
+        elif kind == "file.unlink":
+            self._links.pop(path, None)
+        elif kind == "file.rename" and destination:
+            self._links.pop(destination, None)
+            if path in self._links:
+                self._links[destination] = self._links.pop(path)
+
+
+def _link_target(target: str | None, link: str | None) -> str | None:
+    if target is None:
+        return None
+    return normalised(posixpath.join(posixpath.dirname(link or ""), target))
+
+
+def change_folder(process: Process, call: Call) -> Meaning:
+    if call.has_failed:
+        return Meaning("log", "failed to change its folder", {"error": call.error})
+    folder = descriptor_path(call.arguments[0]) if call.name == "fchdir" else process.path(None, call.arguments[0])
+    process.cwd = normalised(folder) if folder and folder.startswith("/") else None
+    return Meaning("log", f"changed its folder to {folder}")
+
+
+def connection(process: Process, call: Call) -> Meaning:
+    address_at, flags_at = SENDS.get(call.name, (1, None))
+    if flags_at is not None and "MSG_FASTOPEN" not in "".join(call.arguments[flags_at:]):
+        return Meaning("log", f"called {call.name}")
+    endpoint = endpoint_of(call.arguments[address_at])
+    attrs: dict[str, object] = {"error": call.error, "call": call.name}
+    if endpoint is None:
+        return Meaning("net.connect", "asked to connect to an address that strace could not read", attrs)
+    attrs |= asdict(endpoint)
+    path = endpoint.socket_path
+    if path and not path.startswith("@"):
+        path = attrs["socket_path"] = normalised(posixpath.join(process.cwd or "", path))
+    target = f"{endpoint.address} port {endpoint.port}" if endpoint.address else path or endpoint.family
+    return Meaning("net.connect", f"asked to connect to {target}", attrs)
+
+
+def escape(call: Call, meaning: Meaning) -> str | None:
+    """Says how a call lets later work go unseen, or be put down to the wrong program or file."""
+    if call.has_failed:
+        return None
+    if call.name in ESCAPES:
+        return f"called {call.name}, {ESCAPES[call.name]}"
+    if call.name in CLONES and "CLONE_UNTRACED" in call.text:
+        return "started a child that is not traced"
+    if call.name == "seccomp" and "NEW_LISTENER" in call.text:
+        return "installed a seccomp listener, which takes calls before the tracer does"
+    attrs = meaning.attrs or {}
+    if attrs.get("write") and _PROCESS_INSIDES.fullmatch(meaning.file_path or ""):
+        return f"opened a process's memory, {_ACTS_AS_ANOTHER}"
+    if meaning.kind == "net.connect" and "family" not in attrs:
+        return "connected to an address that strace could not read"
+    if meaning.kind.startswith("file.") and meaning.file_path is None and call.result is not None:
+        return "used a file whose path strace could not read"
+    return None

@@ -1,0 +1,164 @@
+"""Keeps track of which process each traced thread belongs to, what it runs and where."""
+
+import posixpath
+from dataclasses import dataclass, replace
+from typing import Any
+
+from afteraction.collectors.batches import Record
+from afteraction.collectors.linux.strace_calls import Call
+from afteraction.collectors.linux.strace_syntax import descriptor_path, normalised, pid_of, string_of, strings_of
+
+# Every event repeats its process's command line, so only the start has all of a long one.
+_REPEATED_CHARACTERS = 1024
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """What a call did. `phrase` follows the name of its process in the event's message."""
+
+    kind: str
+    phrase: str
+    attrs: dict[str, Any] | None = None
+    file_path: str | None = None
+
+
+@dataclass
+class Process:
+    """A process as it is now. All its threads share this one object."""
+
+    pid: int
+    process_id: str
+    parent_id: str | None = None
+    executable: str | None = None
+    command_line: str | None = None
+    cwd: str | None = None
+
+    def record(self, ref: str, time_us: int, meaning: Meaning) -> Record:
+        name = posixpath.basename(self.executable) if self.executable else None
+        command_line = self.command_line
+        if command_line and meaning.kind != "process.start":
+            command_line = command_line[:_REPEATED_CHARACTERS]
+        return Record(
+            ref,
+            meaning.kind,
+            f"{name or self.pid} {meaning.phrase}",
+            process_pid=self.pid,
+            process_name=name,
+            process_executable=self.executable,
+            process_command_line=command_line,
+            process_id=self.process_id,
+            parent_id=self.parent_id,
+            file_path=meaning.file_path,
+            attrs=meaning.attrs,
+            device_time=time_us,
+        )
+
+    def path(self, folder_argument: str | None, path_argument: str) -> str | None:
+        """Joins a path to the folder that it starts from. It stays relative if that folder is unknown."""
+        path = string_of(path_argument)
+        if path is None:
+            return None
+        folder = self.cwd
+        if folder_argument is not None and not folder_argument.startswith("AT_FDCWD"):
+            folder = descriptor_path(folder_argument)
+        return posixpath.join(folder or "", path) if path else folder
+
+
+class Processes:
+    def __init__(self, confirmed_executables: dict[int, str]) -> None:
+        # The threads that are alive, by their ids.
+        self.threads: dict[int, Process] = {}
+        self.tracer_pid: int | None = None
+        self._confirmed = confirmed_executables
+
+    def of(self, call: Call) -> Process:
+        """The process that made a call. One whose birth the log does not show has no parent and no program."""
+        if call.pid not in self.threads:
+            self.threads[call.pid] = Process(call.pid, f"{_new_id(call.pid, call)}:unborn")
+        process = self.threads[call.pid]
+        if call.arguments and call.arguments[0].startswith("AT_FDCWD<"):
+            process.cwd = descriptor_path(call.arguments[0])
+        return process
+
+    def clone(self, parent: Process, call: Call) -> tuple[Process, Meaning]:
+        """Gives the process that the event is about: the child, if there is a new one."""
+        pid = pid_of(call.result or "")
+        if pid is None or pid <= 0:
+            return parent, Meaning("log", f"called {call.name}, which named no child", {"error": call.error})
+        if "CLONE_THREAD" in call.text:
+            self.threads[pid] = parent
+            return parent, Meaning("log", f"started thread {pid}")
+        child = replace(parent, pid=pid, process_id=_new_id(pid, call), parent_id=parent.process_id)
+        self.threads[pid] = child
+        return child, Meaning("process.fork", f"was forked by {parent.pid}", {"parent_pid": parent.pid})
+
+    def execute(self, process: Process, call: Call) -> Meaning:
+        if call.name == "execveat":
+            requested, argv = process.path(call.arguments[0], call.arguments[1]), call.arguments[2]
+        else:
+            requested, argv = process.path(None, call.arguments[0]), call.arguments[1]
+        # After a link, `..` leads somewhere else than it seems to. Folding it would let any file pass for another.
+        if requested and ".." not in requested.split("/"):
+            requested = normalised(requested)
+        if call.result is None or call.has_failed:
+            return Meaning("log", f"did not run {requested}", {"error": call.error, "requested_path": requested})
+        args, is_truncated = strings_of(argv)
+        confirmed = self._confirmed.get(call.last_line)
+        attrs = {"args": args, "truncated": is_truncated, "requested_path": requested, "confirmed": bool(confirmed)}
+        if process.cwd:
+            attrs["cwd"] = process.cwd
+        if process.parent_id or process.executable:
+            attrs["replaces_id"] = process.process_id
+        process.process_id = _new_id(process.pid, call)
+        process.executable = confirmed or requested
+        process.command_line = " ".join(args)
+        return Meaning("process.start", f"started: {process.command_line[:_REPEATED_CHARACTERS]}", attrs)
+
+    def exit(self, process: Process, call: Call) -> Meaning:
+        del self.threads[call.pid]
+        # The kernel reports the main thread's exit only after that of all the others.
+        if call.pid != process.pid:
+            return Meaning("log", f"ended thread {call.pid}")
+        words = call.text.split()
+        if words[0] == "killed":
+            return Meaning("process.exit", f"was ended by {words[2]}", _signal_attrs(words[2]))
+        return Meaning("process.exit", f"exited with {words[2]}", {"exit_code": int(words[2][:3])})
+
+    def signal(self, call: Call) -> Meaning:
+        name = call.arguments[2 if call.name in ("tgkill", "rt_tgsigqueueinfo") else 1]
+        if call.name == "pidfd_send_signal":
+            # A pidfd is shown as `7<pid:123>`, and a folder of /proc serves as one too.
+            described = call.arguments[0].partition("<")[2]
+            pid = pid_of(described.removeprefix("pid:").removeprefix("/proc/"))
+        else:
+            pid = pid_of(call.arguments[0])
+        attrs = _signal_attrs(name) | {"target_pid": pid, "error": call.error}
+        if pid is not None and self.tracer_pid is not None:
+            attrs["target_is_tracer"] = pid in (self.tracer_pid, -self.tracer_pid, -1)
+        if target := self.threads.get(pid or 0):
+            attrs |= {"target_pid": target.pid, "target_id": target.process_id, "target_executable": target.executable}
+        return Meaning("process.signal", f"sent {name} to {pid}", attrs)
+
+
+# Those that have one number on every processor.
+_SIGNALS = {
+    "0": 0,
+    "SIGHUP": 1,
+    "SIGINT": 2,
+    "SIGQUIT": 3,
+    "SIGABRT": 6,
+    "SIGKILL": 9,
+    "SIGSEGV": 11,
+    "SIGPIPE": 13,
+    "SIGALRM": 14,
+    "SIGTERM": 15,
+}
+
+
+def _signal_attrs(name: str) -> dict[str, Any]:
+    return {"signal": _SIGNALS.get(name), "signal_name": name}
+
+
+def _new_id(pid: int, call: Call) -> str:
+    """The time tells apart the files of one device, and the line the calls of one microsecond."""
+    return f"{pid}:{call.time_us}:{call.line}"
