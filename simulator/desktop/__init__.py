@@ -1,0 +1,1 @@
+"""A real Linux desktop with a real messenger, on loopback."""
