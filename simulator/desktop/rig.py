@@ -25,6 +25,7 @@ __all__ = ["AGENT", "FRIEND", "Rig", "is_isolated", "isolated", "missing_package
 AGENT, FRIEND = "alex@localhost", "sam@localhost"
 _PATH = "/usr/bin:/bin"
 _TRUSTED_CERTIFICATES = Path("/etc/ssl/certs/ca-certificates.crt")
+_RESOLVER_SETTINGS = Path("/etc/resolv.conf")
 # Each Debian package, and a file that it installs.
 _PACKAGES = {
     "ca-certificates": str(_TRUSTED_CERTIFICATES),
@@ -78,6 +79,7 @@ class Rig:
             self._cleanup = cleanup
             self._folder = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="rig-")))
             self._make_home()
+            self._hide_name_servers()
             self._start_display()
             self._start_server()
             self._make_profile()
@@ -146,6 +148,17 @@ class Rig:
         self.home.mkdir(exist_ok=True)
         self._cleanup.callback(shutil.rmtree, self.home, ignore_errors=True)
 
+    def _hide_name_servers(self) -> None:
+        """Dino looks its server up first. No name server can be reached, but a trace would show their addresses."""
+        settings = self._folder / "resolv.conf"
+        settings.write_text("nameserver 127.0.0.1\n")
+        if _RESOLVER_SETTINGS.exists():
+            self._lay_over(_RESOLVER_SETTINGS.resolve(), settings)
+
+    def _lay_over(self, system_file: Path, own_file: Path) -> None:
+        mount("--bind", own_file, system_file)
+        self._cleanup.callback(self._run, ["umount", "--no-mtab", "--lazy", str(system_file)])
+
     def _start_display(self) -> None:
         self.display = ""
         log = self._folder / "Xvfb.log"
@@ -165,8 +178,7 @@ class Rig:
         request = ["openssl", "req", "-x509", "-nodes", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1"]
         names = ["-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost,IP:127.0.0.1"]
         self._run([*request, *names, "-keyout", str(key), "-out", str(certificate)])
-        mount("--bind", certificate, _TRUSTED_CERTIFICATES)
-        self._cleanup.callback(subprocess.run, ["umount", "--no-mtab", "--lazy", _TRUSTED_CERTIFICATES], check=False)
+        self._lay_over(_TRUSTED_CERTIFICATES, certificate)
         config = self._folder / "prosody.cfg.lua"
         config.write_text(_SERVER_CONFIG.format(folder=self._folder))
         (self._folder / "data").mkdir()
