@@ -8,7 +8,7 @@ import shutil
 import sqlite3
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from operator import length_hint
 from pathlib import Path
@@ -114,10 +114,24 @@ class Database:
         listed = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND sql LIKE 'CREATE TABLE%'")
         self._tables = {str(table).lower(): str(table) for (table,) in listed}
         self._columns: dict[str, dict[str, str]] = {}
+        self._read_tables: set[str] = set()
 
     @property
     def tables(self) -> list[str]:
         return sorted(self._tables.values())
+
+    @property
+    def unread_tables(self) -> list[str]:
+        """The tables whose rows nobody has asked for."""
+        return [table for table in self.tables if table.lower() not in self._read_tables]
+
+    def has_all(self, columns_by_table: Mapping[str, Iterable[str]]) -> bool:
+        """Whether each of these tables exists, with its columns."""
+        return all(self.has(table, *columns) for table, columns in columns_by_table.items())
+
+    def has_rows(self, table: str) -> bool:
+        """Whether the table exists and is not empty. This does not count as reading it."""
+        return self.has(table) and any(self._scan(table, []))
 
     def has(self, table: str, *columns: str) -> bool:
         """Whether the table exists, with all these columns. Names match in any letter case."""
@@ -135,6 +149,7 @@ class Database:
         """The table's rows in row id order, with those of `columns` that it has. A table that is absent has none."""
         if not self.has(table):
             return
+        self._read_tables.add(table.lower())
         known = self._columns_of(table)
         present = [column for column in columns if column.lower() in known]
         raw = set(as_bytes)

@@ -12,6 +12,10 @@ from afteraction.schemas.times import Micros
 # Marks text that is stored as it is compared: see `values.clean_text`. Readers pass it as they found it.
 CLEANED = object()
 
+Direction = Literal["in", "out"]
+Status = Literal["sent", "received", "draft", "queued", "failed", "scheduled"]
+Kind = Literal["text", "media", "file", "record", "reaction", "system", "other"]
+
 
 @dataclass(kw_only=True)
 class Row:
@@ -32,13 +36,10 @@ class Message(Row):
     table: ClassVar[str] = "messages"
 
     id: A[str, "The app's own id: a GUID, key id, message id or row id."]
-    direction: A[Literal["in", "out"] | None, "`in` or `out`."]
-    status: A[
-        Literal["sent", "received", "draft", "queued", "failed", "scheduled"] | None,
-        "`sent`, `received`, `draft`, `queued`, `failed` or `scheduled`.",
-    ]
+    direction: A[Direction | None, "`in` or `out`."]
+    status: A[Status | None, "`sent`, `received`, `draft`, `queued`, `failed` or `scheduled`; null if unknown."]
     kind: A[
-        Literal["text", "media", "file", "record", "reaction", "system", "other"] | None,
+        Kind | None,
         "`text`, `media`, `file`, `record` (merged history), `reaction`, `system` or `other`; null if unknown.",
     ] = "text"
     service: A[str | None, "`sms`, `mms`, `rcs`, `imessage`, `whatsapp`, `wechat`, `telegram` or `signal`."]
@@ -175,7 +176,7 @@ class CalendarEvent(Row):
     starts_at: A[Micros | None, "When it, or its first occurrence, starts."]
     ends_at: A[Micros | None, "When that ends."]
     all_day: A[bool, "It lasts whole days."] = False
-    cancelled: A[bool, "It is cancelled."] = False
+    cancelled: A[bool | None, "It is cancelled; null if its status is an unknown code."] = False
     recurrence: A[str | None, "Its RFC 5545 rule, if it repeats."] = None
 
 

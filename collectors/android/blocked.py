@@ -16,6 +16,7 @@ def looks_like(source: Source) -> bool:
 
 
 def read(source: Source, notes: Notes) -> list[Row]:
+    """Gives a row for each blocked number."""
     with open_database(source.path, source.name, notes) as database:
         database.require("an Android block list", "blocked", "original_number")
         entries = database.read("blocked", ("original_number", "e164_number"), partial(_blocked, source))

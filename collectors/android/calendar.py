@@ -15,7 +15,8 @@ from afteraction.schemas.rows import CalendarEvent, Row
 _REQUIRED = ("title", "eventLocation", "dtstart", "dtend")
 _OPTIONAL = ("description", "eventStatus", "duration", "allDay", "rrule", "deleted", "lastSynced")
 _ATTRS = ("calendar_id", "eventTimezone", "original_id")
-_CANCELLED = 2
+# No status, tentative, confirmed and cancelled.
+_IS_CANCELLED = {None: False, 0: False, 1: False, 2: True}
 # RFC 5545, except that Android leaves out the T, as in P3600S.
 _DURATION = re.compile(r"\+?P(?=.*\d)(?:(\d+)W)?(?:(\d+)D)?T?(?:(\d+)H)?(?:(\d+)M)?(?:(\d+)S)?")
 _DURATION_UNITS_S = (7 * 86400, 86400, 3600, 60, 1)
@@ -26,6 +27,7 @@ def looks_like(source: Source) -> bool:
 
 
 def read(source: Source, notes: Notes) -> list[Row]:
+    """Gives a row for each event that is not deleted."""
     with open_database(source.path, source.name, notes) as database:
         database.require("an Android calendar", "Events", *_REQUIRED)
         return database.read("Events", (*_REQUIRED, *_OPTIONAL, *_ATTRS), partial(_event, notes))
@@ -37,6 +39,9 @@ def _event(notes: Notes, fields: Fields) -> Row | None:
         return None
     title = fields.text("title")
     starts_at = fields.time("dtstart", MILLISECOND_US)
+    status = fields.integer("eventStatus")
+    if status not in _IS_CANCELLED:
+        notes.remark(fields.ref, f"eventStatus {status} has no known meaning, so the event may be cancelled")
     return CalendarEvent(
         ref=fields.ref,
         key=content_key(fields.rowid, title, starts_at),
@@ -46,7 +51,7 @@ def _event(notes: Notes, fields: Fields) -> Row | None:
         starts_at=starts_at,
         ends_at=_end(fields, starts_at, notes),
         all_day=bool(fields.integer("allDay")),
-        cancelled=fields.integer("eventStatus") == _CANCELLED,
+        cancelled=_IS_CANCELLED.get(status),
         recurrence=fields.text("rrule") or None,
         attrs=present(
             calendar_id=fields.integer("calendar_id"),
@@ -57,6 +62,7 @@ def _event(notes: Notes, fields: Fields) -> Row | None:
 
 
 def _end(fields: Fields, starts_at: times.Micros | None, notes: Notes) -> times.Micros | None:
+    """Gives an event's end. A recurring one has a duration in its place."""
     duration = fields.text("duration")
     try:
         ends_at = fields.time("dtend", MILLISECOND_US)
@@ -69,6 +75,7 @@ def _end(fields: Fields, starts_at: times.Micros | None, notes: Notes) -> times.
 
 
 def _seconds(duration: str) -> int:
+    """Converts a duration such as `P3600S` or `PT1H`. Raises ValueError."""
     match = _DURATION.fullmatch(duration.strip())
     if not match:
         raise ValueError(f"{duration[:40]!r} is not a duration")

@@ -15,6 +15,8 @@ _TYPES = {1: "incoming", 2: "outgoing", 3: "missed", 4: "voicemail", 5: "rejecte
 _WITHHELD = {2: "restricted", 3: "unknown", 4: "payphone", 5: "unavailable"}
 # Before there was a `presentation` column, these stood in for the number.
 _WITHHELD_NUMBERS = {"-1": "unknown", "-2": "restricted", "-3": "payphone"}
+# Samsung lists messages among the calls, and tells them apart by `logtype`.
+_MESSAGE_LOG_TYPES: dict[int | None, str] = {200: "an MMS", 300: "an SMS", 400: "an e-mail"}
 
 
 def looks_like(source: Source) -> bool:
@@ -22,15 +24,21 @@ def looks_like(source: Source) -> bool:
 
 
 def read(source: Source, notes: Notes) -> list[Row]:
+    """Gives a row for each call."""
     with open_database(source.path, source.name, notes) as database:
         database.require("an Android call log", "calls", *_REQUIRED)
-        return database.read("calls", (*_REQUIRED, "presentation"), partial(_call, source))
+        return database.read("calls", (*_REQUIRED, "presentation", "logtype"), partial(_call, source, notes))
 
 
-def _call(source: Source, fields: Fields) -> Row:
+def _call(source: Source, notes: Notes, fields: Fields) -> Row | None:
+    if message_type := _MESSAGE_LOG_TYPES.get(fields.integer("logtype")):
+        notes.remark(fields.ref, f"the row logs {message_type}, not a call, and was passed over")
+        return None
     type_code = fields.integer("type")
     if type_code is None:
         raise ValueError("the call has no type")
+    if type_code not in _TYPES:
+        notes.remark(fields.ref, f"type {type_code} has no known meaning, so the call's type is unknown")
     stored = fields.text("number") or ""
     withheld = _WITHHELD.get(fields.integer("presentation") or 0) or _WITHHELD_NUMBERS.get(stored)
     number = None if withheld else source.address(stored) or None
@@ -41,7 +49,7 @@ def _call(source: Source, fields: Fields) -> Row:
         key=content_key(began, number, type_code),
         device_time=began,
         number=number,
-        type=_TYPES.get(type_code, "other"),
+        type=_TYPES.get(type_code),
         duration_s=duration_s if duration_s is not None and duration_s >= 0 else None,
         attrs=present(number_as_stored=stored, type_code=type_code, withheld=withheld),
     )

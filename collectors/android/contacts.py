@@ -3,12 +3,11 @@
 Tables: https://developer.android.com/reference/android/provider/ContactsContract.Data
 """
 
-import re
 from collections import defaultdict
 from dataclasses import dataclass
-from datetime import date
 
-from afteraction.collectors.android.providers import content_key, stored_number
+from afteraction.collectors.android.birthdays import month_and_day
+from afteraction.collectors.android.providers import stored_number
 from afteraction.collectors.source import Notes, Source
 from afteraction.collectors.sqlite import Database, Fields, is_database, open_database
 from afteraction.schemas.rows import Contact, Row
@@ -22,17 +21,12 @@ _REQUIRED = {
 _MIMETYPE_PREFIX = "vnd.android.cursor.item/"
 _MOBILE = 2
 _BIRTHDAY = 3
-_TIME_OF_DAY = r"(?:[T ][0-9:.]+ ?(?:Z|[+-][0-9:]+)?)?"
-# The field is free text. These are the spellings that the Contacts app and vCards use; `--` stands for no year.
-_DATES = (
-    re.compile(r"(?:\d{4}|-)-(\d\d?)-(\d\d?)" + _TIME_OF_DAY),
-    re.compile(r"(?:\d{4}|--)(\d\d)(\d\d)" + _TIME_OF_DAY),
-)
-_LEAP_YEAR = 2000
 
 
 @dataclass(frozen=True)
 class _RawContact:
+    """One account's entry for a person. The app shows several of these as one contact."""
+
     id: int
     ref: str
     contact_id: int | None
@@ -40,10 +34,11 @@ class _RawContact:
 
 
 def looks_like(source: Source) -> bool:
-    return is_database(source.path, lambda database: all(database.has(t, *_REQUIRED[t]) for t in _REQUIRED))
+    return is_database(source.path, lambda database: database.has_all(_REQUIRED))
 
 
 def read(source: Source, notes: Notes) -> list[Row]:
+    """Gives a row for each contact that is not deleted."""
     with open_database(source.path, source.name, notes) as database:
         for table, columns in _REQUIRED.items():
             database.require(_WHAT, table, *columns)
@@ -53,8 +48,11 @@ def read(source: Source, notes: Notes) -> list[Row]:
 
 
 class _AddressBook:
+    """Builds the contacts from their raw contacts, and then fills in their details."""
+
     def __init__(self, source: Source, notes: Notes, database: Database) -> None:
-        self._source, self._notes = source, notes
+        self._source = source
+        self._notes = notes
         self._has_groups = database.has("groups", "title")
         self._titles = dict(database.read("groups", ("title", "deleted"), _group_title))
         # Mimetype ids differ from one device to the next.
@@ -80,13 +78,14 @@ class _AddressBook:
             chosen = aggregate.value("name_raw_contact_id") if aggregate else None
             naming = min(raws, key=lambda raw: (not raw.name, raw.id != chosen))
             ref = aggregate.ref if aggregate else raws[0].ref
-            contact = Contact(ref=ref, key=content_key(raws[0].id, naming.name), id=contact_id, name=naming.name)
-            contact.labels = []
+            # The id of a raw contact is never used again, and stays when the contact is renamed or merged.
+            contact = Contact(ref=ref, key=str(raws[0].id), id=contact_id, name=naming.name, labels=[])
             self.contacts.append(contact)
             self._naming_raw_ids.add(naming.id)
             self._by_raw_id.update((raw.id, contact) for raw in raws)
 
     def add_detail(self, fields: Fields) -> None:
+        """Adds a row of `data` to its contact. The mimetype says what the numbered columns mean."""
         contact = self._by_raw_id.get(fields.integer("raw_contact_id"))
         if contact is None:
             return
@@ -111,7 +110,7 @@ class _AddressBook:
 
     def _add_birthday(self, contact: Contact, fields: Fields) -> None:
         try:
-            day = _month_and_day(fields.text("data1") or "")
+            day = month_and_day(fields.text("data1") or "")
         except ValueError as error:
             # Only this one field is then unknown, so checks that do not read birthdays are not held up by it.
             contact.birthdays = None
@@ -126,7 +125,7 @@ class _AddressBook:
             values.append(value)
 
     def _add_name(self, contact: Contact, fields: Fields) -> None:
-        """The parts of the name come from the raw contact whose name is shown, or else from the first that has any."""
+        """Takes the parts of the name from the raw contact whose name is shown, or else the first that has any."""
         given, family = fields.text("data2") or None, fields.text("data3") or None
         is_shown = fields.integer("raw_contact_id") in self._naming_raw_ids
         if (given or family) and (is_shown or not (contact.given_name or contact.family_name)):
@@ -149,15 +148,3 @@ def _raw_contact(fields: Fields) -> _RawContact | None:
 
 def _group_title(fields: Fields) -> tuple[int, str | None]:
     return fields.rowid, None if fields.integer("deleted") else fields.text("title")
-
-
-def _month_and_day(written: str) -> str | None:
-    if not written.strip():
-        return None
-    for spelling in _DATES:
-        if match := spelling.fullmatch(written.strip()):
-            try:
-                return f"{date(_LEAP_YEAR, int(match[1]), int(match[2])):%m-%d}"
-            except ValueError:
-                break
-    raise ValueError(f"the birthday {written[:40]!r} is not a date such as 1990-10-14 or --10-14")

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from afteraction.collectors.source import Notes
-from afteraction.collectors.sqlite import is_database, open_database
+from afteraction.collectors.sqlite import is_database, open_database, stored_text
 from afteraction.schemas.errors import Unreadable
 from tests.collectors.databases import DAMAGE, build, damage
 from tests.support import sample, write_database
@@ -214,3 +214,15 @@ def test_damage_raises_nothing_but_unreadable(tmp_path_factory, how, suffix):
     except Unreadable:
         return
     assert not suffix or len(values) == 31 or notes.unreliable
+
+
+@pytest.mark.parametrize(
+    ("stored", "text"),
+    [
+        (b"go \xed\xa0\xbd\xed\xb8\x80", "go \U0001f600"),
+        (b"cut \xed\xa0\xbd", "cut \ufffd"),
+        (b"\xed\xb8\x80\xed\xa0\xbd\xed\xb8\x80\xff", "\ufffd\U0001f600\ufffd"),
+    ],
+)
+def test_surrogates_are_joined_and_a_lone_one_is_one_unknown_character(stored, text):
+    assert stored_text(stored) == text

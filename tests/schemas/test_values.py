@@ -101,3 +101,7 @@ def test_tampering_names_the_log(line, log):
 def test_a_desktops_adb_line_gives_the_device_command():
     assert commands.adb_request('"C:\\a b\\adb.exe" -s e-5554 shell "input tap 1 2; id"') == "input tap 1 2; id"
     assert commands.adb_request("adb pull /data/x") is None
+
+
+def test_invisible_format_characters_are_dropped_before_anything_else():
+    assert values.clean_text("\u200e 1\u200c2 Rue\u00ad Cafe\u200b\u0301\n\ufeff") == "12 Rue Caf\u00e9"

@@ -40,7 +40,7 @@ def store(tmp_path, schema=SCHEMA, **changes):
 def test_messages(tmp_path):
     tables = store(tmp_path)
     assert pick(tables["messages"], "service", "kind", "body", "sender", "recipients", "copy_of") == [
-        ("sms", "text", "Seen it?", "+13035550161", None, "content://sms/4"),
+        ("sms", "text", "Seen it?", "+13035550161", None, "sms/4"),
         ("rcs", "media", "", None, ["+13035550161"], None),
     ]
     assert tables["messages"][0].device_time == 1_800_000_000_123_000
@@ -86,3 +86,31 @@ def test_odd_values_give_a_row_or_a_problem(tmp_path, tables):
         "a.db#messages/1",
         "a.db#messages/2",
     }
+
+
+def test_googles_further_statuses(tmp_path):
+    expected = {11: "sent", 10: "queued", 13: "failed", 18: "failed", 16: "scheduled", 108: "received", 14: None}
+    tables = store(tmp_path, messages=[MESSAGE | {"message_status": code} for code in expected])
+    assert [row.status for row in tables["messages"]] == list(expected.values())
+
+
+def test_a_notice_was_sent_by_nobody(tmp_path):
+    tables = store(tmp_path, messages=[MESSAGE | {"message_status": 213}])
+    assert pick(tables["messages"], "kind", "direction", "status", "recipients") == [("system", None, None, None)]
+
+
+@pytest.mark.parametrize(
+    ("uri", "copy_of"), [("content://mms/3", "mms/3"), ("content://sms/sent/12", "sms/12"), ("content://rcs/1", None)]
+)
+def test_only_a_row_of_mmssms_is_a_copy(tmp_path, uri, copy_of):
+    tables = store(tmp_path, messages=[MESSAGE | {"message_status": 1, "sms_message_uri": uri}])
+    assert tables["messages"][0].copy_of == copy_of
+
+
+def test_unknown_codes_are_null_with_notes(tmp_path):
+    message = MESSAGE | {"message_status": 77, "message_protocol": 9}
+    changes = {"messages": [message], "conversations": [{"archive_status": 8}]}
+    tables, notes = read_snapshot(bugle.read, build(tmp_path / "a.db", SCHEMA, **TABLES | changes))
+    assert pick(tables["messages"], "status", "service") == [(None, None)]
+    assert pick(tables["chats"], "archived", "spam") == [(None, None)]
+    assert [problem.lost for problem in notes.problems] == [False] * 3

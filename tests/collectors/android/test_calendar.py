@@ -71,3 +71,8 @@ def test_odd_values_give_a_row_or_a_problem(tmp_path, tables):
         "a.db#Events/1",
         "a.db#Events/2",
     }
+
+
+def test_an_unknown_status_may_be_a_cancellation(tmp_path):
+    (event,), notes = events(tmp_path, {"eventStatus": 9})
+    assert (event.cancelled, [problem.lost for problem in notes.problems]) == (None, [False])

@@ -6,7 +6,7 @@ from afteraction.schemas.errors import Unreadable
 from tests.collectors.databases import DAMAGE, build, damage, pick, storable_refs, with_odd_values
 from tests.support import read_snapshot, sample, source_of
 
-SCHEMA = {"calls": "number presentation date duration type normalized_number"}
+SCHEMA = {"calls": "number presentation date duration type normalized_number logtype"}
 CALL = {"number": "303-555-0161", "presentation": 1, "date": 1_800_000_000_123, "duration": 12, "type": 2}
 TABLES = {"calls": [CALL, CALL | {"type": 3}]}
 
@@ -23,9 +23,19 @@ def test_a_call_goes_by_its_number_not_the_cached_one(tmp_path):
 
 
 def test_types(tmp_path):
-    rows, _ = calls(tmp_path, *({"type": code} for code in (1, 2, 3, 4, 5, 6, 7, 1000)))
-    assert " ".join(row.type for row in rows) == "incoming outgoing missed voicemail rejected blocked elsewhere other"
-    assert len({row.key for row in rows}) == 8
+    rows, _ = calls(tmp_path, *({"type": code} for code in (1, 2, 3, 4, 5, 6, 7)))
+    assert " ".join(row.type for row in rows) == "incoming outgoing missed voicemail rejected blocked elsewhere"
+    assert len({row.key for row in rows}) == 7
+
+
+def test_an_unknown_type_is_null_with_a_note(tmp_path):
+    rows, notes = calls(tmp_path, {"type": 100})
+    assert (pick(rows, "type"), pick(notes.problems, "ref", "lost")) == ([(None,)], [("a.db#calls/1", False)])
+
+
+def test_a_text_in_samsungs_log_is_no_call(tmp_path):
+    rows, notes = calls(tmp_path, {"logtype": 100}, {"logtype": 300})
+    assert (pick(rows, "ref"), pick(notes.problems, "ref", "lost")) == ([("a.db#calls/1",)], [("a.db#calls/2", False)])
 
 
 def test_withheld_numbers(tmp_path):

@@ -56,7 +56,7 @@ def book(tmp_path, **changes):
 
 def test_merged_raw_contacts_are_one_and_deleted_ones_none(tmp_path):
     (merged, lone), notes = book(tmp_path)
-    assert (merged.ref, merged.id, merged.key) == ("a.db#contacts/7", "7", '[1,"Margit Sol"]')
+    assert (merged.ref, merged.id, merged.key) == ("a.db#contacts/7", "7", "1")
     assert (merged.name, merged.given_name, merged.family_name) == ("Margit Sol", "Margit", "Sol")
     assert (merged.numbers, merged.mobile_numbers) == (["+13035550161", "+15550162"], ["+15550162"])
     assert (merged.emails, merged.companies) == (["margit@example.org"], ["Sol & Co"])
@@ -108,3 +108,8 @@ def test_damage_never_crashes(tmp_path, how):
 @given(tables=with_odd_values(TABLES))
 def test_odd_values_give_a_row_or_a_problem(tmp_path, tables):
     assert storable_refs(contacts.read, build(tmp_path / "a.db", SCHEMA, **tables)) >= {"a.db#raw_contacts/4"}
+
+
+def test_a_renamed_contact_is_the_same_contact(tmp_path):
+    renamed = [raw | {"display_name": "Plumber"} for raw in TABLES["raw_contacts"]]
+    assert pick(book(tmp_path, raw_contacts=renamed)[0], "key", "id") == pick(book(tmp_path)[0], "key", "id")

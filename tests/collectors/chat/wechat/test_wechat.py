@@ -116,7 +116,7 @@ def test_android_messages(tmp_path):
         ("out", "failed", "text", "a", None, [ANN]),
         ("out", "queued", "text", "b", None, [ANN]),
         ("in", "received", "text", "👍", "filehelper", None),
-        (None, None, "text", "café", None, None),
+        (None, None, "text", "caf\ufffd", None, None),
     ]
     first = tables["messages"][0]
     assert (first.ref, first.id, first.device_time) == ("EnMicroMsg.db#message/1", "77", T * 10**6)
