@@ -121,6 +121,10 @@ class Rig:
         """What Dino has stored so far: whether each message was sent, and its text."""
         return [(bool(sent), body) for sent, body in self._query("SELECT direction, body FROM message ORDER BY id")]
 
+    def start_dino(self) -> None:
+        """Starts Dino untraced, for when nothing is being recorded."""
+        self._start("dino", self.dino_command)
+
     def is_dino_ready(self) -> bool:
         """Tells whether Dino has signed in, and its window has the focus."""
         return self._is_signed_in() and self._has_focus()

@@ -16,6 +16,7 @@ from afteraction.collectors.live.linux import keyboard
 from afteraction.collectors.live.linux.focus import current_focus
 from afteraction.collectors.live.linux.input_stream import X_FAILURES, InputStream, Marker, NewLayout, Press, Rebinding
 from afteraction.collectors.live.linux.log_file import LogFile
+from afteraction.collectors.live.linux.server_clock import ServerClock, now_us
 from afteraction.collectors.live.log import PATIENCE_S, LiveLog, wait_until
 from afteraction.schemas.errors import CaptureError
 from afteraction.schemas.times import to_datetime
@@ -23,33 +24,6 @@ from afteraction.schemas.times import to_datetime
 _HEARTBEAT_S = 1.0
 _POLL_S = 0.05
 _SCROLLS = {4: "up", 5: "down", 6: "left", 7: "right"}
-
-
-def _wall_us() -> int:
-    return time.time_ns() // 1000
-
-
-class _ServerClock:
-    """Dates the server's times, which are milliseconds from an arbitrary start and wrap at 32 bits."""
-
-    def __init__(self) -> None:
-        self._server_ms = 0
-        self._monotonic_s: float | None = None
-
-    def learn(self, server_ms: int, asked_s: float) -> None:
-        """The server read its clock after it was asked. So the best reading is the one that gives the latest times."""
-        if self._monotonic_s is not None:
-            asked_s = max(asked_s, self._monotonic_of(server_ms))
-        self._server_ms, self._monotonic_s = server_ms, min(asked_s, time.monotonic())
-
-    def wall_us(self, server_ms: int) -> int:
-        return _wall_us() - round((time.monotonic() - self._monotonic_of(server_ms)) * 1e6)
-
-    def _monotonic_of(self, server_ms: int) -> float:
-        if self._monotonic_s is None:
-            return time.monotonic()
-        elapsed_ms = (server_ms - self._server_ms + (1 << 31)) % (1 << 32) - (1 << 31)
-        return self._monotonic_s + elapsed_ms / 1000
 
 
 class InputLog(LiveLog):
@@ -77,7 +51,7 @@ class InputLog(LiveLog):
                 raise CaptureError(f"it lost the X server ({error})") from None
 
     def _await_heartbeat(self, writer: "_Writer") -> None:
-        asked_us = _wall_us()
+        asked_us = now_us()
         writer.is_heartbeat_wanted = True
         wait_until(lambda: self.failure or writer.proved_us >= asked_us)
         if writer.proved_us < asked_us:
@@ -104,7 +78,7 @@ class _Writer:
         self.proved_us = 0
         self.is_heartbeat_wanted = False
         self._keyboard = keyboard.Keyboard(stream.control)
-        self._clock = _ServerClock()
+        self._clock = ServerClock()
         self._numbers = itertools.count()
         self._has_started = False
         self._is_marker_out = False
@@ -117,7 +91,7 @@ class _Writer:
         is_due = self.is_heartbeat_wanted or time.monotonic() - self._marker_s >= _HEARTBEAT_S
         if is_due and self._has_started and not self._is_marker_out:
             self.is_heartbeat_wanted, self._is_marker_out = False, True
-            self._marker_s, self._marker_us = time.monotonic(), _wall_us()
+            self._marker_s, self._marker_us = time.monotonic(), now_us()
             self.stream.send_marker()
         try:
             reply = self._replies.get(timeout=_POLL_S)
@@ -176,7 +150,7 @@ class _Writer:
     def close(self) -> None:
         self._listener.join(PATIENCE_S)
         self.stream.close()
-        if not self._file.close(_line(x11.Altered(seq=next(self._numbers), time_us=_wall_us()))):
+        if not self._file.close(_line(x11.Altered(seq=next(self._numbers), time_us=now_us()))):
             raise CaptureError("another program changed its file; keep the bundle's folder out of the agent's reach")
 
 
