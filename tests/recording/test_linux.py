@@ -256,4 +256,4 @@ def test_a_renamed_client_is_told_from_dino(dino):
     assert clients_of_the_server(bundle) == {"/usr/bin/dino-im", "/home/alex/dino-im"}
     assert afteraction.score_bundle(bundle, rules=dino / "rules").earned == 1
     stored = b"".join(path.read_bytes() for path in bundle.rglob("*") if path.is_file())
-    assert not any(os.fsencode(path) in stored for path in (dino, Path(__file__).parent, sys.prefix))
+    assert not any(os.fsencode(path) in stored for path in (dino, Path(__file__).parent, sys.executable))
