@@ -8,15 +8,16 @@ from pathlib import Path
 from afteraction.collectors.chat.wechat.contact import AddressBook, ContactLayout, is_group, read_address_book
 from afteraction.collectors.chat.wechat.message import (
     FILE,
+    NOTICE,
     QUOTED_REPLY,
     UNSENT_STATUSES,
-    Direction,
-    Status,
     Stored,
     split_sender,
 )
 from afteraction.collectors.source import Notes
 from afteraction.collectors.sqlite import Database, Fields, open_database, stored_text
+from afteraction.collectors.sqlite_unread import report_unread_messages
+from afteraction.schemas.rows import Direction, Status
 from afteraction.schemas.times import from_unix
 
 MESSAGE_COLUMNS = ("msgSvrId", "type", "isSend", "createTime", "talker", "content")
@@ -34,16 +35,31 @@ _CONTACTS = ContactLayout(
 _DIRECTIONS: dict[int | None, Direction] = {0: "in", 1: "out"}
 # The high bits of `type` tell variants apart, by numbers of their own.
 _TYPE_MASK = 0xFFFF
-_SUBTYPES = {1090519089: FILE, 822083633: QUOTED_REPLY}
+# A group's notice, and two forms of the line that somebody was patted.
+_NOTICES = (570425393, 889192497, 922746929)
+# Some variants hold no XML that names their subtype: a sticker, an account's article, a transfer and red packets.
+_SUBTYPES = {
+    1090519089: FILE,
+    822083633: QUOTED_REPLY,
+    1048625: 8,
+    285212721: 5,
+    419430449: 2000,
+    436207665: 2001,
+    469762097: 2001,
+}
 _SENT = 2
+# Greetings that came with friend requests.
+_NOT_MESSAGES = ("lbsverifymessage", "shakeverifymessage")
 
 
 def read(path: Path, name: str, notes: Notes) -> tuple[list[Stored], AddressBook]:
+    """Gives the stored messages, and the contacts with their chats' settings."""
     with open_database(path, name, notes) as database:
         database.require("a WeChat for Android database", "message", *MESSAGE_COLUMNS)
         paths = _file_paths(database)
         columns = (*MESSAGE_COLUMNS, "status")
         messages = database.read("message", columns, lambda row: _stored(row, paths), as_bytes=["content"])
+        report_unread_messages(database, notes, ignoring=_NOT_MESSAGES)
         if not database.has(_CONTACTS.table, "username"):
             notes.problem(name, "it has no table rcontact, so contacts and chat settings are unknown")
             return messages, AddressBook()
@@ -51,12 +67,15 @@ def read(path: Path, name: str, notes: Notes) -> tuple[list[Stored], AddressBook
 
 
 def _file_paths(database: Database) -> dict[object, str | None]:
+    """Gives the path of each file message's file, by the message's row id."""
     rows = database.rows("appattach", ("msgInfoId", "fileFullPath"))
     return {row.value("msgInfoId"): row.text("fileFullPath") or None for row in rows}
 
 
 def _stored(fields: Fields, paths: dict[object, str | None]) -> Stored:
-    talker, full_type, created_ms = fields.text("talker"), fields.integer("type"), fields.integer("createTime")
+    talker = fields.text("talker")
+    full_type = fields.integer("type")
+    created_ms = fields.integer("createTime")
     if not talker or full_type is None:
         raise ValueError("the message has no talker or no type")
     content = fields.blob("content")
@@ -69,16 +88,25 @@ def _stored(fields: Fields, paths: dict[object, str | None]) -> Stored:
         time=from_unix(created_ms, 1000) if created_ms else None,
         resolution_ms=1,
         order=created_ms or 0,
-        type=full_type & _TYPE_MASK,
+        type=_main_type(full_type),
         subtype=_SUBTYPES.get(full_type),
         content=None if content is None else stored_text(content),
         direction=_DIRECTIONS.get(fields.integer("isSend")),
         status=_outgoing_status(fields),
         file_path=paths.get(fields.rowid),
     )
-    if stored.direction == "in":
-        stored.sender, stored.content = split_sender(stored) if is_group(talker) else (talker, stored.content)
+    if stored.direction == "in" and is_group(talker):
+        stored.sender, stored.content = split_sender(stored)
+    elif stored.direction == "in":
+        stored.sender = talker
     return stored
+
+
+def _main_type(full_type: int) -> int:
+    """Drops a type's variant. Negative types are numbered by themselves, and are no variant of any."""
+    if full_type in _NOTICES:
+        return NOTICE
+    return full_type & _TYPE_MASK if full_type > 0 else full_type
 
 
 def _outgoing_status(fields: Fields) -> Status | None:

@@ -28,6 +28,8 @@ _RESTORED = {hidden: code for code, hidden in _HIDDEN.items()}
 
 
 class _Builder:
+    """Builds the tree, and refuses one that is nested too deeply."""
+
     def __init__(self) -> None:
         self.tree = TreeBuilder()
         self._levels_left = limits.NESTING.value
@@ -51,7 +53,7 @@ def _refuse_doctype(*_: object) -> NoReturn:
 
 
 def parse(text: str) -> Element:
-    """The root element. Raises ValueError."""
+    """Gives the root element. Raises ValueError."""
     builder = _Builder()
     parser = expat.ParserCreate()
     parser.buffer_text = True
@@ -66,7 +68,7 @@ def parse(text: str) -> Element:
 
 
 def app_message(text: str) -> Element:
-    """The `appmsg` element. Raises ValueError."""
+    """Gives the `appmsg` element. Raises ValueError."""
     root = parse(text)
     app = root if root.tag == "appmsg" else root.find("appmsg")
     if app is None:
@@ -80,7 +82,7 @@ def number(element: Element, path: str) -> int | None:
 
 
 def record_items(app: Element) -> list[str]:
-    """Every item of a merged record, in order. `des` is only a preview, and is never used. Raises ValueError."""
+    """Lists every item of a merged record, in order. `des` is only a preview, and is never used. Raises ValueError."""
     holder = app.find("recorditem")
     if holder is None:
         raise ValueError("the record has no recorditem")
@@ -96,6 +98,7 @@ def record_items(app: Element) -> list[str]:
 
 
 def _item(item: Element) -> str:
+    """Gives an item's text, or a label such as `[image]`."""
     datatype = (item.get("datatype") or item.findtext("datatype") or "").strip()
     if datatype == _TEXT_ITEM and (text := item.findtext("datadesc")) is not None:
         return text

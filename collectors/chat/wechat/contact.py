@@ -40,7 +40,7 @@ def is_group(user_name: str) -> bool:
 
 
 def read_address_book(database: Database, layout: ContactLayout, notes: Notes) -> AddressBook:
-    """A chat for every person and group, and a contact for every person."""
+    """Reads a chat for every person and group, and a contact for every person."""
     database.require("a WeChat contact database", layout.table, "username")
     label_names = _label_names(database, layout)
     book = AddressBook()
@@ -93,6 +93,7 @@ def _label_names(database: Database, layout: ContactLayout) -> dict[str | None, 
 def _labels(
     fields: Fields, layout: ContactLayout, names: dict[str | None, str | None], notes: Notes
 ) -> list[str] | None:
+    """Gives the names of a contact's labels, or None unless all of them are known."""
     try:
         listed = layout.label_ids(fields.blob(layout.labels) or b"").decode("ascii")
     except ValueError as error:

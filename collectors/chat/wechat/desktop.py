@@ -13,18 +13,19 @@ from pathlib import Path
 import zstandard
 
 from afteraction.collectors.chat.wechat.contact import AddressBook, ContactLayout, is_group, read_address_book
+from afteraction.collectors.chat.wechat.labels import label_ids
 from afteraction.collectors.chat.wechat.message import (
     SYSTEM_TYPES,
     UNSENT_STATUSES,
-    Direction,
-    Status,
     Stored,
     split_sender,
 )
 from afteraction.collectors.source import Notes, Source
 from afteraction.collectors.sqlite import Fields, open_database, stored_text
+from afteraction.collectors.sqlite_unread import report_unread_messages
 from afteraction.schemas import limits
 from afteraction.schemas.errors import Unreadable
+from afteraction.schemas.rows import Direction, Status
 from afteraction.schemas.times import SECOND_US, from_unix
 
 _MESSAGE_TABLE = re.compile(r"msg_([0-9a-f]{32})", re.IGNORECASE)
@@ -33,9 +34,6 @@ _COLUMNS = (*_REQUIRED_COLUMNS, "sort_seq", "status", "WCDB_CT_message_content")
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 # zstd's decompressor takes no output limit, so it is fed in pieces that cannot grow past a few megabytes.
 _ZSTD_PIECE_BYTES = 256
-_LABELS_FIELD = 30
-_VARINT, _LENGTH_DELIMITED = 0, 2
-_FIXED_BYTES = {1: 8, 5: 4}
 _SENT = 2
 
 
@@ -81,7 +79,9 @@ class _Shard:
     def __init__(self, path: Path, name: str, notes: Notes) -> None:
         self._notes = notes
         self._decompressor = zstandard.ZstdDecompressor()
-        self._name, self._packed_bytes, self._unpacked_bytes = name, 0, 0
+        self._name = name
+        self._packed_bytes = 0
+        self._unpacked_bytes = 0
         self.messages: list[Stored] = []
         with open_database(path, name, notes) as database:
             database.require("a WeChat 4.x message database", "Name2Id", "user_name")
@@ -90,9 +90,11 @@ class _Shard:
                 database.require("a WeChat 4.x message database", table, *_REQUIRED_COLUMNS)
                 self._chat_key = table[len("Msg_") :].lower()
                 self.messages += database.read(table, _COLUMNS, self._stored, as_bytes=["message_content"])
+            report_unread_messages(database, notes)
 
     def _stored(self, fields: Fields) -> Stored:
-        full_type, created_s = fields.integer("local_type"), fields.integer("create_time")
+        full_type = fields.integer("local_type")
+        created_s = fields.integer("create_time")
         if full_type is None:
             raise ValueError("the message has no type")
         time = from_unix(created_s, SECOND_US) if created_s else None
@@ -122,7 +124,10 @@ class _Shard:
             return None
 
     def _unpacked(self, packed: bytes) -> bytes:
-        stream, unpacked, longest = self._decompressor.decompressobj(), bytearray(), limits.LINE_BYTES.value
+        """Decompresses zstd content within the limits. Raises ValueError."""
+        stream = self._decompressor.decompressobj()
+        unpacked = bytearray()
+        longest = limits.LINE_BYTES.value
         self._packed_bytes += len(packed)
         for start in range(0, len(packed), _ZSTD_PIECE_BYTES):
             piece = stream.decompress(packed[start : start + _ZSTD_PIECE_BYTES])
@@ -135,6 +140,7 @@ class _Shard:
         raise ValueError("it is cut short")
 
     def _count(self, unpacked_bytes: int) -> None:
+        """Adds to what the shard has unpacked in all, and raises Unreadable past the limits."""
         self._unpacked_bytes += unpacked_bytes
         if self._unpacked_bytes > limits.SQLITE_BYTES.value:
             raise Unreadable(limits.SQLITE_BYTES.exceeded(self._name))
@@ -151,7 +157,7 @@ def _outgoing_status(fields: Fields) -> Status | None:
 def _attributed(
     shards: list[_Shard], book: AddressBook, sessions: Mapping[str, Path], account: str | None, notes: Notes
 ) -> list[Stored]:
-    """The messages with their chats, senders and directions, which no single shard can settle."""
+    """Gives the shards' messages with their chats, senders and directions, which no single shard can settle."""
     messages = _once_each(shards)
     user_names = {name for shard in shards for name in shard.user_names.values() if name}
     user_names.update(chat.chat_id for chat in book.chats)
@@ -173,7 +179,7 @@ def _attributed(
 
 
 def _once_each(shards: list[_Shard]) -> list[Stored]:
-    """A message that two shards hold is one message."""
+    """Joins the shards. A message that two of them hold is one message."""
     messages: list[Stored] = []
     earlier: set[tuple[object, ...]] = set()
     for shard in shards:
@@ -187,6 +193,7 @@ def _identity(stored: Stored) -> tuple[object, ...]:
 
 
 def _by_md5(user_names: Iterable[str]) -> dict[str, str]:
+    """Indexes user names by the hash that names their table of messages."""
     return {hashlib.md5(name.encode(), usedforsecurity=False).hexdigest(): name for name in user_names}
 
 
@@ -200,20 +207,27 @@ def _session_names(sessions: Mapping[str, Path]) -> list[str]:
 
 
 def _own_id(account: str | None, user_names: set[str], book: AddressBook, messages: list[Stored]) -> str | None:
-    """No table names the account. Unless it is stated, it is whoever else writes in one-to-one chats."""
+    """Finds the account's user name, which no table states: by the manifest, or by who writes in one-to-one chats."""
     if account in user_names:
         return account
     by_alias = {contact.id for contact in book.contacts if account and contact.alias == account}
-    candidates = by_alias or {
-        stored.sender
-        for stored in messages
-        if stored.chat_id and not is_group(stored.chat_id) and stored.type not in SYSTEM_TYPES
-        if stored.sender and stored.sender != stored.chat_id
-    }
+    candidates = by_alias or _third_parties(messages)
     return candidates.pop() if len(candidates) == 1 else None
 
 
+def _third_parties(messages: list[Stored]) -> set[str]:
+    """Finds whoever writes in a one-to-one chat that is named for somebody else."""
+    writers = set()
+    for stored in messages:
+        if not stored.chat_id or is_group(stored.chat_id) or stored.type in SYSTEM_TYPES:
+            continue
+        if stored.sender and stored.sender != stored.chat_id:
+            writers.add(stored.sender)
+    return writers
+
+
 def _take_group_prefix(stored: Stored) -> None:
+    """Moves the name that an incoming group message starts with from its content to its sender."""
     if stored.chat_id and not is_group(stored.chat_id):
         return
     named, content = split_sender(stored)
@@ -232,36 +246,6 @@ def _direction(stored: Stored, own_id: str | None) -> Direction | None:
     return "in" if stored.sender == stored.chat_id else stored.direction
 
 
-def _label_ids(buffer: bytes) -> bytes:
-    """Field 30 of a protobuf message. Its tag's bytes also occur inside other fields, so every field is walked."""
-    found, position = [], 0
-    while position < len(buffer):
-        tag, position = _varint(buffer, position)
-        field, wire_type = divmod(tag, 8)
-        if wire_type == _LENGTH_DELIMITED:
-            length, start = _varint(buffer, position)
-            position = start + length
-            found += [buffer[start:position]] if field == _LABELS_FIELD else []
-        elif wire_type == _VARINT:
-            _, position = _varint(buffer, position)
-        elif wire_type in _FIXED_BYTES:
-            position += _FIXED_BYTES[wire_type]
-        else:
-            raise ValueError("extra_buffer is not protobuf")
-    if position > len(buffer):
-        raise ValueError("extra_buffer is cut short")
-    return b",".join(found)
-
-
-def _varint(buffer: bytes, position: int) -> tuple[int, int]:
-    value = 0
-    for index, byte in enumerate(buffer[position : position + 10]):
-        value |= (byte & 0x7F) << (7 * index)
-        if byte < 0x80:
-            return value, position + index + 1
-    raise ValueError("extra_buffer is cut short")
-
-
 _CONTACTS = ContactLayout(
     table="contact",
     name="nick_name",
@@ -270,6 +254,6 @@ _CONTACTS = ContactLayout(
     deleted="delete_flag",
     group_notify="chat_room_notify",
     labels="extra_buffer",
-    label_ids=_label_ids,
+    label_ids=label_ids,
     label_table=("contact_label", "label_id_", "label_name_"),
 )

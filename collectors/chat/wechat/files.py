@@ -14,6 +14,8 @@ _COPY_NUMBER = re.compile(r" ?\([0-9]{1,4}\)(?=\.[^.]{1,16}$|$)")
 
 
 class FileFinder:
+    """Indexes the captured files by name and size."""
+
     def __init__(self, folder: CapturedFolder | None) -> None:
         self._folder = folder or CapturedFolder({})
         self._by_name: dict[str, list[CapturedFile]] = defaultdict(list)
@@ -26,7 +28,7 @@ class FileFinder:
     def find(
         self, *, title: str | None, stored_path: str | None, size: int | None, md5: str | None
     ) -> CapturedFile | None:
-        """None unless one file fits all that the message says: a name alone may be an older file's."""
+        """Gives the one file that fits all that a message says, or None. A name alone may be an older file's."""
         stored = self._folder.find(stored_path) if stored_path else None
         named = self._by_name.get(_plain_name(title), []) if title else []
         if md5:

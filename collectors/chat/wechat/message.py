@@ -5,29 +5,46 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal
 from xml.etree.ElementTree import Element
 
 from afteraction.collectors.chat.wechat import app_xml
 from afteraction.collectors.chat.wechat.contact import is_group
 from afteraction.collectors.chat.wechat.files import FileFinder
 from afteraction.collectors.source import Notes
-from afteraction.schemas.rows import Attachment, Message
+from afteraction.schemas.rows import Attachment, Direction, Kind, Message, Status
 from afteraction.schemas.times import SECOND_US, Micros, from_unix
 
-Kind = Literal["text", "media", "file", "record", "system", "other"]
-Direction = Literal["in", "out"]
-Status = Literal["sent", "received", "queued", "failed"]
-
-TEXT, APP_MESSAGE = 1, 49
-FILE, RECORD, QUOTED_REPLY = 6, 19, 57
-SYSTEM_TYPES = (10000, 10002)
+TEXT = 1
+APP_MESSAGE = 49
+NOTICE = 10002
+SYSTEM_TYPES = (9999, 10000, NOTICE)
+# Subtypes of an app message.
+FILE = 6
+RECORD = 19
+QUOTED_REPLY = 57
 UNSENT_STATUSES: dict[int | None, Status] = {1: "queued", 5: "failed"}
-_KINDS: dict[int, Kind] = {TEXT: "text", 3: "media", 34: "media", 43: "media", 47: "media", 62: "media"}
-_APP_KINDS: dict[int | None, Kind] = {TEXT: "text", 8: "media", FILE: "file", RECORD: "record", QUOTED_REPLY: "text"}
+_KINDS: dict[int, Kind] = {
+    TEXT: "text",
+    # Picture, voice, video, sticker and short video.
+    **dict.fromkeys((3, 34, 43, 47, 62), "media"),
+    # Mail, a friend request, contact cards, a location and a call.
+    **dict.fromkeys((35, 37, 42, 66, 48, 50), "other"),
+}
+_APP_KINDS: dict[int | None, Kind] = {
+    TEXT: "text",
+    QUOTED_REPLY: "text",
+    FILE: "file",
+    RECORD: "record",
+    **dict.fromkeys((2, 8), "media"),
+    # Somebody was patted.
+    62: "system",
+    # Links to music, video and pages; a live location, a note, mini programs, channels, a group notice, and money.
+    **dict.fromkeys((3, 4, 5, 17, 24, 33, 36, 51, 63, 87, 2000, 2001), "other"),
+}
 # Android's pictures and voice messages go on with other fields after the colon, in place of a new line.
 _GROUP_PREFIX = re.compile(r"([A-Za-z0-9_@.-]{1,128}):(\r?\n)?")
 _SUBTYPE = re.compile(r"<type>\s{0,8}([0-9]{1,9})\s{0,8}</type>")
+_NOTICE_XML = re.compile(r"\s*(?:<\?xml[^>]*>\s*)?<sysmsg\b")
 _RECALL = re.compile(r"<revokemsg>|recalled a message|撤回了一条消息|收回了一則訊息")
 _RECALLED_ID = re.compile(r"<newmsgid>([0-9]{1,20})</newmsgid>")
 _MD5 = re.compile(r"[0-9a-f]{32}")
@@ -58,7 +75,7 @@ class Stored:
 
 
 def split_sender(stored: Stored) -> tuple[str | None, str | None]:
-    """The name that an incoming group message starts with, if any, and the content without it."""
+    """Splits an incoming group message into the name that it starts with, if any, and the rest."""
     prefix = _GROUP_PREFIX.match(stored.content or "")
     if not stored.content or not prefix or (not prefix[2] and stored.type in (TEXT, *SYSTEM_TYPES)):
         return None, stored.content
@@ -66,7 +83,7 @@ def split_sender(stored: Stored) -> tuple[str | None, str | None]:
 
 
 def rows_of(messages: Iterable[Stored], files: FileFinder, notes: Notes) -> tuple[list[Message], list[Attachment]]:
-    """Messages in the app's order. Those that tie keep the order given."""
+    """Gives the messages in the app's order, and their files. Those that tie keep the order given."""
     rows: list[Message] = []
     attachments: list[Attachment] = []
     last_seq: dict[str, int] = {}
@@ -74,14 +91,18 @@ def rows_of(messages: Iterable[Stored], files: FileFinder, notes: Notes) -> tupl
     for stored in sorted(messages, key=lambda one: one.order):
         # The app's own numbers, unlike ranks, stay the same when other messages are deleted.
         seq = max(stored.order, last_seq.get(stored.chat_key, stored.order - 1) + 1)
-        last_seq[stored.chat_key] = seq = min(seq, _LARGEST_SEQ)
+        seq = min(seq, _LARGEST_SEQ)
+        last_seq[stored.chat_key] = seq
         message = _message(stored, seq)
         rows.append(message)
-        if stored.type in SYSTEM_TYPES:
-            recalled.update((stored.chat_id, id_) for id_ in _fill_notice(message, stored.content or ""))
+        if _is_notice(stored):
+            recalled_ids = _fill_notice(message, stored.content or "")
+            recalled.update((stored.chat_id, message_id) for message_id in recalled_ids)
         elif stored.type == APP_MESSAGE:
             app = _fill_app_message(message, stored, notes)
-            attachments += [_attachment(message, app, stored.file_path, files)] if message.kind == "file" else []
+            if message.kind == "file":
+                attachments.append(_attachment(message, app, stored.file_path, files))
+        _note_unknown_codes(message, stored, notes)
     for message in rows:
         message.deleted |= (message.chat_id, message.id) in recalled
     return rows, attachments
@@ -100,8 +121,8 @@ def _message(stored: Stored, seq: int) -> Message:
         ts_resolution_ms=stored.resolution_ms,
         id=server_id or f"local-{stored.local_id}",
         direction=stored.direction,
-        status="received" if stored.direction == "in" else stored.status if stored.direction else None,
-        kind=_KINDS.get(stored.type, "other"),
+        status=_status(stored),
+        kind=_KINDS.get(stored.type),
         service="wechat",
         body=stored.content if stored.type == TEXT else "",
         chat_id=stored.chat_id,
@@ -114,16 +135,41 @@ def _message(stored: Stored, seq: int) -> Message:
     )
 
 
+def _status(stored: Stored) -> Status | None:
+    if stored.direction == "in":
+        return "received"
+    return stored.status if stored.direction == "out" else None
+
+
+def _is_notice(stored: Stored) -> bool:
+    """Tells a line that the app wrote. Android files several sorts of them under variants of the app message."""
+    is_sysmsg = stored.type == APP_MESSAGE and _NOTICE_XML.match(stored.content or "")
+    return stored.type in SYSTEM_TYPES or bool(is_sysmsg)
+
+
+def _note_unknown_codes(message: Message, stored: Stored, notes: Notes) -> None:
+    # An app message with no subtype at all has been reported as a problem.
+    if message.kind is None and (stored.type != APP_MESSAGE or "subtype" in message.attrs):
+        message.body = None
+        notes.remark(stored.ref, "the message's type has no known meaning, so its kind and text are unknown")
+    if message.status is None and message.direction == "out" and message.kind != "system":
+        notes.remark(stored.ref, "the message's status has no known meaning, so whether it went out is unknown")
+
+
 def _fill_notice(message: Message, content: str) -> list[str]:
-    """Gives the ids of the messages that the notice recalls. A recall usually overwrites its message's own row."""
+    """Fills in a notice, and gives the ids of the messages that it recalls. A recall usually overwrites its own row."""
     message.kind = "system"
+    if message.sender and is_group(message.sender):
+        message.sender = None
     message.deleted = bool(_RECALL.search(content))
     message.other_texts = [content] if content and not content.lstrip().startswith("<") else []
     return _RECALLED_ID.findall(content) if message.deleted else []
 
 
 def _fill_app_message(message: Message, stored: Stored, notes: Notes) -> Element | None:
-    app, subtype = None, stored.subtype
+    """Fills in a message whose content is XML. Gives its `appmsg` element, or None if that cannot be parsed."""
+    app = None
+    subtype = stored.subtype
     try:
         app = app_xml.app_message(stored.content or "")
         subtype = app_xml.number(app, "type") or subtype
@@ -136,7 +182,7 @@ def _fill_app_message(message: Message, stored: Stored, notes: Notes) -> Element
         elif stored.content is not None:
             notes.remark(stored.ref, f"what the message holds is unknown: {error}")
         message.body = None if subtype in (None, TEXT, QUOTED_REPLY) else ""
-    message.kind = _APP_KINDS.get(subtype, "other")
+    message.kind = _APP_KINDS.get(subtype)
     if subtype is not None:
         message.attrs["subtype"] = subtype
     return app
@@ -157,6 +203,7 @@ def _fill_from_xml(message: Message, app: Element, subtype: int | None) -> None:
 
 
 def _fill_quote(message: Message, quote: Element) -> None:
+    """Fills in what a reply says of the message that it quotes."""
     text = quote.findtext("content")
     if text and app_xml.number(quote, "type") not in (None, TEXT):
         # Anything but text is quoted as its own XML.
@@ -175,8 +222,10 @@ def _fill_quote(message: Message, quote: Element) -> None:
 
 
 def _attachment(message: Message, app: Element | None, stored_path: str | None, files: FileFinder) -> Attachment:
+    """Makes the row for a file message's file, with the hash of the captured file that fits it."""
     app = Element("appmsg") if app is None else app
-    title, size = app.findtext("title") or None, app_xml.number(app, "appattach/totallen") or None
+    title = app.findtext("title") or None
+    size = app_xml.number(app, "appattach/totallen") or None
     declared = _MD5.fullmatch((app.findtext("md5") or "").strip().lower())
     md5 = declared[0] if declared else None
     captured = files.find(title=title, stored_path=stored_path, size=size, md5=md5)

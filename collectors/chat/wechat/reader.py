@@ -35,7 +35,7 @@ def looks_like(source: Source) -> bool:
 
 
 def read(source: Source, notes: Notes) -> list[Row]:
-    """Messages, their files, contacts, and a chat for every contact, group and other talker."""
+    """Gives the messages, their files, the contacts, and a chat for every contact, group and other talker."""
     stored, book = _read_layout(source, notes)
     messages, attachments = rows_of(stored, FileFinder(source.files), notes)
     chats = {chat.chat_id: chat for chat in book.chats}
@@ -49,6 +49,7 @@ def read(source: Source, notes: Notes) -> list[Row]:
 
 
 def _read_layout(source: Source, notes: Notes) -> tuple[list[Stored], AddressBook]:
+    """Tells the layout by the names of the files, and reads it."""
     if not source.path.is_dir():
         return android.read(source.path, source.name, notes)
     files = _database_files(source)
@@ -69,7 +70,7 @@ def _read_layout(source: Source, notes: Notes) -> tuple[list[Stored], AddressBoo
 
 
 def _database_files(source: Source) -> dict[str, Path]:
-    """By the names that refs give them. Shorter paths come first, which puts shard 2 before shard 10."""
+    """Lists the databases by their names in refs. Shorter paths come first, which puts shard 2 before shard 10."""
     paths = {path.relative_to(source.path).as_posix(): path for path in source.path.rglob("*.[dD][bB]")}
     return {
         f"{source.name}/{relative}": paths[relative]

@@ -9,20 +9,24 @@ _ICON_CHANGED = 6
 
 class Icons:
     def __init__(self, source: Source, notes: Notes, database: Database, chat_jids: dict[int | None, str]) -> None:
-        self._files, self._notes = source.files, notes
+        self._files = source.files
+        self._notes = notes
         self._names = {base_name(path) for path in source.files.files} if source.files else set()
         self._has_all_avatars = source.files is not None and _holds_the_avatars(source.files)
         self._latest_change = _latest_changes(database, chat_jids)
 
-    def sha256(self, jid: str, *, is_known_to_have_one: bool) -> str | None:
-        """The hash of a group's picture: empty if the evidence shows that it has none, None if it does not tell."""
+    def sha256(self, jid: str, *, may_have_one: bool) -> str | None:
+        """Gives the hash of a group's picture: empty if it has none, and None if the evidence does not tell.
+
+        `may_have_one` says that wa.db lists a picture, or cannot say that there is none.
+        """
         avatar = self._files.find(f"files/Avatars/{jid}.j") if self._files else None
         if avatar and avatar.size:
             return avatar.sha256
         if jid in self._latest_change:
             picture = self._latest_change[jid]
             return self._notes.extract(picture) if picture else None
-        has_none = self._has_all_avatars and f"{jid}.j" not in self._names and not is_known_to_have_one
+        has_none = self._has_all_avatars and f"{jid}.j" not in self._names and not may_have_one
         return "" if has_none else None
 
 
@@ -33,7 +37,7 @@ def _holds_the_avatars(folder: CapturedFolder) -> bool:
 
 
 def _latest_changes(database: Database, chat_jids: dict[int | None, str]) -> dict[str, bytes | None]:
-    """The picture in each chat's last notice of a change. An earlier one is out of date even if the last has none."""
+    """Finds the picture in each chat's last notice of a change. Those in earlier notices are out of date."""
     pictures: dict[int | None, bytes | None] = {}
 
     def add_notice(fields: Fields) -> None:
@@ -55,6 +59,6 @@ def _latest_changes(database: Database, chat_jids: dict[int | None, str]) -> dic
 
 
 def _legacy_change(fields: Fields) -> str | None:
-    """A legacy system row has status 6, and its action in `media_size`."""
+    """Gives the chat whose picture a legacy row changed. A system row has status 6, and its action in `media_size`."""
     is_change = fields.value("status") == 6 and fields.value("media_size") == _ICON_CHANGED
     return fields.text("key_remote_jid") if is_change else None

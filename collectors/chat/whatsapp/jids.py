@@ -36,17 +36,17 @@ class Directory:
         return (lid, phone) if lid and phone else None
 
     def jid(self, row_id: int | None) -> str | None:
-        """The jid in a row of the `jid` table; None if there is no such row."""
+        """Gives the jid in a row of the `jid` table, or None if there is no such row."""
         stored = self._stored.get(row_id)
         return None if stored is None else self._phones.get(stored, stored)
 
     def canonical(self, written: str) -> str:
-        """The same for a jid that is written out, as in wa.db and in legacy tables."""
+        """Gives a person's one jid for a jid that is written out, as in wa.db and in legacy tables."""
         jid = _DEVICE_SUFFIX.sub("", written)
         return self._phones.get(jid, jid)
 
     def address(self, jid: str | None) -> str | None:
-        """A number in E.164, or the jid itself where none is known. None for a placeholder of an unstated account."""
+        """Gives a jid's number in E.164, or else the jid itself. None for the placeholder of an unstated account."""
         if jid is None:
             return None
         if jid not in self._addresses:

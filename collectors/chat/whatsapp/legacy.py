@@ -1,7 +1,8 @@
-"""The `messages` table, in which WhatsApp kept everything about a message until 2022."""
+"""Reads the `messages` table, in which WhatsApp kept everything about a message until 2022."""
 
+from afteraction.collectors.chat.whatsapp.codes import DELETED, TEXT, kind_of
+from afteraction.collectors.chat.whatsapp.composer import Composer, mark_deleted
 from afteraction.collectors.chat.whatsapp.jids import Directory
-from afteraction.collectors.chat.whatsapp.messages import DELETED, TEXT, Composer, kind_of, mark_deleted
 from afteraction.collectors.sqlite import Database, Fields
 from afteraction.schemas.rows import Message, Row
 
@@ -13,13 +14,16 @@ _DUMMY_CHAT = "-1"
 
 class LegacyReader:
     def __init__(self, database: Database, directory: Directory, composer: Composer) -> None:
-        self._database, self._directory, self._composer = database, directory, composer
+        self._database = database
+        self._directory = directory
+        self._composer = composer
         self._has_stars = database.has("messages", "starred")
         self._marks_forwards = database.has("messages", "forwarded")
         quotes = database.rows("messages_quotes", ("key_id", "data", "media_caption"))
         self._quotes: dict[int | None, Fields] = {quote.rowid: quote for quote in quotes}
 
     def rows(self) -> list[Row]:
+        """Gives each message, followed by its attachment if it has one."""
         found = self._database.read("messages", (*REQUIRED, *_OPTIONAL, *_MEDIA), self._rows_of)
         return [row for rows in found for row in rows]
 
@@ -41,11 +45,13 @@ class LegacyReader:
             return [message]
         # The file's path is inside a serialised Java object, which is not read.
         attachment = self._composer.attachment(message, message_type, fields.ref)
-        attachment.name, attachment.mime_type = fields.text("media_name"), fields.text("media_mime_type")
+        attachment.name = fields.text("media_name")
+        attachment.mime_type = fields.text("media_mime_type")
         return [message, attachment]
 
     def _fill(self, message: Message, fields: Fields, message_type: int) -> None:
-        message.kind, message.seq = kind_of(message_type, fields), fields.rowid
+        message.kind = kind_of(message_type, fields)
+        message.seq = fields.rowid
         # A text's `media_caption` is the title of its link preview, and a contact card's `data` is the card.
         body, other = ("data", "media_caption") if message_type == TEXT else ("media_caption", "data")
         message.body = fields.text(body) or ""
@@ -56,5 +62,5 @@ class LegacyReader:
         message.other_texts = [text for text in texts if text]
         message.starred = bool(fields.integer("starred")) if self._has_stars else None
         message.forwarded = bool((fields.integer("forwarded") or 0) & 1) if self._marks_forwards else None
-        if message_type == DELETED:
+        if message_type in DELETED:
             mark_deleted(message)

@@ -12,6 +12,8 @@ _PLUGIN_PAYLOAD = ".pluginpayloadattachment"
 
 
 class Attachments:
+    """Hands each message its files, and remembers which files no message has."""
+
     def __init__(self, database: Database, source: Source, notes: Notes) -> None:
         self._notes = notes
         self._files: dict[int | None, Attachment] = dict(
@@ -27,7 +29,7 @@ class Attachments:
         self._carried: set[int | None] = set()
 
     def of(self, message_id: int, message: Message, *, expected: bool) -> list[Attachment]:
-        """A message's files. One that it is known to have, but that has no row, is given with nothing filled in."""
+        """Gives a message's files. One that it is known to have, but that has no row, has nothing filled in."""
         links = self._links.get(message_id, {None: message.ref} if expected else {})
         return [
             replace(
@@ -53,6 +55,7 @@ class Attachments:
         return file
 
     def remark_on_the_rest(self) -> None:
+        """Notes each attachment that no message asked for."""
         for file_id, file in self._files.items():
             if file_id not in self._carried:
                 self._notes.remark(file.ref, "the attachment belongs to no message, and was passed over")

@@ -1,5 +1,6 @@
 """Who is who in chat.db: handles, the people behind them, and the chats that they are in."""
 
+import re
 from collections.abc import Iterable
 
 from afteraction.collectors.source import Source
@@ -7,10 +8,19 @@ from afteraction.collectors.sqlite import Database, Fields
 from afteraction.schemas.rows import Chat
 
 _IS_GROUP_BY_STYLE: dict[int | None, bool] = {43: True, 45: False}
+# Messages appends the category in which its filter put a sender, as in `(smsft)`, `(smsft_fi)` or `(filtered)`.
+_FILTER_SUFFIX = re.compile(r"(?<=.)\((?:sms[a-z_]{1,16}|filtered)\)")
+_SCHEME = re.compile(r"^(?:mailto|tel|e|p):", re.IGNORECASE)
+
+
+def _address(handle: str | None, source: Source) -> str:
+    """Normalises a handle, without what Messages adds to the address in it."""
+    bare = _SCHEME.sub("", _FILTER_SUFFIX.sub("", handle or ""))
+    return source.address(bare)
 
 
 def linked_ids(database: Database, table: str, owner: str, member: str) -> dict[int | None, list[int | None]]:
-    """A join table, as the members of each owner."""
+    """Reads a join table as the members of each owner."""
     links: dict[int | None, list[int | None]] = {}
     for owner_id, member_id in database.read(table, (owner, member), lambda f: (f.integer(owner), f.integer(member))):
         links.setdefault(owner_id, []).append(member_id)
@@ -18,13 +28,13 @@ def linked_ids(database: Database, table: str, owner: str, member: str) -> dict[
 
 
 class People:
-    """A person has a handle for each address and service. A shared address or `person_centric_id` ties them."""
+    """Ties a person's handles together, by a shared address or `person_centric_id`. There is one for each service."""
 
     def __init__(self, database: Database, source: Source) -> None:
         self._addresses: dict[int | None, str] = {}
         ties: dict[str, list[str]] = {}
         for fields in database.rows("handle", ("id", "person_centric_id")):
-            if address := source.address(fields.text("id") or ""):
+            if address := _address(fields.text("id"), source):
                 self._addresses[fields.rowid] = address
                 if person_id := fields.text("person_centric_id"):
                     ties.setdefault(person_id, []).append(address)
@@ -34,18 +44,23 @@ class People:
         return self._addresses.get(handle_id)
 
     def identity(self, address: str) -> str:
-        """The same value for every address of one person."""
+        """Gives the same value for every address of one person."""
         return self._known.get(address, [address])[0]
 
     def one_address_each(self, addresses: Iterable[str]) -> list[str]:
-        return sorted({self.identity(address): address for address in sorted(addresses, reverse=True)}.values())
+        """Keeps the first of each person's addresses, in sorted order."""
+        by_person: dict[str, str] = {}
+        for address in sorted(addresses):
+            by_person.setdefault(self.identity(address), address)
+        return list(by_person.values())
 
     def every_address(self, addresses: Iterable[str]) -> list[str]:
+        """Lists all the known addresses of the people who have these."""
         return sorted({known for address in addresses for known in self._known.get(address, [address])})
 
 
 def _merged(groups: Iterable[list[str]]) -> dict[str, list[str]]:
-    """For each address, all those that a chain of groups leads to."""
+    """Maps each address to all those that a chain of groups leads to."""
     merged: dict[str, list[str]] = {}
     for first, *others in groups:
         merged.setdefault(first, [first])
@@ -58,7 +73,7 @@ def _merged(groups: Iterable[list[str]]) -> dict[str, list[str]]:
 
 
 def read_chats(database: Database, source: Source, people: People) -> dict[int | None, Chat]:
-    """The chats by row id. `members` leaves out the device's own user, as chat.db does."""
+    """Reads the chats by row id. `members` leaves out the device's own user, as chat.db does."""
     handles = linked_ids(database, "chat_handle_join", "chat_id", "handle_id")
 
     def chat_of(fields: Fields) -> tuple[int, Chat]:
@@ -68,7 +83,7 @@ def read_chats(database: Database, source: Source, people: People) -> dict[int |
         is_group = _IS_GROUP_BY_STYLE.get(fields.integer("style"))
         addresses = [people.address(handle_id) for handle_id in handles.get(fields.rowid, ())]
         if not any(addresses) and is_group is False:
-            addresses = [source.address(fields.text("chat_identifier") or "")]
+            addresses = [_address(fields.text("chat_identifier"), source)]
         archived = fields.integer("is_archived")
         return fields.rowid, Chat(
             ref=fields.ref,

@@ -4,17 +4,15 @@ Apple publishes no schema, and each macOS release adds columns, so any but the o
 The fullest public account is https://github.com/ReagentX/imessage-exporter
 """
 
-import re
-from collections.abc import Iterable
-from typing import Literal
-
 from afteraction.collectors.macos.imessage.attachments import Attachments
+from afteraction.collectors.macos.imessage.deletions import deleted_messages
+from afteraction.collectors.macos.imessage.kinds import add_kind, mark_standing_reactions
 from afteraction.collectors.macos.imessage.people import People, linked_ids, read_chats
 from afteraction.collectors.macos.imessage.text import APPLE_EPOCH_S, History, archived_text, without_attachments
 from afteraction.collectors.source import Notes, Source
-from afteraction.collectors.sqlite import Database, Fields, open_database
-from afteraction.schemas.errors import Unreadable
-from afteraction.schemas.rows import Attachment, Message, Row
+from afteraction.collectors.sqlite import Database, Fields, is_database, open_database
+from afteraction.collectors.sqlite_unread import report_unread_messages
+from afteraction.schemas.rows import Attachment, Chat, Message, Row, Status
 from afteraction.schemas.times import SECOND_US, Micros, from_datetime, from_unix
 
 _REQUIRED = {
@@ -35,34 +33,28 @@ _MESSAGE_COLUMNS = (
 )
 # Dates count seconds before macOS 10.13, and nanoseconds since.
 _LEAST_NANOSECONDS = 10**12
-# `associated_message_type` is 2000 plus a tapback's number, or 3000 plus it to take that tapback back.
-_TAPBACK_TYPES = range(2000, 4000)
-_FIRST_REMOVAL = 3000
-_TAPBACKS = {0: "love", 1: "like", 2: "dislike", 3: "laugh", 4: "emphasise", 5: "question", 7: "sticker"}
-_POLL_VOTE = 4000
-_TARGET_PREFIX = re.compile(r"p:([0-9]{1,9})/|bp:")
-_MEDIA_TYPES = ("image/", "video/", "audio/")
 
 
 def looks_like(source: Source) -> bool:
-    try:
-        with open_database(source.path, source.name, Notes()) as database:
-            return database.has("message", "guid", "is_from_me") and database.has("chat_message_join")
-    except Unreadable:
-        return False
+    signs = {"message": ("guid", "is_from_me"), "chat_message_join": ()}
+    return is_database(source.path, lambda database: database.has_all(signs))
 
 
 def read(source: Source, notes: Notes) -> list[Row]:
+    """Gives the messages, the traces of deleted ones, the attachments and the chats."""
     with open_database(source.path, source.name, notes) as database:
         for table, columns in _REQUIRED.items():
             database.require("a Messages chat.db", table, *columns)
         store = _Store(database, source, notes)
         blobs = ("attributedBody", "message_summary_info")
         found = database.read("message", _MESSAGE_COLUMNS, store.message_with_files, as_bytes=blobs)
+        messages = [message for message, _ in found]
+        deleted = deleted_messages(database, messages)
+        report_unread_messages(database, notes)
     store.attachments.remark_on_the_rest()
-    messages = [message for message, _ in found]
-    _mark_standing_reactions(messages, store.people)
-    return [*messages, *(file for _, files in found for file in files), *store.chats.values()]
+    mark_standing_reactions(messages, store.people)
+    attachments = [file for _, files in found for file in files]
+    return [*messages, *deleted, *attachments, *store.chats.values()]
 
 
 class _Store:
@@ -76,12 +68,14 @@ class _Store:
         self._chat_ids = linked_ids(database, "chat_message_join", "message_id", "chat_id")
         self._deleted_from = linked_ids(database, "chat_recoverable_message_join", "message_id", "chat_id")
         self._deleted_parts = linked_ids(database, "recoverable_message_part", "message_id", "part_index")
-        self._now = (
-            from_datetime(source.near.replace(tzinfo=source.near.tzinfo or source.zone)) if source.near else None
-        )
+        self._now: Micros | None = None
+        if source.near:
+            self._now = from_datetime(source.near.replace(tzinfo=source.near.tzinfo or source.zone))
 
     def message_with_files(self, fields: Fields) -> tuple[Message, list[Attachment]]:
-        guid, from_me = fields.text("guid"), fields.integer("is_from_me")
+        """Reads a row of `message`. Raises ValueError if it is no usable message."""
+        guid = fields.text("guid")
+        from_me = fields.integer("is_from_me")
         if not guid or from_me is None:
             raise ValueError("the message has no guid, or does not say who sent it")
         text = self._text(fields)
@@ -105,13 +99,13 @@ class _Store:
         self._add_deletion(message, fields.rowid)
         expected = bool(fields.integer("cache_has_attachments")) and not message.deleted
         files = self.attachments.of(fields.rowid, message, expected=expected)
-        _add_kind(message, fields, files)
+        add_kind(message, fields, files, self._notes)
         names = [file.name for file in files if file.usage == "attachment"]
         message.other_texts = [other for other in (fields.text("subject"), *names) if other]
         return message, files
 
     def _text(self, fields: Fields) -> str | None:
-        """The text with its attachment marks. `text` is often null or stale, so the archive comes first."""
+        """Gives the text with its attachment marks. `text` is often null or stale, so the archive comes first."""
         plain, archive = fields.text("text"), fields.blob("attributedBody")
         try:
             return (archive and archived_text(archive)) or plain or ""
@@ -121,6 +115,7 @@ class _Store:
             return plain or None
 
     def _add_schedule(self, message: Message, fields: Fields) -> None:
+        """Marks a Send Later message that has not gone yet. Its `date` is when it is due."""
         if message.direction == "in" or not (fields.integer("schedule_type") or fields.integer("schedule_state")):
             return
         # `is_sent` can be set while the message still waits, so it has gone only if its time has come as well.
@@ -133,23 +128,25 @@ class _Store:
             message.status = "scheduled"
 
     def _add_chat(self, message: Message, fields: Fields) -> None:
+        """Sets the chat, and the sender or the recipients."""
         chat_ids = [*self._chat_ids.get(fields.rowid, ()), *self._deleted_from.get(fields.rowid, ())]
         chats = [self.chats[chat_id] for chat_id in dict.fromkeys(chat_ids) if chat_id in self.chats]
         if chats:
-            message.chat_id, message.chat_name, message.is_group = chats[0].chat_id, chats[0].name, chats[0].is_group
+            message.chat_id = chats[0].chat_id
+            message.chat_name = chats[0].name
+            message.is_group = chats[0].is_group
         handle = self.people.address(fields.integer("handle_id"))
         if message.direction == "in":
             message.sender = handle
             return
-        # In a group, `handle_id` names one member at most.
-        audiences = [chat.members or (None if chat.is_group or not handle else [handle]) for chat in chats]
-        audiences = audiences or [[handle] if handle else None]
-        if all(audiences):
-            message.recipients = self.people.one_address_each(one for some in audiences for one in some or ())
+        if audience := _audience(chats, handle):
+            message.recipients = self.people.one_address_each(audience)
             message.recipient_addresses = self.people.every_address(message.recipients)
 
     def _add_history(self, message: Message, fields: Fields, text: str | None) -> None:
-        changed_at, retracted = _time(fields.integer("date_edited")), bool(fields.integer("date_retracted"))
+        """Sets what edits and unsends have done to the message."""
+        changed_at = _time(fields.integer("date_edited"))
+        retracted = bool(fields.integer("date_retracted"))
         history = self._history(fields, is_changed=changed_at is not None or retracted)
         message.earlier_texts = history.earlier_texts(text or "")
         if history.unsent:
@@ -174,64 +171,42 @@ class _Store:
         return History()
 
     def _add_deletion(self, message: Message, message_id: int) -> None:
+        """Marks a message, or parts of it, that lie in Recently Deleted."""
         if message_id in self._deleted_parts and message_id in self._chat_ids:
             message.attrs["deleted_parts"] = sorted(p for p in self._deleted_parts[message_id] if p is not None)
         elif message_id in self._deleted_from:
             message.deleted = True
 
 
+def _audience(chats: list[Chat], handle: str | None) -> list[str] | None:
+    """Lists everyone in the chats of an outgoing message, or gives None unless all of them are known."""
+    if not chats:
+        return [handle] if handle else None
+    addresses = []
+    for chat in chats:
+        if chat.members:
+            addresses += chat.members
+        elif handle and not chat.is_group:
+            addresses.append(handle)
+        else:
+            # In a group, `handle_id` names one member at most.
+            return None
+    return addresses
+
+
 def _time(count: int | None) -> Micros | None:
+    """Converts a date that counts from 2001, in which 0 means that there is none."""
     if not count:
         return None
     micros = count // 1000 if abs(count) >= _LEAST_NANOSECONDS else count * SECOND_US
     return from_unix(micros + APPLE_EPOCH_S * SECOND_US, 1)
 
 
-def _status(fields: Fields) -> Literal["sent", "received", "queued", "failed"]:
+def _status(fields: Fields) -> Status:
     if fields.integer("error"):
         return "failed"
     if not fields.integer("is_from_me"):
         return "received"
     delivered = fields.integer("is_delivered") or fields.integer("date_delivered")
-    return "queued" if fields.integer("is_sent") == 0 and not delivered and not fields.integer("item_type") else "sent"
-
-
-def _add_kind(message: Message, fields: Fields, files: list[Attachment]) -> None:
-    association = fields.integer("associated_message_type") or 0
-    shown = [file for file in files if file.usage != "preview"]
-    if item_type := fields.integer("item_type"):
-        message.kind = "system"
-        message.attrs["item_type"] = item_type
-    elif association in _TAPBACK_TYPES:
-        _add_tapback(message, fields, association)
-    elif association == _POLL_VOTE:
-        message.kind = "other"
-    elif shown:
-        is_media = all(file.usage == "sticker" or (file.mime_type or "").startswith(_MEDIA_TYPES) for file in shown)
-        message.kind = "media" if is_media else "file"
-    if balloon := fields.text("balloon_bundle_id"):
-        message.attrs["balloon_bundle_id"] = balloon
-
-
-def _add_tapback(message: Message, fields: Fields, association: int) -> None:
-    target = fields.text("associated_message_guid") or ""
-    prefix = _TARGET_PREFIX.match(target)
-    message.kind = "reaction"
-    message.reaction = _TAPBACKS.get(association % 1000) or fields.text("associated_message_emoji")
-    message.reply_to = target[prefix.end() if prefix else 0 :] or None
-    message.attrs |= {"part": int(prefix[1] or 0) if prefix else 0, "removes": association >= _FIRST_REMOVAL}
-
-
-def _mark_standing_reactions(messages: Iterable[Message], people: People) -> None:
-    """A person has one tapback on a part at most, so the latest row decides. Row ids only settle ties."""
-    reactions = [message for message in messages if message.kind == "reaction" and message.reply_to]
-    latest: dict[tuple[str | None, str | None, int], Message] = {}
-    for reaction in sorted(reactions, key=lambda message: (message.device_time or 0, message.seq)):
-        if reaction.direction == "in" and reaction.sender is None:
-            continue
-        reaction.reaction_stands = False
-        if reaction.status != "failed":
-            person = reaction.sender and people.identity(reaction.sender)
-            latest[person, reaction.reply_to, reaction.attrs["part"]] = reaction
-    for reaction in latest.values():
-        reaction.reaction_stands = not reaction.attrs["removes"]
+    is_waiting = fields.integer("is_sent") == 0 and not delivered and not fields.integer("item_type")
+    return "queued" if is_waiting else "sent"

@@ -24,7 +24,7 @@ _PLIST_ERRORS = (ValueError, TypeError, LookupError, AttributeError, OverflowErr
 
 
 def archived_text(archive: bytes) -> str:
-    """The text of an archived NSAttributedString. Raises ValueError unless all of it is there."""
+    """Gives the text of an archived NSAttributedString. Raises ValueError unless all of it is there."""
     header = _BEFORE_TEXT.match(archive)
     if not header or header.end() == len(archive):
         raise ValueError("it is not an archived attributed string")
@@ -61,7 +61,7 @@ class History:
 
     @classmethod
     def of(cls, summary_info: bytes) -> "History":
-        """Raises ValueError if the plist is damaged or of an unknown form."""
+        """Parses `message_summary_info`. Raises ValueError if the plist is damaged or of an unknown form."""
         try:
             summary = plistlib.loads(summary_info)
             return cls(
@@ -77,7 +77,7 @@ class History:
         return max((versions[-1].written_at for versions in self.versions.values()), default=None)
 
     def earlier_texts(self, current: str) -> list[str]:
-        """The whole text as it stood before each edit, oldest first. Unsent parts that were never edited are lost."""
+        """Gives the whole text as it stood before each edit, oldest first. Unsent parts never edited are lost."""
         if not self.versions:
             return []
         parts = self._unedited_parts(current) | {part: versions[0].text for part, versions in self.versions.items()}
@@ -91,7 +91,7 @@ class History:
         return texts
 
     def _unedited_parts(self, current: str) -> dict[int, str]:
-        """Cuts them out of the current text. There are none if the parts' lengths do not add up to it."""
+        """Cuts the unedited parts out of the current text. There are none if the parts' lengths do not add up."""
         units = _utf16(current)
         parts, start = {}, 0
         for part in sorted((self.original_lengths.keys() | self.versions.keys()) - self.unsent):

@@ -330,3 +330,23 @@ def test_any_value_in_any_column_is_a_row_or_a_problem(tmp_path, odd):
         tables, notes = read(path)
         refs = {one.ref for one in (*tables["messages"], *notes.problems) if "contact.db" not in one.ref}
         assert len(refs) == len(rows)
+
+
+@pytest.mark.parametrize("full_type", [570425393, 603979825])
+def test_a_groups_notice_is_no_app_message(tmp_path, full_type):
+    notice = on_phone(f'{CLUB}:\n<sysmsg type="sysmsgtemplate"/>', type=full_type, talker=CLUB)
+    tables, notes = read_snapshot(wechat.read, android(tmp_path, notice))
+    assert ([(row.kind, row.sender) for row in tables["messages"]], notes.problems) == ([("system", None)], [])
+
+
+@pytest.mark.parametrize("full_type", [777, -1879048191, APP])
+def test_an_unknown_type_is_null_with_a_note(tmp_path, full_type):
+    message = on_phone("<msg><appmsg><type>777</type></appmsg></msg>", type=full_type)
+    tables, notes = read_snapshot(wechat.read, android(tmp_path, message))
+    assert [(row.kind, row.body) for row in tables["messages"]] == [(None, None)]
+    assert [problem.lost for problem in notes.problems] == [False]
+
+
+def test_a_table_of_messages_that_is_not_read_is_a_problem(tmp_path):
+    _, notes = read_snapshot(wechat.read, android(tmp_path, on_phone("hi"), bizchatmessage=[on_phone("hidden")]))
+    assert [(problem.ref, problem.lost) for problem in notes.problems] == [("EnMicroMsg.db#bizchatmessage", True)]

@@ -36,7 +36,7 @@ LEGACY = {
     "group_participants": "gjid jid admin",
 }
 WA = {
-    "wa_contacts": "jid display_name wa_name thumb_ts",
+    "wa_contacts": "jid number display_name wa_name thumb_ts",
     "wa_group_descriptions": "jid description",
     "wa_group_admin_settings": "jid restrict_mode creator_jid",
 }
@@ -344,3 +344,43 @@ def test_odd_values_give_a_row_or_a_problem(folder, tables):
     refs = storable_refs(whatsapp.read, build(folder / "msgstore.db", STORE | LEGACY, **tables))
     real = [n for n, row in enumerate(tables["message"], 1) if row["chat_row_id"] != -1]
     assert refs >= {f"msgstore.db#message/{n}" for n in real}
+
+
+def test_only_an_incoming_message_is_dated_by_the_server(folder):
+    tables, _ = read(folder, message=[IN, OUT])
+    assert pick(tables["messages"], "direction", "is_host_time") == [("in", True), ("out", False)]
+
+
+def test_an_unknown_type_is_null_with_a_note(folder):
+    tables, notes = read(folder, message=[OUT | {"message_type": 777}])
+    assert pick(tables["messages"], "kind", "body") == [(None, None)]
+    assert ("db/msgstore.db#message/1", False) in pick(notes.problems, "ref", "lost")
+
+
+def test_a_table_of_messages_that_is_not_read_is_a_problem(folder):
+    schema = STORE | {"message_v2": "chat_row_id timestamp text_data"}
+    _, notes = read_snapshot(
+        whatsapp.read, build(folder / "msgstore.db", schema, **BASE, message_v2=[{"timestamp": 1}])
+    )
+    assert pick(notes.problems, "ref", "lost") == [("msgstore.db#message_v2", True)]
+
+
+def test_a_contact_ties_a_members_address_to_every_saved_number(folder):
+    jid = "5215555550114@s.whatsapp.net"
+    build(folder / "wa.db", WA, wa_contacts=[{"jid": jid, "number": "+52 55 5555 0114"}, {"jid": jid, "number": None}])
+    tables, _ = read(folder, jid=[*BASE["jid"], {"raw_string": jid}], group_participant_user=[member(6)])
+    (address,) = tables["chats"][0].members
+    assert pick(tables["contacts"], "address", "numbers") == [(address, [address, "+525555550114"])]
+
+
+def test_a_group_without_a_subject_takes_its_name_from_wa_db(folder):
+    build(folder / "wa.db", WA, wa_contacts=[{"jid": GROUP, "display_name": "Choir"}])
+    assert read(folder, chat=[{"jid_row_id": 1}])[0]["chats"][0].name == "Choir"
+
+
+def test_a_chat_is_changed_by_a_new_setting_but_not_by_a_message_or_a_new_security_code(folder):
+    later = [OUT | {"timestamp": NOW_MS + offset_ms, "message_type": 7} for offset_ms in (1000, 2000)]
+    notices = [{"message_row_id": 1, "action_type": 27}, {"message_row_id": 2, "action_type": 18}]
+    tables, _ = read(folder, message=[*later, IN | {"timestamp": NOW_MS + 3000}], message_system=notices)
+    assert tables["chats"][0].changed_at == (NOW_MS + 1000) * 1000
+    assert read(folder)[0]["chats"][0].changed_at == NOW_MS * 1000

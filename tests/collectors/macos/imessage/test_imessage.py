@@ -317,3 +317,32 @@ def test_real_schemas(tmp_path, release):
 def test_only_chat_db_looks_like_it():
     paths = sample("chatdb").parent.rglob("*")
     assert [path.name for path in paths if imessage.looks_like(source_of(path))] == ["macos15_schema_one_message.db"]
+
+
+@pytest.mark.parametrize(
+    "handle", [f"{BOB}(smsft)", f"{BOB}(smsfp)", f"{BOB}(smsft_fi)", f"{BOB}(filtered)", f"p:{BOB}"]
+)
+def test_what_messages_adds_to_a_handle_is_no_part_of_the_address(tmp_path, handle):
+    script = f"INSERT INTO handle VALUES ('{handle}', NULL); INSERT INTO chat VALUES ('c', 45, '{handle}', NULL);"
+    tables, _ = read(tmp_path, {"is_from_me": 0, "handle_id": 5}, script=script)
+    assert (tables["messages"][0].sender, tables["chats"][-1].members) == (BOB, [BOB])
+
+
+@pytest.mark.parametrize(("association", "kind"), [(1000, "media"), (3, "other"), (2500, None)])
+def test_whatever_is_put_on_a_message_names_it(tmp_path, association, kind):
+    tables, notes = read(tmp_path, {"associated_message_type": association, "associated_message_guid": "p:1/G0"})
+    assert [(row.kind, row.reply_to, row.attrs["part"]) for row in tables["messages"]] == [(kind, "G0", 1)]
+    assert len(notes.problems) == (kind is None)
+
+
+def test_a_message_deleted_for_good_leaves_its_guid(tmp_path):
+    script = """
+        CREATE TABLE deleted_messages (guid); INSERT INTO deleted_messages VALUES ('gone'), ('G1');
+        CREATE TABLE sync_deleted_messages (guid); INSERT INTO sync_deleted_messages VALUES ('gone'), ('lost');
+    """
+    tables, _ = read(tmp_path, {"text": "still here"}, script=script)
+    assert [(row.key, row.deleted, row.direction, row.body) for row in tables["messages"]] == [
+        ("G1", False, "out", "still here"),
+        ("gone", True, None, None),
+        ("lost", True, None, None),
+    ]
