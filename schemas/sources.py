@@ -48,6 +48,8 @@ def _kind(name: str, reader: str, file_name: str, about: str, *tables: str, **tr
 
 
 _CHAT = ("messages", "attachments", "chats")
+_CHAT_LOG = ("events", *_CHAT)
+_SIGNAL = {"ordered": True, "host_time": True}
 _LOGCAT_ASPECTS = {
     "events": "it lacks the events buffer; capture it with `logcat -b all`",
     "radio": "it lacks the radio buffer, which shows each SMS being sent; capture it with `logcat -b all`",
@@ -84,8 +86,15 @@ BUILT_IN = {
         _kind("strace", "linux.strace", "strace.txt", "Traced processes, their files and connections", **_STRACE),
         _kind("proxy", "proxy.reader", "proxy.log", "HAR, mitmproxy flows or a Squid log", host_time=True),
         _kind("entra", "cloud.entra", "signins.json", "Entra sign-ins, as JSON or CSV", host_time=True),
-        _kind("signal", "chat.signal", "signal.jsonl", "signal-cli's JSON output", "events", *_CHAT, ordered=True),
-        _kind("tdlib", "chat.telegram", "tdlib.jsonl", "TDLib's JSON, or a Telegram Desktop export", "events", *_CHAT),
+        _kind("signal", "chat.signal", "signal.jsonl", "signal-cli's JSON output", *_CHAT_LOG, **_SIGNAL),
+        _kind(
+            "tdlib",
+            "chat.telegram",
+            "tdlib.jsonl",
+            "TDLib's JSON, or a Telegram Desktop export",
+            *_CHAT_LOG,
+            host_time=True,
+        ),
         _kind("mmssms", "android.mmssms", "mmssms.db", "SMS and MMS", *_CHAT),
         _kind("calllog", "android.calllog", "calllog.db", "The call log", "calls"),
         _kind("contacts", "android.contacts", "contacts2.db", "Contacts", "contacts", undated=True),

@@ -11,6 +11,8 @@ _FOLDED = str.maketrans(
     | dict.fromkeys("\u00a0\u2007\u202f", " ")
 )
 _DIALLED = re.compile(r"(?:tel:)?\(?(\+?)([0-9()./\s\u2010-\u2015-]+)")
+# RCS names a number as a SIP address at its carrier, and MMS appends the type of its network.
+_WRAPPED_NUMBER = re.compile(r"sip:(\+[0-9]+)@\S+|(\+?[0-9]+)/TYPE=PLMN", re.IGNORECASE)
 _LONGEST_SHORT_CODE = 6
 _QUERY_VALUE = re.compile(r"(?<![^&;])([^=&;]*+=)[^&;]+")
 _SECRET_NAME = re.compile(r"(?i)token|key|pass|pwd|secret|sig|auth|session|code|credential|jwt")
@@ -39,6 +41,8 @@ def _without_format_characters(text: str) -> str:
 def address(written: str, region: str = "US") -> str:
     """A phone number in E.164, an e-mail address in lower case, and a short code or name as it stands."""
     bare = _without_format_characters(written).strip()
+    if wrapped := _WRAPPED_NUMBER.fullmatch(bare):
+        bare = wrapped[1] or wrapped[2]
     dialled = _DIALLED.fullmatch(bare)
     digits = re.sub(r"[^0-9]", "", dialled[2]) if dialled else ""
     if not dialled or not digits:

@@ -6,13 +6,19 @@ from dataclasses import dataclass
 from afteraction.collectors.android.mmssms.boxes import MAIN_FOLDER, WHAT, Folder, box_of
 from afteraction.collectors.android.mmssms.charsets import codec_of, header_text
 from afteraction.collectors.android.mmssms.threads import Threads
-from afteraction.collectors.android.providers import captured_file, content_key, distinct, is_rcs_conversation, present
+from afteraction.collectors.android.providers import (
+    MILLISECOND_US,
+    captured_file,
+    content_key,
+    distinct,
+    is_rcs_conversation,
+    present,
+)
 from afteraction.collectors.source import Notes, Source
 from afteraction.collectors.sqlite import Database, Fields
 from afteraction.collectors.streams import whole_text
 from afteraction.schemas import limits
 from afteraction.schemas.rows import Attachment, Message, Row
-from afteraction.schemas.times import SECOND_US
 
 _REQUIRED = {
     "pdu": ("date", "msg_box", "m_type"),
@@ -27,6 +33,8 @@ _NOT_DOWNLOADED = 130
 _REPORTS = frozenset({129, 131, 133, 134, 135, 136})
 # The carrier's answers that are errors: all above 128, but for 196, a partial success.
 _REFUSALS = frozenset(range(129, 256)) - {196}
+# An MMS is dated in seconds, but some backup apps restore it in milliseconds, as an SMS is dated.
+_LEAST_MILLISECONDS = 10**11
 _FROM = 137
 _TO_CC_BCC = (151, 130, 129)
 _OWN_NUMBER = "insert-address-token"
@@ -125,14 +133,15 @@ class _MmsReader:
     def _message(self, fields: Fields, texts: list[_Part]) -> Message:
         box = box_of(fields, "msg_box", self._notes)
         is_refused = box.status == "sent" and fields.integer("resp_st") in _REFUSALS
-        dated = fields.time("date", SECOND_US)
+        step_ms = 1 if (fields.integer("date") or 0) >= _LEAST_MILLISECONDS else 1000
+        dated = fields.time("date", step_ms * MILLISECOND_US)
         # Only what the database holds goes into the key, as the files are often captured in one phase alone.
         stored_texts = [part.text for part in texts]
         return Message(
             ref=fields.ref,
             key=content_key("mms", fields.rowid, dated, stored_texts, box.status == "draft"),
             device_time=dated,
-            ts_resolution_ms=1000,
+            ts_resolution_ms=step_ms,
             id=str(fields.rowid),
             provider_id=f"{self._folder.prefix}mms/{fields.rowid}",
             direction=box.direction,

@@ -5,13 +5,14 @@ Fields: https://github.com/AsamK/signal-cli/tree/master/src/main/java/org/asamk/
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from afteraction.collectors.chat.message_log import Node, distinct
+from afteraction.collectors.chat.entries import distinct
+from afteraction.collectors.chat.node import Node
 from afteraction.collectors.source import Source
 from afteraction.schemas import limits
-from afteraction.schemas.rows import Attachment
-from afteraction.schemas.times import Micros
+from afteraction.schemas.rows import Attachment, Kind
+from afteraction.schemas.times import EARLIEST_US, LATEST_US, Micros
 
 MILLISECOND_US = 1000
 _LONG_TEXT = "text/x-signal-plain"
@@ -23,8 +24,6 @@ _TEXT_FIELDS = frozenset(
 )
 # Structures that do not by themselves make a message of a record.
 _HOUSEKEEPING = frozenset({"groupInfo", "pollVote", "pollTerminate", "pinMessage", "unpinMessage", "groupCallUpdate"})
-
-Kind = Literal["text", "media", "file", "reaction", "system", "other"]
 
 
 class Person(NamedTuple):
@@ -54,14 +53,15 @@ class Content:
 
 @dataclass(frozen=True, kw_only=True)
 class Version:
-    """One line's word on a message."""
+    """What one line says of a message: its first version, an edit, or its deletion."""
 
     ref: str
     account: str | None
     author: Person
     author_name: str | None
+    # By the sender's clock. With the author, it identifies the message.
     sent_at: Micros
-    server_received_ms: int | None
+    received_at: Micros | None
     # Set only for the account's own messages, which its other devices report.
     destination: Person | None
     group_id: str | None
@@ -71,9 +71,19 @@ class Version:
     edits: Micros | None = None
     deletes: Micros | None = None
 
+    @property
+    def dated_at(self) -> Micros:
+        """When the server received it, or else when its sender says that it was sent."""
+        return self.received_at or self.sent_at
+
+    def by_server_clock(self, sender_time: Micros) -> Micros:
+        """Converts another time of the same sender's, by the difference between the two clocks on this line."""
+        converted = sender_time + self.dated_at - self.sent_at
+        return Micros(min(max(converted, EARLIEST_US), LATEST_US))
+
 
 def person(node: Node, role: str, source: Source) -> Person:
-    """Whoever the fields `<role>Number` and `<role>Uuid` name. Old versions have only `<role>`, which holds either."""
+    """Reads the fields `<role>Number` and `<role>Uuid`. Old versions have only `<role>`, which holds either."""
     either = node.text(role) or ""
     number = node.text(f"{role}Number") or (either if either.startswith("+") else None)
     uuid = node.text(f"{role}Uuid") or (either if either and either != number and either[0] != "+" else None)
@@ -81,7 +91,7 @@ def person(node: Node, role: str, source: Source) -> Person:
 
 
 def read_version(envelope: Node, ref: str, account: str | None, source: Source) -> Version | None:
-    """None for an envelope that carries no message: a receipt, typing, a call or housekeeping."""
+    """Reads the message in an envelope. None stands for a receipt, typing, a call or housekeeping."""
     synced = envelope.child("syncMessage").child("sentMessage")
     edit = (synced or envelope).child("editMessage")
     story = envelope.child("storyMessage")
@@ -90,18 +100,25 @@ def read_version(envelope: Node, ref: str, account: str | None, source: Source) 
         if edit:
             raise ValueError("the edit has no dataMessage")
         return None
-    group, deletion = data.child("groupInfo"), data.child("remoteDelete")
+    group = data.child("groupInfo")
+    deletion = data.child("remoteDelete")
+    if deletion:
+        content = Content("other", None)
+    elif story:
+        content = _story(story, source)
+    else:
+        content = _content(data, source)
     return Version(
         ref=ref,
         account=account,
         author=person(envelope, "source", source),
         author_name=envelope.text("sourceName"),
         sent_at=data.time("timestamp", MILLISECOND_US) or _required_time(envelope, "timestamp"),
-        server_received_ms=envelope.integer("serverReceivedTimestamp"),
+        received_at=envelope.time("serverReceivedTimestamp", MILLISECOND_US),
         destination=person(synced, "destination", source) if synced else None,
         group_id=group.text("groupId") or story.text("groupId"),
         group_name=group.text("groupName"),
-        content=Content("other", None) if deletion else _story(story, source) if story else _content(data, source),
+        content=content,
         edits=_required_time(edit, "targetSentTimestamp") if edit else None,
         deletes=_required_time(deletion, "timestamp") if deletion else None,
     )
@@ -161,6 +178,7 @@ def _kind(data: Node, body: str, files: list[Attachment]) -> Kind:
 
 
 def _carried_texts(data: Node) -> Iterator[str | None]:
+    """Yields every text besides the body, at any depth."""
     yield from data.strings(_TEXT_FIELDS)
     # A mention's `name` is the number, or the UUID where the number is hidden.
     yield from (one.text("name") for one in data.children("mentions") if one.text("name") != one.text("uuid"))
@@ -175,7 +193,7 @@ def _target(data: Node, source: Source) -> Target | None:
 
 
 def _whole_text(inline: str, attachment: Node, source: Source) -> tuple[str, bool]:
-    """The text, and whether some is missing. Before signal-cli 0.14.0, `message` held only the first 2 KB."""
+    """Gives the text, and whether some is missing. Before signal-cli 0.14.0, `message` held only the first 2 KB."""
     size, stored_name = attachment.integer("size"), attachment.text("id")
     captured = source.files.find(stored_name) if source.files and stored_name else None
     text = inline
@@ -187,6 +205,7 @@ def _whole_text(inline: str, attachment: Node, source: Source) -> tuple[str, boo
 
 
 def _pictures(data: Node, source: Source) -> Iterator[Attachment]:
+    """Yields the sticker, and the pictures of previews, quotes and contact cards."""
     if sticker := data.child("sticker"):
         yield Attachment(ref=sticker.ref, key="", message_ref="", usage="sticker")
     thumbnails = [quoted.child("thumbnail") for quoted in data.child("quote").children("attachments")]

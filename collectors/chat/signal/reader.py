@@ -9,17 +9,9 @@ from collections.abc import Iterator, Sequence
 import pyarrow as pa
 
 from afteraction.collectors.batches import Loss, Record, batches
-from afteraction.collectors.chat.message_log import (
-    DatedLoss,
-    Entry,
-    Item,
-    LogFormat,
-    Node,
-    json_head,
-    or_loss,
-    present,
-    summary,
-)
+from afteraction.collectors.chat.entries import DatedLoss, Entry, Item, present, summary
+from afteraction.collectors.chat.message_log import LogFormat, json_head, or_loss
+from afteraction.collectors.chat.node import Node
 from afteraction.collectors.chat.signal.message import MILLISECOND_US, Person, Version, person, read_version
 from afteraction.collectors.chat.signal.state import APP, Fact, fold
 from afteraction.collectors.source import Notes, Source
@@ -39,13 +31,13 @@ def looks_like(source: Source) -> bool:
 
 
 def read(source: Source, notes: Notes) -> Iterator[pa.RecordBatch]:
-    """One event for each envelope, dated by its sender's clock."""
+    """Yields one event for each envelope, dated by the server, or by its sender in old versions."""
     return batches(_FORMAT.events(source, notes), notes)
 
 
 def final_state(sources: Sequence[Source], notes: Notes) -> list[Row]:
-    """The messages, attachments and chats that one device's logs leave standing."""
-    return fold(_FORMAT.facts(sources))
+    """Gives the messages, attachments and chats that one device's logs leave standing."""
+    return fold(_FORMAT.facts(sources), notes)
 
 
 def _is_delivery(node: Node) -> bool:
@@ -68,7 +60,7 @@ def _parse(node: Node, source: Source) -> Iterator[Item[Fact]]:
 
 
 def _answer(node: Node, source: Source) -> Iterator[Item[Fact]]:
-    """The answer to a `receive` request lists deliveries; other answers say nothing of messages received."""
+    """Parses the answer to a request. That to `receive` lists deliveries, and others say nothing of messages."""
     results = node.children("result") if isinstance(node.fields.get("result"), list) else []
     if any(map(_is_delivery, results)):
         for result in results:
@@ -97,9 +89,12 @@ def _delivery(node: Node, ref: str, source: Source) -> Item[Fact]:
 
 def _undecrypted(exception: Node, envelope: Node, ref: str) -> Loss | DatedLoss:
     loss = Loss(ref, summary("signal-cli could not decrypt a message", exception.text("type")))
-    names = ("timestamp", "serverReceivedTimestamp")
-    times = [time for name in names if (time := envelope.time(name, MILLISECOND_US))]
-    return DatedLoss(loss, min(times), max(times) + MILLISECOND_US) if times else loss
+    time_us = _time(envelope)
+    return DatedLoss(loss, time_us, time_us + MILLISECOND_US) if time_us else loss
+
+
+def _time(envelope: Node) -> int | None:
+    return envelope.time("serverReceivedTimestamp", MILLISECOND_US) or envelope.time("timestamp", MILLISECOND_US)
 
 
 def _plain_event(envelope: Node, ref: str, author: Person, account: str | None) -> Record:
@@ -110,15 +105,23 @@ def _plain_event(envelope: Node, ref: str, author: Person, account: str | None) 
         f"{record_type} from {author.number or author.uuid or 'an unknown sender'}",
         app=APP,
         attrs=present(type=record_type, account=account, sender=author.number, sender_uuid=author.uuid),
-        device_time=envelope.time("timestamp", MILLISECOND_US),
+        device_time=_time(envelope),
     )
+
+
+def _action(version: Version) -> str:
+    if version.deletes:
+        return "deleted"
+    if version.edits:
+        return "edited"
+    return "sent" if version.destination else "received"
 
 
 def _message_event(version: Version) -> Record:
     content, destination = version.content, version.destination
     party = destination or version.author
     address = party.number or party.uuid
-    action = "deleted" if version.deletes else "edited" if version.edits else "sent" if destination else "received"
+    action = _action(version)
     is_message = content.kind not in ("reaction", "system")
     heading = f"{action} {'to' if destination else 'from'} {address or version.group_id or 'an unknown party'}"
     original_at = version.edits or version.deletes or version.sent_at
@@ -135,9 +138,9 @@ def _message_event(version: Version) -> Record:
             sender_uuid=version.author.uuid,
             recipient=address if destination else None,
             group_id=version.group_id,
-            server_received_ms=version.server_received_ms,
+            server_received_ms=version.received_at and version.received_at // MILLISECOND_US,
         ),
-        device_time=version.sent_at,
+        device_time=version.dated_at,
     )
 
 

@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from afteraction.collectors.chat.message_log import distinct, earlier_texts, present
+from afteraction.collectors.chat.entries import distinct, earlier_texts, present
 from afteraction.collectors.chat.signal.message import MILLISECOND_US, Person, Version
+from afteraction.collectors.source import Gap, Notes
 from afteraction.schemas.rows import Attachment, Chat, Message, Row
-from afteraction.schemas.times import Micros
+from afteraction.schemas.times import TOLERANCE_US, Micros
 
 APP = "signal"
 
@@ -22,6 +23,7 @@ class _Directory:
         self._numbers = {uuid: number for number, uuid in known}
 
     def complete(self, person: Person) -> Person:
+        """Adds the number or UUID that other lines give for a person."""
         number, uuid = person
         return Person(number or self._numbers.get(uuid or ""), uuid or self._uuids.get(number or ""))
 
@@ -29,7 +31,7 @@ class _Directory:
         return self.complete(person).number or person.uuid
 
     def identity(self, person: Person) -> str | None:
-        """Unlike a number, a UUID never changes."""
+        """Gives a person's UUID, which never changes, or else their number."""
         return self.complete(person).uuid or person.number
 
     def chat_id(self, version: Version) -> str | None:
@@ -46,12 +48,29 @@ class _History:
     versions: list[Version] = field(default_factory=list)
     deleted: bool = False
 
+    @property
+    def original(self) -> Version | None:
+        return next((version for version in self.versions if not version.edits), None)
 
-def fold(facts: Iterable[Fact]) -> list[Row]:
+    @property
+    def witness(self) -> Version:
+        """The line that dates the message: its original, or else the first that names it."""
+        return self.original or self.first
+
+    @property
+    def dated_at(self) -> Micros:
+        return self.witness.by_server_clock(self.sent_at)
+
+
+def fold(facts: Iterable[Fact], notes: Notes) -> list[Row]:
+    """Gives the rows, and notes a gap at the time of each message that is changed but never shown."""
     listed = list(facts)
     versions = [fact for fact in listed if isinstance(fact, Version)]
     directory = _Directory(fact for fact in listed if isinstance(fact, Person))
-    histories = sorted(_histories(versions, directory), key=lambda history: (history.sent_at, history.position))
+    histories = sorted(_histories(versions, directory), key=lambda history: (history.dated_at, history.position))
+    for history in histories:
+        if history.original is None:
+            _note_missing(history, notes)
     chats = _chats(versions, directory)
     messages = [_message(history, seq, directory) for seq, history in enumerate(histories, 1)]
     _settle_reactions(messages, histories, directory)
@@ -62,7 +81,17 @@ def fold(facts: Iterable[Fact]) -> list[Row]:
     return [*rows, *chats.values()]
 
 
+def _note_missing(history: _History, notes: Notes) -> None:
+    reason = "it edits or deletes a message that the log lacks"
+    notes.remark(history.first.ref, reason)
+    # A message that is dated just outside the window is still new.
+    start_us = history.dated_at - TOLERANCE_US
+    end_us = history.dated_at + TOLERANCE_US
+    notes.gaps.append(Gap(start_us, end_us, f"{history.first.ref}: {reason}", aspect=""))
+
+
 def _histories(versions: list[Version], directory: _Directory) -> list[_History]:
+    """Groups the lines by the message that they are about."""
     histories: list[_History] = []
     by_time: dict[tuple[str | None, str | None, Micros], _History] = {}
     # Originals come first, then changes by their time, so that neither the order of files nor their overlap matters.
@@ -91,7 +120,7 @@ def _folding_order(numbered: tuple[int, Version]) -> tuple[bool, bool, Micros]:
 
 
 def _once_each(versions: list[Version], directory: _Directory) -> list[tuple[int, Version]]:
-    """Author and time identify a message, but the sender picks the time, so lines that differ are all kept."""
+    """Drops repeated lines. The sender picks the time that identifies a message, so lines that differ are all kept."""
     seen: dict[tuple[object, ...], tuple[int, Version]] = {}
     for position, version in enumerate(versions):
         content = version.content
@@ -103,14 +132,16 @@ def _once_each(versions: list[Version], directory: _Directory) -> list[tuple[int
 
 
 def _message(history: _History, seq: int, directory: _Directory) -> Message:
-    first, latest = history.first, (history.versions or [history.first])[-1]
+    first = history.first
+    latest = history.versions[-1] if history.versions else first
     contents = [version.content for version in history.versions]
     author = directory.complete(first.author)
     is_incoming = first.destination is None
     message = Message(
         ref=first.ref,
         key=f"{directory.identity(author)}:{_id(history.sent_at)}",
-        device_time=history.sent_at,
+        device_time=history.dated_at,
+        is_host_time=history.witness.received_at is not None,
         id=_id(history.sent_at),
         direction="in" if is_incoming else "out",
         status="received" if is_incoming else "sent",
@@ -124,7 +155,7 @@ def _message(history: _History, seq: int, directory: _Directory) -> Message:
         sender=directory.address(author) if is_incoming else None,
         seq=seq,
         deleted=history.deleted,
-        edited_at=latest.sent_at if latest.edits else None,
+        edited_at=latest.dated_at if latest.edits else None,
         earlier_texts=earlier_texts(content.body for content in contents),
         other_texts=distinct(text for content in contents for text in content.other_texts),
         reaction=latest.content.emoji,
@@ -145,17 +176,18 @@ def _id(sent_at: Micros) -> str:
 
 
 def _attrs(history: _History, author: Person) -> dict[str, object]:
-    original = next((version for version in history.versions if not version.edits), None)
+    original = history.original
+    received_at = original.received_at if original else None
     return present(
         sender_uuid=author.uuid,
         account=history.first.account,
-        server_received_ms=original.server_received_ms if original else None,
+        server_received_ms=received_at and received_at // MILLISECOND_US,
         original_missing=None if original else True,
     )
 
 
 def _settle_reactions(messages: list[Message], histories: list[_History], directory: _Directory) -> None:
-    """Each person has at most one reaction on a message: their latest, unless that takes it back."""
+    """Sets `reaction_stands`. A person's latest reaction to a message stands, unless it takes one back."""
     settled = set()
     for message, history in zip(reversed(messages), reversed(histories), strict=True):
         if message.kind == "reaction":
@@ -173,7 +205,13 @@ def _attachments(message: Message, history: _History) -> list[Attachment]:
         files += [file for file in version.content.attachments if _file_identity(file) not in earlier]
         earlier.update(map(_file_identity, version.content.attachments))
     return [
-        replace(file, key=f"{message.key}:{number}", message_ref=message.ref, device_time=message.device_time)
+        replace(
+            file,
+            key=f"{message.key}:{number}",
+            message_ref=message.ref,
+            device_time=message.device_time,
+            is_host_time=message.is_host_time,
+        )
         for number, file in enumerate(files)
     ]
 

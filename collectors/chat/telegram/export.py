@@ -9,20 +9,21 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from afteraction.collectors.batches import Record
-from afteraction.collectors.chat.message_log import Entry, Item, Node, distinct, or_loss, present, summary
-from afteraction.collectors.chat.telegram.state import (
+from afteraction.collectors.chat.entries import Entry, Item, distinct, present, summary
+from afteraction.collectors.chat.message_log import or_loss
+from afteraction.collectors.chat.node import Node
+from afteraction.collectors.chat.telegram.facts import (
     APP,
     Content,
-    Direction,
     Fact,
-    Kind,
     Shown,
     Titled,
     message_event,
     new_message,
+    remarks_on,
 )
 from afteraction.collectors.source import Source
-from afteraction.schemas.rows import Attachment, Message
+from afteraction.schemas.rows import Attachment, Direction, Kind, Message
 from afteraction.schemas.times import SECOND_US, Micros, from_datetime
 
 _SERVER_ID_SHIFT = 20
@@ -48,17 +49,19 @@ class _Chat:
 
 
 def starts_like(head: str) -> bool:
+    """Tells an export by the start of its file."""
     return bool(_HEAD.search(head))
 
 
 def is_export(node: Node) -> bool:
+    """Tells the export of one chat, or of a whole account."""
     chats, chat_type = node.fields.get("chats"), node.fields.get("type")
     is_one_chat = isinstance(chat_type, str) and chat_type in _PEER_OF_CHAT_TYPE and node.has("messages")
     return is_one_chat or (isinstance(chats, dict) and "list" in chats)
 
 
 def parse(node: Node, source: Source) -> Iterator[Item[Fact]]:
-    """One entry for each message, and one for a chat or an export that has none."""
+    """Yields one entry for each message, and one for a chat or an export that has none."""
     own_id = node.child("personal_information").integer("user_id") or _account_id(source)
     listed = [chat for part in ("chats", "left_chats") for chat in node.child(part).children("list")]
     chats = [node] if node.has("messages") else listed
@@ -92,6 +95,7 @@ def _tdlib_chat_id(peer_type: str, number: int) -> int:
 
 
 def _peer(node: Node, name: str) -> int | None:
+    """Reads a field such as `user123` as the id that TDLib would give."""
     if not node.has(name):
         return None
     peer = _PEER.fullmatch(str(node.fields[name]))
@@ -107,11 +111,13 @@ def _message_entry(node: Node, chat: _Chat, source: Source) -> Entry[Fact]:
     message = new_message(node.ref, chat.id, message_id, _direction(sender, chat), sender, content)
     message.chat_name = chat.name
     message.device_time = _time(node, "date", source)
-    message.edited_at = _time(node, "edited", source)
+    message.edited_at = _edit_time(node, source)
     message.forwarded = "forwarded_from" in node.fields
     message.attrs = present(action=node.text("action"), media_type=node.text("media_type"))
     _fill_reply(message, node, chat)
-    return Entry(message_event(message, "export"), [Shown(message, content, is_exported=True)])
+    return Entry(
+        message_event(message, "export"), [Shown(message, content, is_exported=True)], remarks=remarks_on(message)
+    )
 
 
 def _direction(sender: int | None, chat: _Chat) -> Direction | None:
@@ -127,12 +133,31 @@ def _direction(sender: int | None, chat: _Chat) -> Direction | None:
 def _time(node: Node, name: str, source: Source) -> Micros | None:
     if node.has(f"{name}_unixtime"):
         return node.time(f"{name}_unixtime", SECOND_US)
+    return _local_time(node, name, source)
+
+
+def _local_time(node: Node, name: str, source: Source) -> Micros | None:
     # Before version 3.7.6 there was only local time, with no offset. A message never edited had 1970 in `edited`.
     written = node.text(name)
     if not written or written.startswith(("1969-", "1970-")):
         return None
     moment = datetime.fromisoformat(written)
     return from_datetime(moment if moment.tzinfo else moment.replace(tzinfo=source.zone))
+
+
+def _edit_time(node: Node, source: Source) -> Micros | None:
+    """Gives when a message was edited. The server also sets `edited` at its first reaction, which is no edit."""
+    edited_at = _time(node, "edited", source)
+    if edited_at is None:
+        return None
+    # Reactions are dated only in local time, so that is what they are compared in.
+    edited_locally = _local_time(node, "edited", source) or edited_at
+    for reaction in node.children("reactions"):
+        for recent in reaction.children("recent"):
+            reacted_at = _local_time(recent, "date", source)
+            if reacted_at is not None and abs(reacted_at - edited_locally) <= SECOND_US:
+                return None
+    return edited_at
 
 
 def _fill_reply(message: Message, node: Node, chat: _Chat) -> None:
@@ -152,9 +177,11 @@ def _content(node: Node, source: Source) -> Content:
     return Content(_kind(node), _joined_text(node), other_texts, _attachment(node, source))
 
 
-def _kind(node: Node) -> Kind:
+def _kind(node: Node) -> Kind | None:
     if node.text("type") == "service":
         return "system"
+    if node.text("type") not in ("message", None):
+        return None
     if node.has("photo") or node.has("media_type"):
         return "media"
     if node.has("file"):
@@ -163,7 +190,7 @@ def _kind(node: Node) -> Kind:
 
 
 def _joined_text(node: Node) -> str | None:
-    """Plain text is a string; formatted text is a list of strings and objects."""
+    """Gives the text. Plain text is a string, and formatted text a list of strings and objects."""
     text = node.fields.get("text")
     if text is None or isinstance(text, str):
         return text

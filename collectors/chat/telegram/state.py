@@ -2,115 +2,22 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
-from afteraction.collectors.batches import Record
-from afteraction.collectors.chat.message_log import distinct, earlier_texts, present, summary
+from afteraction.collectors.chat.entries import distinct, earlier_texts
+from afteraction.collectors.chat.telegram.facts import (
+    RESOLUTION_MS,
+    Content,
+    Deleted,
+    Edited,
+    Fact,
+    Shown,
+    Titled,
+    is_group,
+)
+from afteraction.collectors.chat.telegram.missing import Landmarks
+from afteraction.collectors.source import Gap, Notes
 from afteraction.schemas.rows import Attachment, Chat, Message, Row
-from afteraction.schemas.times import Micros
-
-APP = "telegram"
-RESOLUTION_MS = 1000
-# Secret chats are numbered around -2e12, below every group and channel.
-_HIGHEST_SECRET_CHAT_ID = -2_000_000_000_000 + 2**31
-
-Kind = Literal["text", "media", "file", "system", "other"]
-Direction = Literal["in", "out"]
-Status = Literal["sent", "received", "queued", "failed", "scheduled"]
-
-
-@dataclass(frozen=True)
-class Content:
-    """The part of a message that an edit replaces."""
-
-    kind: Kind
-    body: str | None
-    other_texts: list[str] = field(default_factory=list)
-    attachment: Attachment | None = None
-
-
-@dataclass(frozen=True)
-class Shown:
-    """One sight of a message."""
-
-    message: Message
-    content: Content
-    # The temporary id that it had until the server answered.
-    replaces: str | None = None
-    is_announcement: bool = False
-    is_exported: bool = False
-
-
-@dataclass(frozen=True)
-class Edited:
-    """TDLib tells of an edit's content and of its date in separate updates."""
-
-    chat_id: str
-    message_id: str
-    content: Content | None = None
-    at: Micros | None = None
-
-
-@dataclass(frozen=True)
-class Deleted:
-    chat_id: str
-    message_id: str
-
-
-@dataclass(frozen=True)
-class Titled:
-    ref: str
-    chat_id: str
-    title: str | None
-
-
-Fact = Shown | Edited | Deleted | Titled
-
-
-def new_message(
-    ref: str, chat_id: int, message_id: int, direction: Direction | None, sender: int | None, content: Content
-) -> Message:
-    """A row with the fields that TDLib's messages and exported ones fill alike."""
-    return Message(
-        ref=ref,
-        key=f"{chat_id}:{message_id}",
-        ts_resolution_ms=RESOLUTION_MS,
-        id=str(message_id),
-        direction=direction,
-        status=None if direction is None else "sent" if direction == "out" else "received",
-        kind=content.kind,
-        service=APP,
-        body=content.body,
-        chat_id=str(chat_id),
-        is_group=_is_group(chat_id),
-        sender=str(sender) if sender and direction != "out" else None,
-        recipients=[str(chat_id)] if direction == "out" else None,
-        recipient_addresses=[str(chat_id)] if direction == "out" else None,
-    )
-
-
-def _is_group(chat_id: int) -> bool:
-    return _HIGHEST_SECRET_CHAT_ID < chat_id < 0
-
-
-def message_event(message: Message, record_type: str) -> Record:
-    happened = message.status in ("sent", "received") and message.kind != "system"
-    heading = f"{message.status or 'message'} in chat {message.chat_id}"
-    return Record(
-        message.ref,
-        f"message.{message.status}" if happened else "log",
-        summary(heading, message.body or f"[{message.kind}]"),
-        app=APP,
-        attrs=present(
-            type=record_type,
-            chat_id=message.chat_id,
-            message_id=message.id,
-            sender=message.sender,
-            status=message.status,
-            reply_to=message.reply_to,
-        ),
-        device_time=message.device_time,
-    )
+from afteraction.schemas.times import SECOND_US, Micros
 
 
 @dataclass
@@ -125,11 +32,15 @@ class _History:
     dates: set[Micros | None] = field(default_factory=set)
     edited_at: Micros | None = None
     deleted: bool = False
+    # The first record that edited or deleted it.
+    changed_by: str | None = None
 
     def is_now_under_another_id(self, message_id: str) -> bool:
+        """Tells whether an id is the temporary one of a send that has since been answered."""
         return self.latest is not None and self.latest.message.id != message_id
 
     def see(self, shown: Shown, position: int) -> None:
+        """Takes in a sight of the message. TDLib's own fields outrank an export's."""
         if self.latest is None:
             self.ref, self.position = shown.message.ref, position
         if self.latest is None or self.latest.is_exported or not shown.is_exported:
@@ -159,8 +70,10 @@ class _History:
 
 
 class _State:
+    """The histories of all messages by chat and id, and the chats."""
+
     def __init__(self) -> None:
-        self.histories: dict[tuple[str | None, str], _History] = {}
+        self.histories: dict[tuple[str, str], _History] = {}
         self.chats: dict[str, Chat] = {}
 
     def apply(self, fact: Fact, position: int) -> None:
@@ -174,8 +87,8 @@ class _State:
 
     def _title(self, fact: Titled) -> None:
         if fact.chat_id not in self.chats:
-            is_group = _is_group(int(fact.chat_id))
-            self.chats[fact.chat_id] = Chat(ref=fact.ref, key=fact.chat_id, chat_id=fact.chat_id, is_group=is_group)
+            chat = Chat(ref=fact.ref, key=fact.chat_id, chat_id=fact.chat_id, is_group=is_group(int(fact.chat_id)))
+            self.chats[fact.chat_id] = chat
         if fact.title is not None:
             self.chats[fact.chat_id].name = fact.title
 
@@ -183,6 +96,9 @@ class _State:
         history = self.histories.setdefault((fact.chat_id, fact.message_id), _History())
         if history.is_now_under_another_id(fact.message_id):
             return
+        # An update with neither content nor date tells only of changed buttons.
+        if isinstance(fact, Deleted) or fact.content or fact.at:
+            history.changed_by = history.changed_by or fact.ref
         if isinstance(fact, Deleted):
             history.deleted = True
             return
@@ -192,7 +108,8 @@ class _State:
 
     def _show(self, shown: Shown, position: int) -> None:
         message = shown.message
-        key = (message.chat_id, message.id)
+        chat_id = str(message.chat_id)
+        key = (chat_id, message.id)
         history = self.histories.setdefault(key, _History())
         if history.is_now_under_another_id(message.id):
             # Either an old copy of a send that has since gone through, or its temporary id is in use again.
@@ -201,25 +118,25 @@ class _State:
             history = self.histories[key] = _History()
         history.see(shown, position)
         if shown.replaces is not None:
-            pending = self.histories.get((message.chat_id, shown.replaces))
+            pending = self.histories.get((chat_id, shown.replaces))
             if pending and pending.latest and pending.latest.message.id == shown.replaces:
                 history.dates |= pending.dates
                 if pending.position < history.position:
                     history.ref, history.position = pending.ref, pending.position
-            self.histories[message.chat_id, shown.replaces] = history
+            self.histories[chat_id, shown.replaces] = history
 
 
-def fold(facts: Iterable[Fact]) -> list[Row]:
-    """An edit or deletion of a message that is never shown gives no row: nothing tells whose it is, or of when."""
+def fold(facts: Iterable[Fact], notes: Notes) -> list[Row]:
+    """Gives the rows. A message that is edited or deleted but never shown gives none, and a gap where it may lie."""
     state = _State()
     for position, fact in enumerate(facts):
         state.apply(fact, position)
-    shown = [
-        (history.latest.message, history)
-        for (_, message_id), history in state.histories.items()
-        if history.latest and history.latest.message.id == message_id
-    ]
-    shown.sort(key=lambda pair: (pair[0].device_time is None, pair[0].device_time or 0, int(pair[0].id)))
+    shown: list[tuple[Message, _History]] = []
+    for (_, message_id), history in state.histories.items():
+        if history.latest and history.latest.message.id == message_id:
+            shown.append((history.latest.message, history))
+    shown.sort(key=lambda pair: _order(pair[0]))
+    _note_missing(state, Landmarks(message for message, _ in shown), notes)
     rows: list[Row] = []
     for seq, (latest, history) in enumerate(shown, 1):
         message = _final_message(latest, history, seq, state.chats[str(latest.chat_id)])
@@ -227,7 +144,28 @@ def fold(facts: Iterable[Fact]) -> list[Row]:
     return [*rows, *state.chats.values()]
 
 
+def _order(message: Message) -> tuple[bool, int, int]:
+    """Sorts by date and id, with undated messages last."""
+    return message.device_time is None, message.device_time or 0, int(message.id)
+
+
+def _note_missing(state: _State, landmarks: Landmarks, notes: Notes) -> None:
+    reason = "it edits or deletes a message that the log lacks"
+    gaps: dict[Gap, str] = {}
+    for (chat_id, message_id), history in state.histories.items():
+        if history.latest or history.changed_by is None:
+            continue
+        start_us, end_us = landmarks.bounds_us(chat_id, int(message_id))
+        if history.edited_at is not None and (end_us is None or history.edited_at < end_us):
+            end_us = history.edited_at + SECOND_US
+        gaps[Gap(start_us, end_us, f"{history.changed_by}: {reason}", aspect="")] = history.changed_by
+    notes.gaps += gaps
+    for ref in dict.fromkeys(gaps.values()):
+        notes.remark(ref, reason)
+
+
 def _final_message(latest: Message, history: _History, seq: int, chat: Chat) -> Message:
+    """Gives a message's row as its last version stands."""
     contents = history.contents
     return replace(
         latest,
@@ -235,6 +173,7 @@ def _final_message(latest: Message, history: _History, seq: int, chat: Chat) -> 
         seq=seq,
         kind=contents[-1].kind,
         body=contents[-1].body,
+        truncated=contents[-1].truncated,
         chat_name=chat.name,
         deleted=history.deleted,
         edited_at=history.edited_at,
@@ -244,6 +183,7 @@ def _final_message(latest: Message, history: _History, seq: int, chat: Chat) -> 
 
 
 def _attachments(message: Message, contents: list[Content]) -> list[Attachment]:
+    """Gives the files of all a message's versions, each once."""
     files: dict[tuple[object, ...], Attachment] = {}
     for file in (content.attachment for content in contents if content.attachment):
         identity = (file.usage, file.name, file.mime_type, file.size)
@@ -256,6 +196,7 @@ def _attachments(message: Message, contents: list[Content]) -> list[Attachment]:
             message_ref=message.ref,
             device_time=message.device_time,
             ts_resolution_ms=RESOLUTION_MS,
+            is_host_time=True,
         )
         for number, file in enumerate(files.values())
     ]

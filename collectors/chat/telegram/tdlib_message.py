@@ -5,10 +5,12 @@ Schema: https://github.com/tdlib/td/blob/master/td/generate/scheme/td_api.tl
 
 import re
 
-from afteraction.collectors.chat.message_log import Node, distinct, present
-from afteraction.collectors.chat.telegram.state import Content, Direction, Kind, Status, new_message
+from afteraction.collectors.chat.entries import distinct, present
+from afteraction.collectors.chat.node import Node
+from afteraction.collectors.chat.telegram import rich_text
+from afteraction.collectors.chat.telegram.facts import Content, new_message
 from afteraction.collectors.source import Source
-from afteraction.schemas.rows import Attachment, Message
+from afteraction.schemas.rows import Attachment, Direction, Kind, Message, Status
 from afteraction.schemas.times import SECOND_US
 
 # For each content that carries a file: the field that describes it, and the field in there that is the file.
@@ -22,7 +24,17 @@ _FILE_FIELDS = {
     "messageVideoNote": ("video_note", "video"),
     "messageVoiceNote": ("voice_note", "voice"),
 }
-# Nothing but its type marks a service message. A type that is not listed counts as something that a person sent.
+# What a person can send besides text and files. TDLib calls unsupported whatever is newer than itself.
+_OTHER_TYPES = frozenset(
+    {"messageLocation", "messageLiveLocation", "messageVenue", "messageContact", "messageDice", "messageStakeDice"}
+    | {"messageGame", "messagePoll", "messageStory", "messageInvoice", "messageChecklist", "messageGiveaway"}
+    | {"messageGiveawayWinners", "messageUnsupported"}
+)
+_SENDING_STATES: dict[str | None, Status] = {
+    "messageSendingStatePending": "queued",
+    "messageSendingStateFailed": "failed",
+}
+# Nothing but its type marks a service message.
 _SERVICE_TYPE = re.compile(
     r"message(?:Chat[A-Z]|(?:BasicGroup|Supergroup)ChatCreate|PinMessage|ScreenshotTaken|ContactRegistered|Call$"
     r"|GroupCall|(?:Invite)?V(?:ideo|oice)Chat|ForumTopic|CustomServiceAction|GameScore|Payment|Gift|PremiumGiftCode"
@@ -37,12 +49,16 @@ _TEXT_FIELDS = frozenset(
 
 
 def read_message(node: Node, ref: str, source: Source) -> tuple[Message, Content]:
-    """Raises ValueError if the object is not a whole message."""
-    chat_id, message_id = node.required_integer("chat_id"), node.required_integer("id")
+    """Reads a `message` into its row and its content. Raises ValueError if it is not a whole message."""
+    chat_id = node.required_integer("chat_id")
+    message_id = node.required_integer("id")
     content = read_content(node.child("content"), source)
     sender = _sender(node)
     message = new_message(ref, chat_id, message_id, _direction(node, sender, source), sender, content)
-    message.status = _unsent_status(node) or message.status
+    if sending := node.child("sending_state"):
+        message.status = _SENDING_STATES.get(sending.text("@type"))
+    elif node.has("scheduling_state"):
+        message.status = "scheduled"
     message.device_time = node.time("date", SECOND_US)
     message.edited_at = node.time("edit_date", SECOND_US)
     message.scheduled_for = node.child("scheduling_state").time("send_date", SECOND_US)
@@ -71,13 +87,8 @@ def _direction(node: Node, sender: int | None, source: Source) -> Direction | No
     return "out" if is_outgoing else "in"
 
 
-def _unsent_status(node: Node) -> Status | None:
-    if sending := node.child("sending_state"):
-        return "failed" if sending.text("@type") == "messageSendingStateFailed" else "queued"
-    return "scheduled" if node.has("scheduling_state") else None
-
-
 def _fill_reply(message: Message, node: Node) -> None:
+    """Sets what the message replies to. Across chats the ids may be 0, and only the origin tells."""
     if reply := node.child("reply_to"):
         origin = reply.child("origin")
         author = origin.integer("sender_user_id") or origin.integer("sender_chat_id") or origin.integer("chat_id")
@@ -94,23 +105,40 @@ def _fill_reply(message: Message, node: Node) -> None:
 
 
 def read_content(node: Node, source: Source) -> Content:
+    """Reads a `MessageContent`. Raises ValueError."""
     content_type = node.text("@type")
     if not content_type:
         raise ValueError("the message has no content")
+    if content_type == "messageRichMessage":
+        return _rich_content(node.child("message"))
     body = _body(node, content_type)
     other_texts = [text for text in distinct(node.strings(_TEXT_FIELDS)) if text != body]
     attachment = _attachment(node, content_type, source) if content_type in _FILE_FIELDS else None
     return Content(_kind(content_type), body, other_texts, attachment)
 
 
-def _kind(content_type: str) -> Kind:
+def _rich_content(rich: Node) -> Content:
+    if not rich.has("blocks"):
+        raise ValueError("the rich message has no blocks")
+    return Content(
+        kind="media" if rich_text.has_media(rich) else "text",
+        body=rich_text.plain_text(rich),
+        other_texts=distinct(rich.strings(_TEXT_FIELDS - {"text"})),
+        # Of a long one, updates carry only the start.
+        truncated=rich.flag("is_full") is False,
+    )
+
+
+def _kind(content_type: str) -> Kind | None:
     if content_type in ("messageText", "messageAnimatedEmoji"):
         return "text"
     if content_type == "messageDocument":
         return "file"
     if content_type in _FILE_FIELDS or content_type.startswith(("messageExpired", "messagePaidMedia")):
         return "media"
-    return "system" if _SERVICE_TYPE.match(content_type) else "other"
+    if content_type in _OTHER_TYPES:
+        return "other"
+    return "system" if _SERVICE_TYPE.match(content_type) else None
 
 
 def _body(node: Node, content_type: str) -> str | None:
@@ -120,7 +148,9 @@ def _body(node: Node, content_type: str) -> str | None:
         return node.text("emoji")
     if content_type == "messageText":
         return node.child("text").text("text")
-    return node.child("caption").text("text") or ""
+    caption = node.child("caption").text("text")
+    # A type that is not known may keep its text anywhere.
+    return caption if _kind(content_type) is None else caption or ""
 
 
 def _attachment(node: Node, content_type: str, source: Source) -> Attachment:

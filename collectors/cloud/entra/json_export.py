@@ -7,13 +7,13 @@ from functools import cached_property
 from itertools import accumulate, chain, pairwise
 from typing import Any
 
-from afteraction.collectors.cloud.entra.fields import APP, USER, Fields, fields_of, is_other_log, is_signin, plain
+from afteraction.collectors.cloud.entra.signin import APP, USER, SignIn, plain, signin_of
 from afteraction.collectors.json_records import Damage, decode_at, json_records
 from afteraction.collectors.source import Notes, Source
 from afteraction.collectors.streams import whole_text
 from afteraction.schemas.errors import Unreadable
 
-SignIns = Iterator[tuple[str, Fields]]
+SignIns = Iterator[tuple[str, SignIn]]
 
 _FIRST_ITEM = re.compile(r'"(?:value|records)"\s*:\s*\[\s*(\{\s*("[^"\\]{1,64}"))')
 # Each failure to parse takes time in proportion to the text before it.
@@ -21,7 +21,7 @@ _MOST_FAILURES_IN_A_PAGE = 20
 
 
 def signins(source: Source, notes: Notes) -> SignIns:
-    """Raises Unreadable if the file has neither a sign-in nor a page that says there were none."""
+    """Yields each sign-in with its ref. Raises Unreadable if there is none, and no page that says so."""
     export = _Export(source, notes)
     for (ref, item), (next_ref, _) in pairwise(chain(json_records(source, notes), [("", Damage(""))])):
         if isinstance(item, Damage):
@@ -34,6 +34,8 @@ def signins(source: Source, notes: Notes) -> SignIns:
 
 
 class _Export:
+    """Takes sign-ins out of their containers, and remembers whether the file had any sign of being a sign-in log."""
+
     def __init__(self, source: Source, notes: Notes) -> None:
         self._source = source
         self._notes = notes
@@ -41,9 +43,11 @@ class _Export:
         self.is_recognised = False
 
     def faults(self) -> list[str]:
+        """Lists why records were not taken as sign-ins."""
         return [problem.reason for problem in self._notes.problems if problem.lost] + self._other_logs
 
     def unwrapped(self, ref: str, item: dict[str, Any]) -> SignIns:
+        """Yields the sign-ins in a top-level object: a page, a batch, some tables, or one by itself."""
         if error := item.get("error"):
             code = error.get("code") if isinstance(error, dict) else error
             self._notes.lost(ref, f"the service answered with the error {str(code)[:80]}")
@@ -82,18 +86,18 @@ class _Export:
             yield from self._signin(f"{ref}/{index}", item)
 
     def _signin(self, ref: str, item: Any) -> SignIns:
-        fields = fields_of(item) if isinstance(item, dict) else {}
-        if is_signin(fields):
+        signin = signin_of(item if isinstance(item, dict) else {})
+        if signin.is_signin:
             self.is_recognised = True
-            yield ref, fields
-        elif is_other_log(fields):
-            self._other_logs.append(f"a record of the log {fields['category'][:80]} was passed over")
+            yield ref, signin
+        elif signin.category:
+            self._other_logs.append(f"a record of the log {signin.category[:80]} was passed over")
             self._notes.remark(ref, self._other_logs[-1])
         else:
             self._notes.lost(ref, "the record is not a sign-in")
 
     def salvaged(self, ref: str, next_ref: str) -> SignIns:
-        """The whole sign-ins inside a damaged page. Each is found by starting with the same key as the first."""
+        """Yields the whole sign-ins inside a damaged page. Each is found by starting with the same key as the first."""
         start = self._offset(ref)
         page = self._text[start : self._offset(next_ref) if next_ref else None]
         first = _FIRST_ITEM.search(page)
@@ -107,9 +111,10 @@ class _Export:
             except ValueError:
                 position, failures = found.end(), failures + 1
                 continue
-            if is_signin(fields := fields_of(item)):
+            signin = signin_of(item)
+            if signin.is_signin:
                 self.is_recognised = True
-                yield self._ref_at(start + found.start()), fields
+                yield self._ref_at(start + found.start()), signin
 
     @cached_property
     def _text(self) -> str:

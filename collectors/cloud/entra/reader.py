@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from afteraction.collectors.batches import batches
 from afteraction.collectors.cloud.entra import csv_export, json_export
-from afteraction.collectors.cloud.entra.fields import record_of, written_times
+from afteraction.collectors.cloud.entra.events import record_of
 from afteraction.collectors.cloud.entra.times import Calendar
 from afteraction.collectors.source import Notes, Source
 from afteraction.collectors.streams import head_text
@@ -34,6 +34,7 @@ def looks_like(source: Source) -> bool:
 
 
 def read(source: Source, notes: Notes) -> Iterator[pa.RecordBatch]:
+    """Yields one event for each sign-in."""
     if source.path.is_dir():
         raise Unreadable(f"{source.name} is a folder; list each export in it as a source of its own")
     text = head_text(source)
@@ -45,7 +46,8 @@ def read(source: Source, notes: Notes) -> Iterator[pa.RecordBatch]:
         )
     # Held whole, because one record's date can settle the order of day and month for all the others.
     signins = list(csv_export.signins(source, notes) if is_csv else json_export.signins(source, notes))
-    calendar = Calendar([time for _, fields in signins for time in written_times(fields)], is_localised=is_csv)
-    records = [record_of(ref, fields, calendar, notes) for ref, fields in signins]
+    written = [time.text for _, signin in signins for time in signin.times]
+    calendar = Calendar(written, is_localised=is_csv, zone=source.timezone)
+    records = [record_of(ref, signin, calendar, notes) for ref, signin in signins]
     notes.resolution_ms = calendar.coarsest_step_ms
     yield from batches(records, notes)

@@ -271,3 +271,8 @@ def test_the_address_of_an_rcs_conversation_is_nobody(tmp_path):
 def test_an_unknown_pdu_type_is_null_with_a_note(tmp_path):
     tables, notes = store(tmp_path, pdu=[PDU | {"m_type": 0}])
     assert (tables["messages"][0].kind, pick(notes.problems, "ref", "lost")) == (None, [("a.db#pdu/1", False)])
+
+
+def test_an_mms_that_was_restored_with_milliseconds(tmp_path):
+    tables, _ = store(tmp_path, pdu=[PDU | {"date": 1_800_000_000_123}])
+    assert pick(tables["messages"], "device_time", "ts_resolution_ms") == [(1_800_000_000_123_000, 1)]

@@ -51,7 +51,7 @@ def write(folder, *records, name="s.jsonl"):
 def state(*paths, table="messages", **facts):
     notes = Notes()
     rows = [row for row in signal.final_state([source_of(p, **facts) for p in paths], notes) if row.table == table]
-    assert notes == Notes()
+    assert not any(problem.lost for problem in notes.problems)
     assert len({row.ref for row in rows}) == len(rows)
     SNAPSHOT_TABLES[table].from_rows([vars(row) for row in rows])
     return rows
@@ -204,7 +204,7 @@ def test_long_text(tmp_path, inline, stored, body, truncated):
         ('{"envelope":{"sour', (us(1), us(9))),
         (data(5, ["not text"]), (us(1), us(9))),
         ({"account": ME, "exception": {"type": "ProtocolNoSessionException"}}, (us(1), us(9))),
-        (envelope(5, serverReceivedTimestamp=T + 6) | {"exception": {"type": "X"}}, (us(5), us(7))),
+        (envelope(5, serverReceivedTimestamp=T + 6) | {"exception": {"type": "X"}}, (us(6), us(7))),
     ],
 )
 def test_loss(tmp_path, bad, span):
@@ -268,3 +268,26 @@ def test_any_field_of_the_wrong_type_is_an_event_or_a_problem(tmp_path, odd):
     assert len(events) + len(notes.problems) == len(records)
     for table in ("messages", "attachments", "chats"):
         state(path, table=table)
+
+
+def by_server(record, at):
+    record["envelope"]["serverReceivedTimestamp"] = T + at
+    return record
+
+
+def test_the_server_dates_a_message_whatever_its_senders_clock_says(tmp_path):
+    path = write(tmp_path, by_server(data(300_000, "a"), 5), by_server(edit(301_000, 300_000, "b"), 1005))
+    (message,) = state(path)
+    assert (message.id, message.device_time, message.edited_at) == (str(T + 300_000), us(5), us(1005))
+    assert message.is_host_time
+    events, _ = read_log(signal.read, path)
+    assert [round(event["device_time"].timestamp() * 1000) for event in events] == [T + 5, T + 1005]
+    assert not state(write(tmp_path, data(0, "from an old version")))[0].is_host_time
+
+
+def test_a_change_of_a_message_that_the_log_lacks_is_a_gap_at_that_messages_time(tmp_path):
+    late_edit = by_server(edit(360_000, 330_000, "b"), 60_000)
+    deletion = data(70_000, remoteDelete={"timestamp": T - 86_400_000})
+    notes = Notes()
+    signal.final_state([source_of(write(tmp_path, data(0, "a"), edit(1, 0, "c"), late_edit, deletion))], notes)
+    assert spans(notes) == [(us(-86_402_000), us(-86_398_000)), (us(28_000), us(32_000))]

@@ -51,7 +51,7 @@ def write(folder, *records, name="td.jsonl"):
 def state(*paths, table="messages", **facts):
     notes = Notes()
     rows = [row for row in telegram.final_state([source_of(p, **facts) for p in paths], notes) if row.table == table]
-    assert notes == Notes()
+    assert not any(problem.lost for problem in notes.problems)
     assert len({row.ref for row in rows}) == len(rows)
     SNAPSHOT_TABLES[table].from_rows([vars(row) for row in rows])
     return rows
@@ -108,10 +108,10 @@ def test_each_record_and_each_listed_message_is_one_event(tmp_path):
         ("td.jsonl:2#/messages/1", "message.sent", -950),
         ("td.jsonl:3", "log", 0),
         ("td.jsonl:4", "message.sent", 1),
-        ("td.jsonl:5", "message.edited", None),
+        ("td.jsonl:5", "message.edited", 1),
         ("td.jsonl:6", "message.edited", 5),
         ("td.jsonl:7", "log", None),
-        ("td.jsonl:8", "message.deleted", None),
+        ("td.jsonl:8", "message.deleted", 5),
     ]
     assert (events[4]["message"], events[4]["app"]) == ("sent in chat 801: hello", "telegram")
     assert "s3cret" not in str(events)
@@ -196,7 +196,7 @@ def test_replies(tmp_path, fields, expected):
         ({"@type": "messagePinMessage"}, "system", ""),
         ({"@type": "messageChatChangeTitle", "title": "x"}, "system", ""),
         ({"@type": "messageUnsupported"}, "other", None),
-        ({"@type": "messageOfTheFuture"}, "other", ""),
+        ({"@type": "messageOfTheFuture"}, None, None),
     ],
 )
 def test_kinds_of_content(tmp_path, content, kind, body):
@@ -338,7 +338,78 @@ def test_any_field_of_the_wrong_type_is_an_event_or_a_problem(tmp_path, odd):
     records = [changed for record in originals for changed in with_each_value_replaced(record, odd)]
     path = write(tmp_path, *records)
     events, notes = read_log(telegram.read, path)
-    refs = [event["ref"] for event in events] + [problem.ref for problem in notes.problems]
+    refs = [event["ref"] for event in events] + [problem.ref for problem in notes.problems if problem.lost]
     assert (len(set(refs)), len({ref.partition("#")[0] for ref in refs})) == (len(refs), len(records))
     for table in ("messages", "attachments", "chats"):
         state(path, table=table)
+
+
+def gaps_of(folder, *records):
+    notes = Notes()
+    telegram.final_state([source_of(write(folder, *records))], notes)
+    return spans(notes)
+
+
+def test_a_deletion_lies_between_its_neighbours_and_is_no_loss(tmp_path):
+    records = (new(2048), DELETE, history(message(1, date=T - 99)), new(4096, date=T + 9))
+    events, notes = read_log(telegram.read, write(tmp_path, *records))
+    assert [event["ref"] for event in events] == ["td.jsonl:1", "td.jsonl:2", "td.jsonl:3#/messages/0", "td.jsonl:4"]
+    assert events[1]["device_time"] == events[0]["device_time"]
+    assert (events[1]["attrs"]["not_before_us"], events[1]["attrs"]["not_after_us"]) == (us(T), us(T + 9))
+    assert (notes.gaps, gaps_of(tmp_path, *records)) == ([], [])
+
+
+@pytest.mark.parametrize(
+    ("records", "span"),
+    [
+        ([new(1024), new(4096, date=T + 9), DELETE], (us(T), us(T + 10))),
+        ([new(4096, chat=BEN), DELETE], (None, us(T + 1))),
+        ([new(4096, chat=-1_000_000_000_007), DELETE], (None, None)),
+        ([new(4096, chat=BEN), new(1024, date=T + 9), DELETE], (us(T + 9), None)),
+        ([new(1024), EDIT, EDIT_DATE], (us(T), us(T + 6))),
+    ],
+)
+def test_a_changed_message_that_the_log_lacks_lies_between_its_neighbours_by_id(tmp_path, records, span):
+    assert gaps_of(tmp_path, *records) == [span]
+
+
+def test_unknown_codes_are_null_with_notes(tmp_path):
+    path = write(tmp_path, new(1, content={"@type": "messageHologram"}, sending_state={"@type": "somethingNew"}))
+    assert [(row.kind, row.body, row.status, row.is_host_time) for row in state(path)] == [(None, None, None, True)]
+    assert [problem.lost for problem in read_log(telegram.read, path)[1].problems] == [False, False]
+
+
+def test_a_rich_message_is_read_as_its_text(tmp_path):
+    def plain(words):
+        return {"@type": "richTextPlain", "text": words}
+
+    link = {"@type": "richTextUrl", "text": plain("here"), "url": "https://example.org"}
+    paragraph = {"@type": "pageBlockParagraph", "text": {"@type": "richTexts", "texts": [plain("Pay "), link]}}
+    item = {"@type": "pageBlockListItem", "blocks": [{"@type": "pageBlockParagraph", "text": plain("today")}]}
+    rich = {
+        "@type": "richMessage",
+        "blocks": [paragraph, {"@type": "pageBlockList", "items": [item]}],
+        "is_full": False,
+    }
+    (row,) = state(write(tmp_path, new(1, content={"@type": "messageRichMessage", "message": rich})))
+    assert (row.kind, row.body, row.truncated) == ("text", "Pay here\ntoday", True)
+    assert row.other_texts == ["https://example.org"]
+
+
+def one_chat(**fields):
+    exported = {"id": 1, "type": "message", "date_unixtime": str(T), "from_id": f"user{ANN}", "text": "hi"}
+    return json.dumps({"type": "personal_chat", "id": ANN, "messages": [exported | fields]}, indent=1)
+
+
+def test_an_exports_hex_escapes_are_control_characters(tmp_path):
+    path = write(tmp_path, one_chat(text="a\x0bb \\x41").replace("\\u000b", "\\x0B"))
+    assert [row.body for row in state(path)] == ["a\x0bb \\x41"]
+
+
+@pytest.mark.parametrize(
+    ("reacted", "edited_at"), [("2027-01-15T09:05:00", None), ("2027-01-15T09:01:00", us(T + 300))]
+)
+def test_a_reaction_is_no_edit(tmp_path, reacted, edited_at):
+    edited = {"edited": "2027-01-15T09:05:00", "edited_unixtime": str(T + 300)}
+    path = write(tmp_path, one_chat(reactions=[{"recent": [{"date": reacted}]}], **edited))
+    assert state(path)[0].edited_at == edited_at

@@ -236,6 +236,7 @@ def test_a_fault_in_another_database_is_only_a_remark(folder, broken):
     ],
 )
 def test_icons(folder, tmp_path, files, pictures, expected):
+    build(folder / "wa.db", WA, **FULL_WA)
     numbered = list(enumerate(pictures, 1))
     tables, notes = read(
         folder,
@@ -246,6 +247,10 @@ def test_icons(folder, tmp_path, files, pictures, expected):
     )
     assert tables["chats"][0].icon_sha256 == expected
     assert list(notes.extracted.values()) == ([b"new"] if expected == sha256(b"new") else [])
+
+
+def test_without_wa_db_a_picture_is_never_known_to_be_absent(folder, tmp_path):
+    assert group(folder, captured(tmp_path, {"Avatars/.keep": b""})).icon_sha256 is None
 
 
 def test_a_picture_that_wa_db_knows_of_is_not_absent(folder, tmp_path):

@@ -1,5 +1,6 @@
 import json
 from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
 
 import pytest
 from hypothesis import given, settings
@@ -220,3 +221,25 @@ def test_every_real_spelling_of_time():
     times = [row["device_time"] for row in read_log(entra.read, sample("entra/diag-time-formats.jsonl"))[0]]
     assert {time.replace(microsecond=0) for time in times} == {datetime(2007, 1, 9, 9, 41, tzinfo=UTC)}
     assert [time.microsecond // 1000 for time in times] == [0] * 6 + [220, 681, 535, 992, 0]
+
+
+@pytest.mark.parametrize(
+    ("label", "written", "zone", "expected"),
+    [
+        ("Local Time", "7/14/2026, 1:00:05.000 PM", "Europe/Berlin", "2026-07-14T11:00:05Z"),
+        ("Amsterdam, Berlin, Bern", "7/14/2026, 1:00:05.000 PM", "Europe/Berlin", "2026-07-14T11:00:05Z"),
+        ("UTC", "7/14/2026, 1:00:05.000 PM", "Europe/Berlin", "2026-07-14T13:00:05Z"),
+        ("Local Time", "7/14/2026, 1:00:05.000 PM", None, None),
+        ("Local Time", "10/25/2026, 2:30:00.000 AM", "Europe/Berlin", None),
+    ],
+)
+def test_local_time_needs_a_zone_in_which_it_is_one_instant(read, label, written, zone, expected):
+    text = f'"TimeGenerated [{label}]",UserPrincipalName,AppId\n"{written}",ann@example.org,ab-12\n'
+    [row], notes = read(text, timezone=zone and ZoneInfo(zone))
+    assert row["device_time"] == (expected and datetime.fromisoformat(expected))
+    assert len(notes.problems) == (expected is None)
+
+
+def test_an_unknown_protocol_is_null_with_a_note(read):
+    [row], notes = read(json.dumps(SIGNIN | {"authenticationProtocol": "unknownFutureValue"}))
+    assert (row["attrs"].get("protocol"), [problem.lost for problem in notes.problems]) == (None, [False])

@@ -1,0 +1,16 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support import SHARED
+
+CHECK = SHARED / "inputs" / "check"
+
+
+@pytest.mark.skipif(not CHECK.exists(), reason="the folder of small inputs is not beside this checkout")
+def test_files_written_after_public_bug_reports_give_their_rows():
+    program = Path(sys.executable).with_name("afteraction")
+    done = subprocess.run([sys.executable, CHECK, "--program", program], capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
