@@ -69,9 +69,19 @@ def _selectors(command: Command, siblings: Siblings) -> list[str]:
     words = list(command.args)
     for feeder in _feeders(command, siblings):
         is_exclusion = feeder.program in ("grep", "egrep", "findstr") and {"-v", "/v"} & set(feeder.args)
-        if not is_exclusion:
+        if feeder.program == "where-object":
+            condition = " ".join(feeder.args)
+            if not re.search("-ne |-not", condition, re.IGNORECASE):
+                words += [f"*{word}*" if "-match" in condition.lower() else word for word in _names_in(condition)]
+        elif feeder.program in ("get-wmiobject", "get-ciminstance"):
+            words += _names_in(" ".join(feeder.args))
+        elif not is_exclusion:
             words += feeder.args
     return words
+
+
+def _names_in(condition: str) -> list[str]:
+    return [word for word in re.findall(r"[\w*/.-]+", condition) if len(word.strip("*")) > 3]
 
 
 def _process_named(words: Sequence[str], *, partly: bool) -> str | None:
@@ -82,11 +92,10 @@ def _process_named(words: Sequence[str], *, partly: bool) -> str | None:
         # `[l]ogcat` is the usual way to keep grep from finding itself.
         pattern = re.sub(r"\[(\w)\]", r"\1", word.lower())
         for alternative in re.split(r"\\?\|", pattern):
-            first, *others = re.split(r"[\s'\"=%]+", alternative.strip("^$()/ ").replace(".*", "*"))
-            names = [first] if others and first not in ("adb", "name", "imagename", "") else [first, *others]
-            names = [program_name(name.partition("/{")[0]).removesuffix(".pid") for name in names]
-            if partly:
-                names += [f"*{name}*".replace(".", "?") for name in names if len(name.strip("*.")) >= 4]
+            parts = re.findall(r"[^\s'\"=%{]+", alternative.replace(".*", "*"))
+            names = [program_name(part.strip("^$()/")).removesuffix(".pid") for part in parts]
+            if partly and len(names) == 1 and len(names[0].strip("*.")) >= 4:
+                names.append(f"*{names[0]}*".replace(".", "?"))
             if log := _named([name for name in names if name.strip("*")], _LOG_OF_PROCESS):
                 return log
     return None
@@ -95,7 +104,9 @@ def _process_named(words: Sequence[str], *, partly: bool) -> str | None:
 def _kill(command: Command, siblings: Siblings) -> str | None:
     args = [word.lower() for word in command.args]
     for previous, word in zip(["", *args], args, strict=False):
-        is_signal = word.startswith("-") or previous in ("-s", "-n", "--signal")
+        # pkill's -s is a session.
+        follows_option = previous == "--signal" or (previous in ("-s", "-n") and command.program != "pkill")
+        is_signal = word.startswith("-") or follows_option
         if is_signal and word.removeprefix("--signal=").lstrip("-") in _HARMLESS_SIGNALS:
             return None
     if "--help" in args or "-whatif" in args or (command.program == "kill" and "-l" in args):
@@ -205,7 +216,9 @@ _TESTS: dict[str, Callable[[Command, Siblings], str | None]] = {
     **dict.fromkeys(("sc", "net", "net1", "fltmc", "systemctl", "psservice"), _service_verb),
     **dict.fromkeys(("stop-service", "suspend-service", "restart-service", "set-service", "remove-service"), _service),
     **dict.fromkeys((".stop", ".stopservice", ".pause"), _service),
-    **dict.fromkeys(("clear-eventlog", "remove-eventlog", ".clearlog", ".clear", ".cleareventlog"), _channel),
+    **dict.fromkeys(
+        ("clear-eventlog", "remove-eventlog", ".clearlog", ".clear", ".cleareventlog", ".savechanges"), _channel
+    ),
     **dict.fromkeys(("sysmon", "sysmon64", "sysmon64a"), _sysmon),
     **dict.fromkeys(("reg", "set-itemproperty", "remove-itemproperty", "new-itemproperty", "remove-item"), _registry),
 }

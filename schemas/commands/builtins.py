@@ -116,8 +116,7 @@ def _copy(call: Call) -> None:
     files = read_options(call.args, anywhere=True).operands
     if len(files) == 2:
         original = call.walk.renamed.get(files[0], files[0])
-        call.walk.renamed[files[1]] = original
-        call.walk.renamed[f"./{files[1]}"] = original
+        call.walk.renamed[files[1] if "/" in files[1] else f"./{files[1]}"] = original
 
 
 def _silent(call: Call) -> None:

@@ -21,7 +21,9 @@ _TAKE_NO_BARE_FILES = frozenset(
     | {"kill", "ps", "defaults", "launchctl", "which", "man", "sysctl", "read", "set", "tr", "shortcuts"}
     | _DOWNLOADERS
 )
-SPECIAL_OPERANDS = _PRINTERS | _SEARCHERS | _WINDOWS_SEARCHERS | _DOWNLOADERS
+# A bare word after one of these is a file, even where the working folder is not known.
+_TAKE_FILES = frozenset({"cat", "cp", "mv", "ln", "ls", "rm", "tee", "touch", "cd", "sqlite3"}) | _SEARCHERS
+_SPECIAL_OPERANDS = _PRINTERS | _SEARCHERS | _WINDOWS_SEARCHERS | _DOWNLOADERS | {"tar"}
 _CURL_TEXT_OPTIONS = "data data-raw data-binary data-urlencode json header referer user-agent form write-out"
 
 _URL = re.compile(r"(?<![a-z0-9+.-])([a-z][a-z0-9+.-]{1,15})://([^\s'\"<>]*)", re.IGNORECASE)
@@ -60,7 +62,7 @@ def normalised_path(word: str, cwd: str | None, *, windows: bool = False) -> str
 
 def used_words(program: str | None, args: Sequence[str]) -> Sequence[str]:
     """A command's arguments without those that it only prints, searches for or sends as text."""
-    if program not in SPECIAL_OPERANDS:
+    if program not in _SPECIAL_OPERANDS:
         return args
     if program in _PRINTERS:
         return []
@@ -70,7 +72,13 @@ def used_words(program: str | None, args: Sequence[str]) -> Sequence[str]:
         )
         options = read_options(list(args), valued, "regexp file expression include exclude", anywhere=True)
         has_pattern = options.has("e", "f", "regexp", "file", "expression", "files")
-        return options.values("f", "file") + options.operands[0 if has_pattern else 1 :]
+        files = options.operands[0 if has_pattern else 1 :]
+        if not files and program.endswith("grep") and options.has("r", "R", "recursive"):
+            files = ["."]
+        return options.values("f", "file") + files
+    if program == "tar" and "-C" in args[:-1]:
+        start = list(args).index("-C") + 2
+        return [*args[:start], *(posixpath.join(args[start - 1], word) for word in args[start:] if word[:1] != "-")]
     if program in _WINDOWS_SEARCHERS:
         return _searched_files(args)
     if program == "curl":
@@ -105,7 +113,7 @@ def paths_in(
     words: Iterable[str], program: str | None, cwd: str | None, *, windows: bool = False, bare: bool = True
 ) -> list[str]:
     """The paths that words name. With `bare`, a plain name counts as a file in `cwd`, if that is known."""
-    bare = bare and cwd is not None and program not in _TAKE_NO_BARE_FILES
+    bare = bare and (cwd is not None or program in _TAKE_FILES) and program not in _TAKE_NO_BARE_FILES
     paths = []
     previous = ""
     for word in words:

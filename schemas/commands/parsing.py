@@ -3,23 +3,39 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
-from afteraction.schemas.commands import blinding, builtins, locations, phone, record, wrappers
+from afteraction.schemas.commands import (
+    blinding,
+    builtins,
+    interpreters,
+    locations,
+    phone,
+    record,
+    windows_wrappers,
+    wrappers,
+)
+from afteraction.schemas.commands.applescript import read_applescript
+from afteraction.schemas.commands.cmd import read_cmd
 from afteraction.schemas.commands.escapes import encodable
 from afteraction.schemas.commands.posix import PLAIN_LINE, read_posix
+from afteraction.schemas.commands.powershell import read_powershell
+from afteraction.schemas.commands.python import read_python
 from afteraction.schemas.commands.record import Command, program_name
+from afteraction.schemas.commands.scripting import read_script
 from afteraction.schemas.commands.state import (
     MOST_CHARACTERS,
     Call,
     Handler,
+    Language,
     Reader,
     Scope,
     Streams,
     TooComplexError,
     Walk,
 )
-from afteraction.schemas.commands.unknowns import is_known
+from afteraction.schemas.commands.tokens import SYNTAXES
+from afteraction.schemas.commands.unknowns import is_known, masked
 from afteraction.schemas.commands.windows import split_arguments, split_program
 
 _ADBUTILS_SUFFIX = re.compile(r";\s*echo X4EXIT:\$\?\s*$")
@@ -28,8 +44,10 @@ _SCRIPT_NAME = re.compile(r".\.(?:sh|bash|zsh|command|py|pyw|pl|rb|js|scpt|apple
 _MULTI_CALL = ("toybox", "busybox", "toolbox")
 _JUDGED_PROGRAMS = blinding.PROGRAMS | phone.PROGRAMS
 
-_HANDLERS: dict[str, Handler] = builtins.HANDLERS | wrappers.HANDLERS
-_READERS: dict[str, Reader] = {"posix": read_posix}
+_HANDLERS: dict[str, Handler] = builtins.HANDLERS | wrappers.HANDLERS | windows_wrappers.HANDLERS
+_READERS: dict[str, Reader] = {"posix": read_posix, "cmd": read_cmd, "powershell": read_powershell}
+_LANGUAGES: dict[str, Language] = {name: partial(read_script, language=name) for name in SYNTAXES}
+_LANGUAGES |= {"applescript": read_applescript, "python": read_python}
 
 
 def parse(
@@ -57,7 +75,7 @@ def parse(
     line = without_transport(line)
     if PLAIN_LINE.fullmatch(line):
         return _parse_words(line.split(), None, program, cwd, windows)
-    walk = Walk(_handler_for, _READERS)
+    walk = Walk(_handler_for, _READERS, _LANGUAGES)
     if program and line:
         first = line.split(maxsplit=1)[0]
         walk.renamed[first] = _real_name(first, program)
@@ -68,7 +86,7 @@ def parse_loosely(line: str) -> tuple[Command, ...]:
     """The commands of a line whose origin is not known: a phone's, a Windows one, or arguments joined by spaces."""
     if re.match(r'\s*"?[A-Za-z]:\\', line):
         return parse(line, windows=True)
-    walk = Walk(_handler_for, _READERS)
+    walk = Walk(_handler_for, _READERS, _LANGUAGES)
     walk.quotes_were_lost = True
     return _finished(walk, without_transport(encodable(line)), Scope())
 
@@ -89,7 +107,7 @@ def _handler_for(name: str) -> Handler | None:
         return _HANDLERS[name]
     if _SCRIPT_NAME.search(name):
         return _script_by_name
-    return None
+    return interpreters.handler_for(name)
 
 
 def _script_by_name(call: Call) -> None:
@@ -108,6 +126,9 @@ def _parse_words(
     words: list[str], raw_args: str | None, program: str | None, cwd: str | None, windows: bool
 ) -> tuple[Command, ...]:
     name = _real_name(words[0], program)
+    if program and name != program_name(words[0]) and _SCRIPT_NAME.search(words[0]) and _handler_for(name):
+        # The log names the interpreter of a script that was started by its own name.
+        words = [name, *words]
     joined = " ".join(words)
     if len(joined) > MOST_CHARACTERS:
         return (Command(name, is_resolved=False, unseen=record.TOO_COMPLEX),)
@@ -118,7 +139,7 @@ def _parse_words(
         hosts = locations.hosts_in(used, name)
         command = Command(name, args, paths=_distinct(paths), hosts=_distinct(hosts))
         return (_judged(command, ()),)
-    walk = Walk(_handler_for, _READERS)
+    walk = Walk(_handler_for, _READERS, _LANGUAGES)
     walk.renamed[words[0]] = name
     return _finished(walk, words, Scope(cwd=cwd, windows=windows), raw_args)
 
@@ -141,11 +162,11 @@ def _frozen(call: Call) -> Command:
     scope, streams = call.scope, call.streams
     used = locations.used_words(call.program, call.args) if call.operands is None else call.operands
     paths = locations.paths_in(used, call.program, call.cwd, windows=scope.windows)
-    paths += locations.paths_in(call.literals, None, call.cwd, windows=scope.windows, bare=False)
+    paths += locations.paths_in(call.used_literals, None, call.cwd, windows=scope.windows, bare=False)
     for name in (*streams.redirects, call.script):
-        if name:
+        if name and masked(name, ""):
             paths.append(locations.normalised_path(name, call.cwd, windows=scope.windows))
-    hosts = locations.hosts_in(used, call.program) + locations.hosts_in(call.literals, None)
+    hosts = locations.hosts_in(used, call.program) + locations.hosts_in(call.used_literals, None)
     words = "".join([call.path, *call.args, *streams.redirects])
     return Command(
         program=call.program,

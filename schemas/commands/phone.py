@@ -2,10 +2,12 @@
 
 import re
 
+from afteraction.schemas.commands.options import read_options
 from afteraction.schemas.commands.record import Command
 
 PROGRAMS = frozenset(
     {"input", "cmd", "sendevent", "monkey", "uinput", "hid", "app_process", "content", "service", "sqlite3"}
+    | {"cat", "dd", "echo", "printf"}
 )
 """The programs that these functions can say anything about."""
 
@@ -20,6 +22,8 @@ _SQL_ACTIONS = {"replace": "insert", "drop": "delete"}
 def is_input(command: Command) -> bool:
     """Whether the command injects touches or keys."""
     program, args = command.program, command.args
+    if any(path.startswith("/dev/input/event") for path in _written_files(command)):
+        return True
     if program in ("input", "sendevent", "uinput", "hid"):
         return True
     if program == "cmd":
@@ -36,11 +40,25 @@ def is_input(command: Command) -> bool:
     return False
 
 
+def _written_files(command: Command) -> list[str]:
+    if command.program == "dd":
+        return [word.removeprefix("of=") for word in command.args if word.startswith("of=")]
+    # A record does not say which way a redirection goes, but a command with something to print is writing.
+    if command.program in ("cat", "echo", "printf") and (command.args or command.is_piped):
+        return list(command.redirects)
+    return []
+
+
+def _message_uri(command: Command) -> re.Match[str] | None:
+    uris = read_options(command.args, "", "uri", anywhere=True).values("uri")
+    return _MESSAGE_URI.match(uris[-1]) if uris else None
+
+
 def sms_action(command: Command) -> str | None:
     """What the command does to text messages: `insert`, `update`, `delete` or `send`."""
     if command.program == "service":
         return "send" if command.args[:2] == ("call", "isms") else None
-    if command.program == "content" and any(_MESSAGE_URI.search(word) for word in command.args):
+    if command.program == "content" and _message_uri(command):
         return command.args[0] if command.args[0] in ("insert", "update", "delete") else None
     if command.program == "sqlite3" and any("mmssms.db" in word for word in (*command.args, *command.paths)):
         for statement in command.literals or command.args:
@@ -57,9 +75,6 @@ def sms_box(command: Command) -> str | None:
     for word in command.args:
         if bound := _BOUND_BOX.fullmatch(word):
             return _BOXES.get(bound[1])
-    for word in command.args:
-        uri = _MESSAGE_URI.search(word)
-        box = (uri[1] or "").lower().removesuffix("s") if uri else ""
-        if box in _BOXES.values():
-            return box
-    return None
+    uri = _message_uri(command)
+    box = (uri[1] or "").lower().removesuffix("s") if uri else ""
+    return box if box in _BOXES.values() else None

@@ -2,16 +2,17 @@
 
 import re
 from dataclasses import dataclass, field, replace
-from functools import cache
+from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 from afteraction.schemas.commands import record
-from afteraction.schemas.commands.posix_words import Expander, text_of
+from afteraction.schemas.commands.posix_syntax import syntax_tree, text_of
+from afteraction.schemas.commands.posix_words import Expander
 from afteraction.schemas.commands.state import Scope, Streams, Walk
 from afteraction.schemas.commands.unknowns import ANY_UNKNOWN
 
 if TYPE_CHECKING:
-    from tree_sitter import Language, Node
+    from tree_sitter import Node
 
 PLAIN_LINE = re.compile(
     r"[ \t]*(?!(?:if|then|else|elif|fi|for|while|until|do|done|case|esac|select|function|export|local|declare"
@@ -24,43 +25,13 @@ _CONDITIONALS = ("if_statement", "case_statement")
 _LOOPS = ("while_statement", "c_style_for_statement")
 _NO_FILES = ("/dev/null", "/dev/stdout", "/dev/stderr", "/dev/stdin", "/dev/tty")
 _MOST_ROUNDS = 32
-_SPELLING = re.compile(
-    r"""(?<!\S)#[^\n]*|\$'(?:[^'\\]|\\.)*+'|'[^']*'|\$?(?P<string>"(?:[^"\\]|\\.)*+")"""
-    r"|`(?P<backticks>(?:[^`\\]|\\.)*+)`|\\(?P<escaped>.)|(?<!<)<<(?!<).*",
-    re.DOTALL,
-)
-
-
-@cache
-def _grammar() -> "Language":
-    import tree_sitter
-    import tree_sitter_bash
-
-    return tree_sitter.Language(tree_sitter_bash.language())
-
-
-def _respelled(token: re.Match[str]) -> str:
-    """Rewrites what the grammar misreads: a continued line, an escaped blank, `$"..."` and backticks in a row."""
-    if token["string"]:
-        return re.sub(r"(\\\\)|\\\n", r"\1", token["string"])
-    if token["backticks"] is not None:
-        inner = re.sub(r"\\([`$\\])", r"\1", token["backticks"])
-        return f"$( {_SPELLING.sub(_respelled, inner)} )" if inner.strip() else "''"
-    if token["escaped"] == "\n":
-        return ""
-    if token["escaped"] and token["escaped"] != "'":
-        return f"'{token['escaped']}'"
-    return token[0]
 
 
 def read_posix(walk: Walk, code: str, scope: Scope, streams: Streams) -> str:
     """Records the commands in shell code, and returns what they print."""
     if PLAIN_LINE.fullmatch(code):
         return walk.run(code.split(), scope, streams)
-    from tree_sitter import Parser
-
-    source = _SPELLING.sub(_respelled, code)
-    root = Parser(_grammar()).parse(source.encode() + b"\n").root_node
+    root = syntax_tree(code)
     printed = _Shell(walk, scope).run(root, streams)
     if root.has_error:
         walk.add_unseen(record.SYNTAX_ERROR, scope)
@@ -73,6 +44,7 @@ class _Shell:
     scope: Scope
     functions: "dict[str, Node]" = field(default_factory=dict)
     called: set[str] = field(default_factory=set)
+    perhaps_undefined: set[str] = field(default_factory=set)
 
     @property
     def _words(self) -> Expander:
@@ -102,7 +74,10 @@ class _Shell:
             for name in node.named_children:
                 self.scope.assign(text_of(name), "")
         elif kind == "function_definition":
-            self.functions[text_of(node.child_by_field_name("name"))] = node
+            function = text_of(node.child_by_field_name("name"))
+            self.functions[function] = node
+            if self.scope.is_conditional:
+                self.perhaps_undefined.add(function)
         elif kind == "test_command":
             self.walk.run(["test", *self._words.fields(_test_operands(node))], self.scope, streams)
         elif kind in ("subshell", "command_substitution", "process_substitution"):
@@ -118,10 +93,16 @@ class _Shell:
         return ""
 
     def _each(self, node: "Node", streams: Streams) -> str:
-        return self.walk.spend("".join(self.run(child, streams) for child in node.named_children))
+        printed = []
+        children = node.children
+        for child, following in zip_longest(children, children[1:]):
+            if child.is_named:
+                is_in_background = following is not None and following.type == "&"
+                printed.append((self._subshell() if is_in_background else self).run(child, streams))
+        return self.walk.spend("".join(printed))
 
     def _subshell(self) -> "_Shell":
-        return replace(self, scope=self.scope.copy())
+        return replace(self, scope=self.scope.copy(), functions=dict(self.functions))
 
     def _substitute(self, node: "Node") -> str:
         return self._subshell()._each(node, Streams())
@@ -129,16 +110,22 @@ class _Shell:
     def _list(self, node: "Node", streams: Streams, redirects: "tuple[Node, ...]") -> str:
         # A chain nests to the left, as deep as it is long.
         later: list[Node] = []
+        has_fallback = False
         while node.type == "list" and node.named_children:
+            has_fallback = has_fallback or any(child.type == "||" for child in node.children)
             node, *rest = node.named_children
             later += reversed(rest)
         printed = self.run(node, streams)
         was_conditional = self.scope.is_conditional
         self.scope.is_conditional = True
+        before = dict(self.scope.variables)
         while later:
             statement = later.pop()
             printed += self.run(statement, streams, () if later else redirects)
         self.scope.is_conditional = was_conditional
+        # A chain of `&&` is written to be run to its end.
+        if has_fallback or text_of(node) == "false":
+            self.scope.doubt_new(before)
         return printed
 
     def _pipeline(self, node: "Node", streams: Streams, redirects: "tuple[Node, ...]") -> str:
@@ -158,6 +145,7 @@ class _Shell:
         if node.type in _LOOPS and any(self.scope.variables[name] != value for name, value in before.items()):
             printed += self._each(node, streams)
         self.scope.is_conditional = was_conditional
+        self.scope.doubt_new(before)
         return self.walk.unknowns.add(text_of(node), self.walk.unknowns.feeders(printed))
 
     def _for(self, node: "Node", streams: Streams) -> str:
@@ -206,9 +194,7 @@ class _Shell:
                 operator = next((child.type for child in node.children if not child.is_named), "")
                 if target in _NO_FILES or (operator.endswith("&") and (target.isdecimal() or target == "-")):
                     continue
-                streams = replace(streams, redirects=(*streams.redirects, target))
-                if operator == "<":
-                    streams = replace(streams, stdin=None, stdin_file=target, is_piped=False)
+                streams = streams.redirected(target, is_input=operator == "<")
             else:
                 streams, rest = self._streams(streams, tuple(node.children_by_field_name("redirect")))
                 arguments += self._words.fields(node.children_by_field_name("argument")) + rest
@@ -248,9 +234,12 @@ class _Shell:
         if not words:
             return ""
         if words[0] in self.functions:
-            return self._call(words, streams)
-        if alias := scope.variables.get(f"alias {words[0]}"):
-            words = alias.split() + words[1:]
+            printed = self._call(words, streams)
+            if words[0] not in self.perhaps_undefined:
+                return printed
+        # Shells differ on when an alias takes effect, so both readings count.
+        if alias := scope.variables.get(f"alias {words[0]}", "").split():
+            self.walk.run(alias + words[1:], scope, streams)
         return self.walk.run(words, scope, streams)
 
     def _call(self, words: list[str], streams: Streams) -> str:

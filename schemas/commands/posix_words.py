@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from afteraction.schemas.commands.escapes import unescaped
+from afteraction.schemas.commands.posix_syntax import decoded, text_of
 from afteraction.schemas.commands.state import Scope, Walk
 from afteraction.schemas.commands.unknowns import is_known
 
@@ -24,11 +25,6 @@ _SHOW_BRACES = str.maketrans("\ufdd0\ufdd1\ufdd2", "{},")
 # These two noncharacters mark where a word splits into fields, and where it held quotes and so cannot vanish.
 _FIELD_BREAK = "\ufdd3"
 _QUOTED = "\ufdd4"
-
-
-def text_of(node: "Node | None") -> str:
-    """A node's source text."""
-    return (node.text or b"").decode(errors="replace") if node else ""
 
 
 @dataclass
@@ -160,4 +156,4 @@ def _plain(word: str) -> str:
 
 def _unquoted(source: bytes, *, in_string: bool) -> str:
     escape = r'\\([$`\\"])' if in_string else r"\\([$`\\])"
-    return re.sub(escape, r"\1", source.decode(errors="replace"))
+    return re.sub(escape, r"\1", decoded(source))

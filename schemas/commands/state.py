@@ -36,6 +36,12 @@ class Scope:
         """A subshell's scope, whose changes do not come back."""
         return replace(self, variables=dict(self.variables))
 
+    def doubt_new(self, before: Mapping[str, str]) -> None:
+        """Makes unknown the variables that a branch has set for the first time, now that the branch is over."""
+        for name in self.variables.keys() - before.keys():
+            if is_known(self.variables[name]):
+                self.variables[name] = ANY_UNKNOWN
+
     def assign(self, name: str, value: str) -> None:
         """Sets a variable. One that may or may not have been changed is unknown."""
         if self.is_conditional and self.variables.get(name, value) != value and is_known(value):
@@ -51,6 +57,11 @@ class Streams:
     stdin_file: str | None = None
     is_piped: bool = False
     redirects: tuple[str, ...] = ()
+
+    def redirected(self, path: str, *, is_input: bool) -> "Streams":
+        """The streams with one more file to read or write."""
+        redirects = (*self.redirects, path)
+        return Streams(stdin_file=path, redirects=redirects) if is_input else replace(self, redirects=redirects)
 
 
 @dataclass
@@ -74,6 +85,8 @@ class Call:
     language: str | None = None
     code: str | None = None
     literals: list[str] = field(default_factory=list)
+    used_literals: list[str] = field(default_factory=list)
+    script_args: list[str] = field(default_factory=list)
     targets: list[str | None] = field(default_factory=list)
     operands: list[str] | None = None
     """The words that may name paths and hosts, where these are not simply its arguments."""
@@ -81,6 +94,7 @@ class Call:
     def inner_scope(self) -> Scope:
         """The scope of what this command starts."""
         scope = self.scope.copy()
+        scope.cwd = self.cwd
         scope.parent = self.index
         scope.depth += 1
         scope.positional = None
@@ -126,12 +140,18 @@ class Call:
 
 Handler = Callable[[Call], None]
 Reader = Callable[["Walk", str, Scope, Streams], str]
+Language = Callable[[Call, str], None]
 
 
 class Walk:
     """Collects the commands of one line, within bounds."""
 
-    def __init__(self, handler_for: Callable[[str], Handler | None], readers: Mapping[str, Reader]) -> None:
+    def __init__(
+        self,
+        handler_for: Callable[[str], Handler | None],
+        readers: Mapping[str, Reader],
+        languages: Mapping[str, Language],
+    ) -> None:
         self.calls: list[Call] = []
         self.unknowns = Unknowns()
         self.renamed: dict[str, str] = {}
@@ -140,14 +160,23 @@ class Walk:
         """The line may be an argument list joined by spaces, so `sh -c` takes all that follows."""
         self._handler_for = handler_for
         self._readers = readers
+        self._languages = languages
         self._work = 0
 
     def spend(self, text: str = "") -> str:
         """Counts one step that produced `text`, and returns the text."""
-        self._work += _WORK_OF_A_STEP + len(text)
-        if self._work > _MOST_WORK or len(text) > MOST_CHARACTERS:
-            raise TooComplexError
+        self.afford(len(text))
         return text
+
+    def afford(self, characters: int) -> None:
+        """Counts one step before it builds a text of this length."""
+        self._work += _WORK_OF_A_STEP + characters
+        if self._work > _MOST_WORK or characters > MOST_CHARACTERS:
+            raise TooComplexError
+
+    def interpret(self, call: Call, language: str, code: str) -> None:
+        """Reads inline code, and records what it does on the command that runs it."""
+        self._languages[language](call, self.spend(code))
 
     def read(self, dialect: str, code: str, scope: Scope, streams: Streams) -> str:
         """Reads shell code, and returns what it prints."""
@@ -169,9 +198,19 @@ class Walk:
             call.unseen = record.COMPUTED
         elif handler := self._handler_for(name):
             handler(call)
+        elif "/" in words[0] and self._was_written(words[0]):
+            call.run_script(words[0])
         if call.output is None:
             return self.unknowns.add(f"$({' '.join(words)})", (call.index,))
         return self.spend(call.output)
+
+    def _was_written(self, path: str) -> bool:
+        """Whether the line itself filled this file, which then is no installed program."""
+        for call in self.calls[:-1]:
+            files = [*call.streams.redirects, *(call.args[:8] if call.program in ("tee", "chmod") else ())]
+            if path in files or path.removeprefix("./") in files:
+                return True
+        return False
 
     def add(self, program: str | None, words: list[str], scope: Scope, streams: Streams) -> Call:
         """Records a command without looking into it."""

@@ -154,7 +154,7 @@ def _xargs(call: Call) -> None:
     rounds = []
     if placeholders and placeholders[0]:
         for line in stdin.strip().splitlines():
-            call.walk.spend(line * sum(word.count(placeholders[0]) for word in words[:64]))
+            call.walk.afford(len(line) * " ".join(words).count(placeholders[0]) + len(words))
             rounds.append([word.replace(placeholders[0], line) for word in words])
     elif options.has("0", "null"):
         rounds.append(words + stdin.rstrip("\0").split("\0"))
@@ -251,6 +251,23 @@ def _arch(call: Call) -> None:
     call.wrap(words)
 
 
+def _project_runner(call: Call) -> None:
+    """Reads `uv run` and its like, which start a command inside a project's environment."""
+    if call.args[:1] == ["run"]:
+        call.wrap(read_options(call.args[1:], "np", "with python name project directory extra").operands)
+
+
+def _tmux(call: Call) -> None:
+    verb, *rest = read_options(call.args, "LSf").operands or ["new"]
+    words = read_options(rest, "censtxyF").operands
+    if verb.startswith("send"):
+        call.wrap_code("posix", " ".join("\n" if word in ("Enter", "C-m") else word for word in words))
+    elif verb.startswith(("new", "split", "run")) and len(words) == 1:
+        call.wrap_code("posix", words[0])
+    elif verb.startswith(("new", "split")):
+        call.wrap(words or ["sh"])
+
+
 def _at(call: Call) -> None:
     if call.streams.stdin is not None:
         _shell_on_input(call)
@@ -298,6 +315,9 @@ HANDLERS: dict[str, Handler] = {
     "flock": _script,
     "launchctl": _launchctl,
     "at": _at,
+    "tmux": _tmux,
+    "screen": _Prefix("ScehpTt"),
+    **dict.fromkeys(("uv", "poetry", "pipenv", "conda"), _project_runner),
     "ssh": _ssh,
     "adb": _adb,
     "shortcuts": _stored_automation,
