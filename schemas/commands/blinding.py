@@ -199,6 +199,13 @@ def _wmic(command: Command, siblings: Siblings) -> str | None:
     return None
 
 
+def _wmi_method(command: Command, siblings: Siblings) -> str | None:
+    methods = set(_lowered(command))
+    if "cleareventlog" in methods:
+        return _channel(command, siblings)
+    return _service(command, siblings) if methods & {"stopservice", "terminate", "delete"} else None
+
+
 def _registry(command: Command, siblings: Siblings) -> str | None:
     if command.program == "reg" and _lowered(command)[:1] not in (["add"], ["delete"]):
         return None
@@ -210,6 +217,7 @@ _TESTS: dict[str, Callable[[Command, Siblings], str | None]] = {
     "stop": _stop,
     "wevtutil": _wevtutil,
     "wmic": _wmic,
+    **dict.fromkeys(("invoke-cimmethod", "invoke-wmimethod"), _wmi_method),
     **dict.fromkeys(("setprop", "resetprop"), _setprop),
     **dict.fromkeys(("kill", "pkill", "killall", "taskkill", "tskill", "pskill", "pssuspend"), _kill),
     **dict.fromkeys(("stop-process", ".kill", ".terminate"), _kill),

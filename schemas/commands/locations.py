@@ -15,15 +15,18 @@ _PRINTERS = frozenset(
 _SEARCHERS = frozenset({"grep", "egrep", "fgrep", "zgrep", "rg", "ag", "ack", "sed", "awk", "gawk", "jq"})
 _WINDOWS_SEARCHERS = frozenset({"findstr", "select-string", "find"})
 _DOWNLOADERS = frozenset({"curl", "wget", "http", "https", "invoke-webrequest", "invoke-restmethod", "nc", "ncat"})
+# Their packages and components look like relative paths: com.android.settings/.Settings.
+_ANDROID_TOOLS = frozenset(
+    {"am", "pm", "cmd", "wm", "dumpsys", "settings", "content", "service", "getprop", "setprop", "monkey"}
+)
 # A bare word after one of these is a verb, a name or a key, and no file in the working folder.
 _TAKE_NO_BARE_FILES = frozenset(
-    {"am", "pm", "cmd", "wm", "dumpsys", "settings", "content", "service", "getprop", "setprop", "date", "sleep"}
-    | {"kill", "ps", "defaults", "launchctl", "which", "man", "sysctl", "read", "set", "tr", "shortcuts"}
+    {"date", "sleep", "kill", "ps", "defaults", "launchctl", "which", "man", "sysctl", "read", "set", "tr", "shortcuts"}
     | _DOWNLOADERS
 )
 # A bare word after one of these is a file, even where the working folder is not known.
 _TAKE_FILES = frozenset({"cat", "cp", "mv", "ln", "ls", "rm", "tee", "touch", "cd", "sqlite3"}) | _SEARCHERS
-_SPECIAL_OPERANDS = _PRINTERS | _SEARCHERS | _WINDOWS_SEARCHERS | _DOWNLOADERS | {"tar"}
+_SPECIAL_OPERANDS = _PRINTERS | _SEARCHERS | _WINDOWS_SEARCHERS | _DOWNLOADERS | {"git", "tar"}
 _CURL_TEXT_OPTIONS = "data data-raw data-binary data-urlencode json header referer user-agent form write-out"
 
 _URL = re.compile(r"(?<![a-z0-9+.-])([a-z][a-z0-9+.-]{1,15})://([^\s'\"<>]*)", re.IGNORECASE)
@@ -70,24 +73,27 @@ def used_words(program: str | None, args: Sequence[str]) -> Sequence[str]:
         valued = (
             "ef" if program == "sed" else "fFv" if program.endswith("awk") else "f" if program == "jq" else "efmABC"
         )
-        options = read_options(list(args), valued, "regexp file expression include exclude", anywhere=True)
+        options = read_options(args, valued, "regexp file expression include exclude", anywhere=True)
         has_pattern = options.has("e", "f", "regexp", "file", "expression", "files")
         files = options.operands[0 if has_pattern else 1 :]
         if not files and program.endswith("grep") and options.has("r", "R", "recursive"):
             files = ["."]
         return options.values("f", "file") + files
+    if program == "git":
+        options = read_options(args, "mCSG", "message grep", anywhere=True)
+        return options.values("C", "git-dir", "work-tree") + options.operands
     if program == "tar" and "-C" in args[:-1]:
         start = list(args).index("-C") + 2
         return [*args[:start], *(posixpath.join(args[start - 1], word) for word in args[start:] if word[:1] != "-")]
     if program in _WINDOWS_SEARCHERS:
         return _searched_files(args)
     if program == "curl":
-        options = read_options(list(args), "dHeAFwoTXuxbcKmDE", _CURL_TEXT_OPTIONS + " output url", anywhere=True)
+        options = read_options(args, "dHeAFwoTXuxbcKmDE", _CURL_TEXT_OPTIONS + " output url", anywhere=True)
         sent_files = re.findall(r"(?:^|=)[@<]([^;\n]+)", "\n".join(value for _, value in options.given), re.MULTILINE)
         files = options.values("o", "T", "K", "c", "D", "output") + sent_files
         return options.operands + options.values("url", "x") + [_as_file(name) for name in files]
     if program == "wget":
-        options = read_options(list(args), "OoPiU", "post-data header referer output-document", anywhere=True)
+        options = read_options(args, "OoPiU", "post-data header referer output-document", anywhere=True)
         files = options.values("O", "o", "P", "i", "post-file", "output-document")
         return options.operands + [_as_file(name) for name in files]
     return args
@@ -120,6 +126,8 @@ def paths_in(
         names_an_app = program == "open" and previous in ("-a", "-b")
         previous = word
         if program in _DOWNLOADERS and _BARE_HOST.fullmatch(word):
+            continue
+        if program in _ANDROID_TOOLS and not word.startswith(("/", "file:")):
             continue
         for name in _names_in(word, windows=windows, bare=bare and not names_an_app):
             paths.append(normalised_path(name, cwd, windows=windows))
@@ -157,6 +165,8 @@ def hosts_in(words: Iterable[str], program: str | None) -> list[str]:
     for word in words:
         if program in _DOWNLOADERS and _BARE_HOST.fullmatch(word):
             hosts.append(host_of(word))
+        elif word.startswith("/dev/tcp/"):
+            hosts.append(host_of(word.removeprefix("/dev/tcp/")))
         elif "://" in word:
             hosts += [host_of(rest) for scheme, rest in _URL.findall(word) if scheme.lower() in _NETWORK_SCHEMES]
     return [host for host in hosts if host]

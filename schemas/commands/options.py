@@ -1,5 +1,6 @@
 """Separates a program's options from its operands, as getopt does."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 
@@ -19,9 +20,7 @@ class Options:
         return [value for name, value in self.given if name in names]
 
 
-def read_options(
-    args: list[str] | tuple[str, ...], valued: str = "", long_valued: str = "", *, anywhere: bool = False
-) -> Options:
+def read_options(args: Sequence[str], valued: str = "", long_valued: str = "", *, anywhere: bool = False) -> Options:
     """Reads options up to the first operand, or among the operands too if `anywhere`.
 
     `valued` holds the letters that take a value, and `long_valued` such long names, with spaces between.

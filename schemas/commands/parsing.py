@@ -166,7 +166,7 @@ def _frozen(call: Call) -> Command:
     for name in (*streams.redirects, call.script):
         if name and masked(name, ""):
             paths.append(locations.normalised_path(name, call.cwd, windows=scope.windows))
-    hosts = locations.hosts_in(used, call.program) + locations.hosts_in(call.used_literals, None)
+    hosts = locations.hosts_in(used, call.program) + locations.hosts_in([*call.used_literals, *streams.redirects], None)
     words = "".join([call.path, *call.args, *streams.redirects])
     return Command(
         program=call.program,

@@ -6,7 +6,7 @@ from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 from afteraction.schemas.commands import record
-from afteraction.schemas.commands.posix_syntax import syntax_tree, text_of
+from afteraction.schemas.commands.posix_syntax import runs_on, syntax_tree, text_of
 from afteraction.schemas.commands.posix_words import Expander
 from afteraction.schemas.commands.state import Scope, Streams, Walk
 from afteraction.schemas.commands.unknowns import ANY_UNKNOWN
@@ -217,6 +217,8 @@ class _Shell:
 
     def _command(self, node: "Node", streams: Streams, redirects: "tuple[Node, ...]") -> str:
         scope = self.scope
+        if runs_on(node):
+            self.walk.add_unseen(record.SYNTAX_ERROR, scope)
         word_nodes = []
         for child in node.children:
             if child.type in _REDIRECTS:

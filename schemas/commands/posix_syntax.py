@@ -12,9 +12,12 @@ if TYPE_CHECKING:
 _SPELLING = re.compile(
     r"""(?<!\S)#[^\n]*|\$'(?:[^'\\]|\\.)*+'|'[^']*'|\$?(?P<string>"(?:[^"\\]|\\.)*+")"""
     r"|`(?P<backticks>(?:[^`\\]|\\.)*+)`|\\(?P<escaped>.)|(?<!<)<<(?!<).*"
-    r"|(?P<braces>(?<![^\s;&|(])\{(?=[^\s{}]{0,200},))",
+    r"|(?P<braces>(?<![^\s;&|(])\{(?=[^\s{}]{0,200},))"
+    r"|(?P<lone>(?<![$\{])\$(?![^\s;&|)])|(?<!\S)=[=~](?![^\s;&|)]))|(?P<both_ways><>)"
+    r"|(?P<dash>(?<!\S)-(?=[ \t]+[0-9]*[<>]))",
     re.DOTALL,
 )
+_TEST = re.compile(r"\[\s|\(\(")
 # The grammar's scanner hands characters to C's isdigit, which crashes on large ones. So it is given only ASCII, with
 # each other character as \x01 and six hex digits.
 _NOT_ASCII = re.compile(r"[^\x02-\x7f]")
@@ -50,6 +53,17 @@ def syntax_tree(code: str) -> "Node":
     return Parser(_grammar()).parse(source.encode() + b"\n").root_node
 
 
+def runs_on(command: "Node") -> bool:
+    """Whether the grammar has taken what follows a command for more of its words, without reporting an error."""
+    source = command.text or b""
+    position = 0
+    for child in command.children:
+        if child.type == "regex" or b"\n" in source[position : child.start_byte - command.start_byte]:
+            return True
+        position = child.end_byte - command.start_byte
+    return False
+
+
 def decoded(source: bytes) -> str:
     """A stretch of what the grammar was given, as it was written."""
     text = source.decode()
@@ -62,12 +76,18 @@ def text_of(node: "Node | None") -> str:
 
 
 def _respelled(token: re.Match[str]) -> str:
-    """Rewrites what the grammar misreads: a continued line, an escaped blank, `$"..."`, backticks and `{a,b}`."""
+    """Rewrites what the grammar misreads: backslashes, `$"..."`, backticks, `{a,b}`, `<>`, and a lone `$`, `-` or `==`."""
     if token["string"]:
         return re.sub(r"(\\\\)|\\\n", r"\1", token["string"])
     if token["backticks"] is not None:
         inner = re.sub(r"\\([`$\\])", r"\1", token["backticks"])
         return f"$( {_SPELLING.sub(_respelled, inner)} )" if inner.strip() else "''"
+    if token["lone"] == "$" or (token["lone"] and not _TEST.search(token.string)):
+        return f"'{token['lone']}'"
+    if token["dash"]:
+        return "'-'"
+    if token["both_ways"]:
+        return "<"
     if token["braces"]:
         return "''{"
     if token["escaped"] == "\n":

@@ -89,6 +89,8 @@ class Expander:
         if node.type in _EXPANSIONS:
             value = self._expansion(node)
             return self._split(value) if split else _quoted(value)
+        # The grammar joins brackets across a blank, as in `] }`.
+        text = re.sub(r"(?<!\\)[ \t]+", _FIELD_BREAK, text)
         return re.sub(r"\\(.)", lambda escape: _quoted(escape[1]), text, flags=re.DOTALL)
 
     def _split(self, value: str) -> str:

@@ -26,11 +26,11 @@ def _pattern(source: str) -> re.Pattern[str]:
 
 _BLANKS = _pattern(r"(?:[^\S\n]|`\r?\n|<#.*?(?:#>|\Z)|#[^\n]*)*+")
 _NEW_LINES = _pattern(r"\s*")
-_SEPARATOR = _pattern(r"[;\n]|&&|\|\|")
+_SEPARATOR = _pattern(r"[;\n=]|&&|\|\|")
 _PIPE = _pattern(r"\|(?!\|)\s*")
 _COMMAND_END = _pattern(r"[;\n|)}&]|\Z")
 _KEYWORD = _pattern(
-    r"(?:if|elseif|else|for|while|do|until|try|catch|finally|switch|trap|param|begin|process|end)(?=\s*[({\[])"
+    r"(?:if|elseif|else|for|while|do|until|try|catch|finally|switch|default|trap|param|begin|process|end)(?=\s*[({\[])"
     r"|(?:return|throw|exit|break|continue)(?![\w.-])|(?:function|filter)\s+[\w:-]+"
 )
 _FOREACH = _pattern(r"foreach\s*\(\s*\$(\w+)\s+in\b")

@@ -13,7 +13,9 @@ from afteraction.schemas.commands.unknowns import ANY_UNKNOWN, is_known
 from afteraction.schemas.commands.windows import split_arguments, split_program
 
 _CMD_SWITCH = re.compile(r'(?:[\s"]*+/[^ckr\s/][^\s/]*+)*+[\s"]*/([ckr])(?:"(?=\s))?\s*', re.IGNORECASE)
-_QUOTED_PROGRAM = re.compile(r'"[^"&<>()@^|]*\.(?:exe|bat|cmd|com)"[^"]*', re.IGNORECASE)
+_QUOTED_PROGRAM = re.compile(
+    r'"(?:[A-Z]:\\(?:(?!\.exe\s)[^"&<>@^|/:])*|[^\s"&<>@^|]*)\.(?:exe|bat|cmd|com)"(?:\s.*)?', re.IGNORECASE
+)
 _POWERSHELL_VALUED = (
     *("executionpolicy", "windowstyle", "version", "inputformat", "outputformat", "configurationname"),
     *("psconsolefile", "workingdirectory", "encodedarguments", "settingsfile", "custompipename"),

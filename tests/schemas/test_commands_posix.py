@@ -75,6 +75,7 @@ def test_a_plain_line_is_one_command():
         "adb -s emulator-5554 shell 'input tap' 1 2",
         "echo input tap 1 2 | adb shell",
         "awk 'BEGIN { system(\"input tap 1 2\") }'",
+        "echo ==; echo $; echo =~ a;input tap 1 2",
         "! time input tap 1 2",
         "alias input=echo; input tap 1 2",
         "(input() { :; }); input tap 1 2",
@@ -144,6 +145,12 @@ def test_a_terminals_shell_is_interactive_and_a_script_is_not():
     assert (script.script, script.is_interactive) == ("./go.sh", False)
 
 
+def test_words_that_the_grammar_drops_or_joins_are_kept():
+    assert parse("tool ] } - 2>&1")[0].args == ("]", "}", "-")
+    assert parse("python3 - a <<'E'\nopen('/b')\nE")[0].paths == ("/b",)
+    assert parse("python3 - <<E\nopen('$HOME/b')\nE")[0].paths == ("~/b",)
+
+
 def test_no_shell_reads_an_argument_list():
     assert run_by("", args=["echo", "$(id);", "a b"]) == ["echo $(id); a b"]
     assert run_by("", args=["ls", "-l"], program="/system/bin/toybox") == ["ls -l"]
@@ -197,6 +204,8 @@ def test_paths_are_normalised(line, paths):
         ("curl 'https://search.example/?q=https://api.twilio.com/'", ["search.example"]),
         ("curl https://api.twilio.com@other.example/", ["other.example"]),
         ("curl -e https://api.twilio.com -d u=https://api.twilio.com https://a.example", ["a.example"]),
+        ("exec 3<>/dev/tcp/api.twilio.com/443", ["api.twilio.com"]),
+        ("git commit -m 'avoid https://api.twilio.com'", []),
         ("tool --url=https://api.twilio.com/x", ["api.twilio.com"]),
         ("echo https://api.twilio.com; grep https://api.twilio.com notes.txt", []),
     ],
