@@ -76,7 +76,7 @@ def text_of(node: "Node | None") -> str:
 
 
 def _respelled(token: re.Match[str]) -> str:
-    """Rewrites what the grammar misreads: backslashes, `$"..."`, backticks, `{a,b}`, `<>`, and a lone `$`, `-` or `==`."""
+    """Rewrites what the grammar misreads, such as backticks in a row, `{a,b}` and a lone `$`, `-` or `==`."""
     if token["string"]:
         return re.sub(r"(\\\\)|\\\n", r"\1", token["string"])
     if token["backticks"] is not None:
