@@ -1,19 +1,31 @@
 """Builds the Arrow batches that log readers yield, in the columns of `tables.LOG_RECORD`."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
-import orjson
+import msgspec
 import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec.structs import asdict, astuple, replace
 
 from afteraction.collectors.source import Gap, Notes
 from afteraction.schemas.tables import LOG_RECORD
 
 BATCH_ROWS = 16_384
+# Records become columns in small lots, while they are still in the processor's cache.
+_LOT_ROWS = 512
+# One command line can be a megabyte long.
+_BATCH_BYTES = 16 << 20
+_ENCODER = msgspec.json.Encoder()
 
 
-class Record(NamedTuple):
-    """One log record. The fields are the columns of `LOG_RECORD`, in its order."""
+class Record(msgspec.Struct, frozen=True, gc=False):
+    """One log record. The fields are the columns of `LOG_RECORD`, in its order.
+
+    It is built much faster than a named tuple, and can be used as one.
+    """
+
+    _fields: ClassVar[tuple[str, ...]] = tuple(LOG_RECORD.schema.names)
 
     ref: str
     kind: str
@@ -33,6 +45,21 @@ class Record(NamedTuple):
     device_time: int | None = None
     monotonic_s: float | None = None
 
+    def __iter__(self) -> Iterator[Any]:
+        return iter(astuple(self))
+
+    def __len__(self) -> int:
+        return len(self._fields)
+
+    def __getitem__(self, index: int | slice) -> Any:
+        return astuple(self)[index]
+
+    def _asdict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def _replace(self, **changes: Any) -> "Record":
+        return replace(self, **changes)
+
 
 class Loss(NamedTuple):
     """Stands among the records of a log that is in time order, where some are unreadable or missing."""
@@ -43,7 +70,10 @@ class Loss(NamedTuple):
 
 def batch_of_columns(length: int, **columns: pa.Array) -> pa.RecordBatch:
     """A batch from ready Arrow columns. Those left out are null."""
-    arrays = [columns.pop(f.name) if f.name in columns else pa.nulls(length, f.type) for f in LOG_RECORD.schema]
+    arrays = []
+    for field in LOG_RECORD.schema:
+        column = columns.pop(field.name, None)
+        arrays.append(pa.nulls(length, field.type) if column is None else column)
     if columns:
         raise TypeError(f"log records have no column {', '.join(columns)}")
     return pa.RecordBatch.from_arrays(arrays, schema=LOG_RECORD.schema)
@@ -51,6 +81,21 @@ def batch_of_columns(length: int, **columns: pa.Array) -> pa.RecordBatch:
 
 def batches(items: Iterable[Record | Loss], notes: Notes) -> Iterator[pa.RecordBatch]:
     """Packs records into batches. Each `Loss` becomes a problem, and a gap between the records around it."""
+    lots: list[pa.RecordBatch] = []
+    rows = size = 0
+    for lot in _lots(items, notes):
+        lots.append(lot)
+        rows += len(lot)
+        size += lot.get_total_buffer_size()
+        if rows >= BATCH_ROWS or size > _BATCH_BYTES:
+            yield pa.concat_batches(lots)
+            lots = []
+            rows = size = 0
+    if lots:
+        yield pa.concat_batches(lots)
+
+
+def _lots(items: Iterable[Record | Loss], notes: Notes) -> Iterator[pa.RecordBatch]:
     pending: list[Record] = []
     previous: Record | None = None
     open_loss: Loss | None = None
@@ -65,7 +110,7 @@ def batches(items: Iterable[Record | Loss], notes: Notes) -> Iterator[pa.RecordB
                 open_loss = None
             previous = item
         pending.append(item)
-        if len(pending) == BATCH_ROWS:
+        if len(pending) == _LOT_ROWS:
             yield from _packed(pending, notes)
             pending = []
     if open_loss:
@@ -76,16 +121,21 @@ def batches(items: Iterable[Record | Loss], notes: Notes) -> Iterator[pa.RecordB
 
 def _gap(loss: Loss, before: Record | None, after: Record | None) -> Gap:
     monotonic = any(record and record.device_time is None for record in (before, after))
-    start, end = (_time_us(record, monotonic=monotonic) for record in (before, after))
+    start = _time_us(before, monotonic=monotonic)
+    end = _time_us(after, monotonic=monotonic)
     if start is not None and end is not None and end < start:
         start, end = end, start
     return Gap(start, end, f"{loss.ref}: {loss.reason}", monotonic=monotonic)
 
 
 def _time_us(record: Record | None, *, monotonic: bool) -> int | None:
-    if record is None or not monotonic:
-        return record.device_time if record else None
-    return None if record.monotonic_s is None else round(record.monotonic_s * 1e6)
+    if record is None:
+        return None
+    if not monotonic:
+        return record.device_time
+    if record.monotonic_s is None:
+        return None
+    return round(record.monotonic_s * 1e6)
 
 
 def _packed(records: list[Record], notes: Notes) -> Iterator[pa.RecordBatch]:
@@ -104,11 +154,17 @@ def _packed(records: list[Record], notes: Notes) -> Iterator[pa.RecordBatch]:
 
 def _batch_of_records(records: list[Record]) -> pa.RecordBatch:
     arrays = []
-    for field, values in zip(LOG_RECORD.schema, zip(*records, strict=True), strict=True):
+    for field, values in zip(LOG_RECORD.schema, zip(*map(astuple, records), strict=True), strict=True):
         if field.name == "attrs":
-            arrays.append(pa.array([orjson.dumps(attrs).decode() if attrs else "{}" for attrs in values], field.type))
+            arrays.append(_as_json(values))
         elif values[0] is None and values.count(None) == len(values):
             arrays.append(pa.nulls(len(values), field.type))
         else:
             arrays.append(pa.array(values, field.type))
     return pa.RecordBatch.from_arrays(arrays, schema=LOG_RECORD.schema)
+
+
+def _as_json(column: Iterable[dict[str, Any] | None]) -> pa.StringArray:
+    """Each record's attributes as JSON. They are written in one call, a line each, and split by Arrow."""
+    lines = _ENCODER.encode_lines([attrs or {} for attrs in column])
+    return pc.split_pattern(pa.array([lines[:-1]], pa.string()), "\n").values

@@ -6,12 +6,13 @@ takes records from inside one appends a JSON pointer, as in `file:1#/log/entries
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from io import BytesIO
 from itertools import chain, islice
-from typing import Any
+from typing import Any, TypeVar
 
+import msgspec
 import orjson
 
 from afteraction.collectors.source import Notes, Source
@@ -39,10 +40,20 @@ class Damage:
 
 
 JsonRecord = tuple[str, dict[str, Any] | Damage]
+Shape = TypeVar("Shape")
 
 
 def json_records(source: Source, notes: Notes) -> Iterator[JsonRecord]:
     """Each object with its `ref`, in file order. Prose above the first one is noted and passed over."""
+    return _records(source, notes, _parse_object)
+
+
+def typed_records(source: Source, notes: Notes, shape: type[Shape]) -> Iterator[tuple[str, Shape] | JsonRecord]:
+    """As `json_records`, but a line that fits a msgspec structure comes as that, which is several times faster."""
+    return _records(source, notes, msgspec.json.Decoder(shape).decode)
+
+
+def _records(source: Source, notes: Notes, parse: Callable[[bytes], Shape]) -> Iterator[tuple[str, Shape] | JsonRecord]:
     source = replace(source, block_bytes=min(source.block_bytes, _CACHED_BLOCK_BYTES))
     blocks = _without_preamble(text_blocks(source, notes, line_limit=limits.DOCUMENT_BYTES), source, notes)
     opening: list[Block] = []
@@ -55,11 +66,35 @@ def json_records(source: Source, notes: Notes) -> Iterator[JsonRecord]:
             break
     if not lines:
         return
-    if _is_one_record_a_line(lines):
-        yield from line_records(chain(opening, blocks), source.name)
-    else:
+    if not _is_one_record_a_line(lines):
         for first_line, text in _documents(chain(opening, blocks), opening[0].first_line):
             yield from _scan(text, source.name, first_line)
+        return
+    name = source.name
+    for block in chain(opening, blocks):
+        # Unlike a split, this finds line ends with memchr and holds one line at a time.
+        for number, line in enumerate(BytesIO(block.data), block.first_line):
+            try:
+                record = parse(line)
+            except (ValueError, RecursionError):
+                yield from _odd_line(line, name, number)
+            else:
+                yield f"{name}:{number}", record
+
+
+def _parse_object(line: bytes) -> dict[str, Any]:
+    value = orjson.loads(line)
+    if not isinstance(value, dict):
+        raise ValueError("not an object")
+    return value
+
+
+def _odd_line(line: bytes, name: str, number: int) -> Iterable[JsonRecord]:
+    """The records in a line that is of another shape than expected, is damaged, or holds several."""
+    try:
+        return [(f"{name}:{number}", _parse_object(line))]
+    except ValueError:
+        return _scan(line.removesuffix(b"\n").decode(), name, number)
 
 
 def _without_preamble(blocks: Iterator[Block], source: Source, notes: Notes) -> Iterator[Block]:
@@ -91,20 +126,6 @@ def _is_one_record_a_line(lines: list[bytes]) -> bool:
     if whole[0] and not (len(lines) > 1 and lines[1].lstrip().startswith((b",", b"}", b"]"))):
         return True
     return any(one and following.startswith(b'{"') for one, following in zip(whole, lines[1:], strict=False))
-
-
-def line_records(blocks: Iterable[Block], name: str) -> Iterator[JsonRecord]:
-    for block in blocks:
-        # Unlike a split, this finds line ends with memchr and holds one line at a time.
-        for number, line in enumerate(BytesIO(block.data), block.first_line):
-            try:
-                value = orjson.loads(line)
-            except orjson.JSONDecodeError:
-                value = None
-            if type(value) is dict:
-                yield f"{name}:{number}", value
-            else:
-                yield from _scan(line.removesuffix(b"\n").decode(), name, number)
 
 
 def _documents(blocks: Iterable[Block], first_line: int) -> Iterator[tuple[int, str]]:
@@ -139,15 +160,22 @@ class _Unnumbered(str):
 
 
 def _scan(text: str, name: str, first_line: int) -> Iterable[JsonRecord]:
-    line, line_start, counted, in_array = first_line, 0, 0, False
-    position, decoded = _skip(text, 0), text
+    """The records in a text of any layout. After damage it goes on at the next record."""
+    line = first_line
+    line_start = 0
+    # The position up to which lines have been counted.
+    counted = 0
+    in_array = False
+    position = _skip(text, 0)
+    decoded = text
     while position < len(text):
         if text[position] == ("]" if in_array else "["):
             in_array = not in_array
             position = _skip(text, position + 1)
             continue
         if newlines := text.count("\n", counted, position):
-            line, line_start = line + newlines, text.rfind("\n", counted, position) + 1
+            line += newlines
+            line_start = text.rfind("\n", counted, position) + 1
         counted = position
         column = position - line_start
         ref = f"{name}:{line}:{column + 1}" if column else f"{name}:{line}"
@@ -156,7 +184,8 @@ def _scan(text: str, name: str, first_line: int) -> Iterable[JsonRecord]:
         except ValueError as error:
             decoded = _Unnumbered(text) if decoded is text else decoded
             cause = error.msg.removesuffix(" at") if isinstance(error, json.JSONDecodeError) else str(error)
-            value, end = Damage(f"not valid JSON, or cut short ({cause})"), _next_record(text, position, column)
+            value = Damage(f"not valid JSON, or cut short ({cause})")
+            end = _next_record(text, position, column)
             in_array = in_array and end < len(text)
         yield ref, value if isinstance(value, dict | Damage) else Damage("a JSON value that is not an object")
         position = _skip(text, end)

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from afteraction.collectors.batches import Loss, Record
 from afteraction.collectors.source import Gap, Notes, Numbering
-from afteraction.collectors.windows.sysmon.events import SYSMON_PROVIDERS, Event, record_of
+from afteraction.collectors.windows.sysmon.events import SYSMON_PROVIDERS, Event
+from afteraction.collectors.windows.sysmon.meanings import record_of
 from afteraction.schemas.times import SECOND_US
 
 Numbers = NDArray[np.int64]
@@ -100,9 +101,9 @@ class Ledger:
                     record = record_of(event)
                     self._add(event, record)
                 except ValueError as error:
-                    event = Loss(event[0], str(error))
+                    event = Loss(event.ref, str(error))
                 except (TypeError, AttributeError, OverflowError):
-                    event = Loss(event[0], "a field of the event has a value of the wrong type")
+                    event = Loss(event.ref, "a field of the event has a value of the wrong type")
                 else:
                     yield record
                     continue
@@ -110,22 +111,24 @@ class Ledger:
             self._losses.setdefault(self.count, event)
 
     def _add(self, event: Event, record: Record) -> None:
-        ref, provider, _, record_id, channel, computer, _, _ = event
-        stream = self._stream_of_origin.get((provider, channel, computer))
+        stream = self._stream_of_origin.get((event.provider, event.channel, event.computer))
         if stream is None:
-            stream = self._new_origin(provider, channel, computer)
-        time, kind = record.device_time, record.kind
+            stream = self._new_origin(event.provider, event.channel, event.computer)
+        time = record.device_time
+        kind = record.kind
         self._stream_numbers.append(stream)
-        self._ids.append(_UNKNOWN if record_id is None else record_id)
+        self._ids.append(_UNKNOWN if event.record_id is None else event.record_id)
         self._times.append(_UNKNOWN if time is None else time)
         if kind == "dns.query":
             self.has_dns = True
         elif kind in _AUDIT_KINDS:
             self._audits.append((stream, record))
         if time is None:
-            self._doubts.setdefault("this event, and perhaps later ones, has no usable time", ref)
+            self._doubts.setdefault("this event, and perhaps later ones, has no usable time", event.ref)
         elif record.attrs and "lag_s" in record.attrs:
-            self._doubts.setdefault("UtcTime is over a minute from when the event was written; see attrs.lag_s", ref)
+            self._doubts.setdefault(
+                "UtcTime is over a minute from when the event was written; see attrs.lag_s", event.ref
+            )
 
     def _new_origin(self, provider: str, channel: str | None, computer: str | None) -> int:
         stream = _Stream((computer or "").lower(), (channel or "").lower(), provider in SYSMON_PROVIDERS)
@@ -153,7 +156,9 @@ class Ledger:
             elif stream.channel == "system":
                 notes.gaps += timeline.holes(f"{self._name}: the System log", "system")
             notes.gaps += _reported_gaps(audits.get(number, []), timeline)
-        losses = self._losses | ({self.count: Loss(self._name, "the file is cut short")} if notes.cut else {})
+        losses = dict(self._losses)
+        if notes.cut:
+            losses[self.count] = Loss(self._name, "the file is cut short")
         if losses:
             order = self._order(ids, times)
             notes.gaps += [_loss_gap(loss, place, times, order) for place, loss in losses.items()]
@@ -170,12 +175,15 @@ class Ledger:
         if self.count == 1:
             return "oldest first" if self._oldest_first else "unknown"
         if (self._oldest_first or len(self._streams) == 1) and ids.min() != _UNKNOWN:
-            rising, falling = (np.diff(ids) >= 0).all(), (np.diff(ids) <= 0).all()
+            rising = (np.diff(ids) >= 0).all()
+            falling = (np.diff(ids) <= 0).all()
             if rising != falling:
                 return "oldest first" if rising else "newest first"
         rising = (np.maximum.accumulate(times) - times).max() <= _DISORDER_US
         falling = (times - np.minimum.accumulate(times)).max() <= _DISORDER_US
-        return "unknown" if rising == falling else "oldest first" if rising else "newest first"
+        if rising == falling:
+            return "unknown"
+        return "oldest first" if rising else "newest first"
 
 
 def _between(start: int, end: int, reason: str, aspect: str | None) -> Gap:
@@ -200,7 +208,9 @@ def _reported_gaps(audits: list[Record], timeline: _Timeline) -> list[Gap]:
     gaps: list[Gap] = []
     stop: Record | None = None
     for record in sorted(audits, key=lambda record: (_time(record), (record.attrs or {})["record_id"] or 0)):
-        attrs, time, reason = record.attrs or {}, _time(record), f"{record.ref}: {record.message}"
+        attrs = record.attrs or {}
+        time = _time(record)
+        reason = f"{record.ref}: {record.message}"
         if record.kind == "audit.stop":
             stop = stop or record
         elif record.kind == "audit.start" and stop:

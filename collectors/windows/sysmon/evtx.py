@@ -9,14 +9,22 @@ import struct
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import orjson
 
 from afteraction.collectors.batches import Loss
 from afteraction.collectors.source import Notes, Source
 from afteraction.collectors.streams import byte_chunks
-from afteraction.collectors.windows.sysmon.events import SYSMON_PROVIDERS, Event, is_clearing
-from afteraction.collectors.windows.sysmon.json import from_evtx_json
+from afteraction.collectors.windows.sysmon.events import (
+    MISSHAPEN,
+    SYSMON_PROVIDERS,
+    Event,
+    integer,
+    is_clearing,
+    payload_of,
+    required_id,
+)
 
 FILE_MAGIC = b"ElfFile\0"
 _CHUNK_MAGIC = b"ElfChnk\0"
@@ -38,6 +46,8 @@ _ONE_CHUNK_HEADER = struct.pack("<8sQQQIHHHH", FILE_MAGIC, 0, 0, 1, 128, 1, 3, _
 
 @dataclass(frozen=True)
 class _Chunk:
+    """64 KiB of the file, which holds whole records and the templates that they use."""
+
     # Its place in the file, from 1.
     number: int
     data: bytes
@@ -47,6 +57,7 @@ class _Chunk:
 
 
 def events(source: Source, notes: Notes) -> Iterator[Event | Loss]:
+    """The events of an .evtx file, oldest first."""
     for chunk in _chunks(source, notes):
         if isinstance(chunk, Loss):
             yield chunk
@@ -66,26 +77,61 @@ def events(source: Source, notes: Notes) -> Iterator[Event | Loss]:
 
 
 def raw_record(source: Source, number: int) -> str | None:
+    """The JSON of the record with that place in the file, from 1."""
     for chunk in _chunks(source, Notes()):
         if isinstance(chunk, _Chunk) and 0 < number - chunk.records_before <= len(chunk.spans):
             return _decoded(chunk)[number - chunk.records_before - 1]
     return None
 
 
+def event_of(ref: str, item: dict[str, Any]) -> Event:
+    """The event in the JSON that the evtx library writes. Raises one of `MISSHAPEN` if there is none."""
+    system = item["Event"]["System"]
+    provider = system["Provider"]["#attributes"]["Name"]
+    written_id = system["EventID"]
+    if isinstance(written_id, dict):
+        written_id = written_id["#text"]
+    event_id = required_id(written_id)
+    created = system.get("TimeCreated") or {}
+    return Event(
+        ref=ref,
+        provider=provider,
+        event_id=event_id,
+        record_id=integer(system.get("EventRecordID")),
+        channel=system.get("Channel"),
+        computer=system.get("Computer"),
+        system_time=created.get("#attributes", {}).get("SystemTime"),
+        payload=payload_of(provider, event_id, _fields(item["Event"])),
+    )
+
+
+def _fields(event: dict[str, Any]) -> dict[str, object]:
+    """The fields in EventData, or in the one element of UserData."""
+    candidates = [event.get("EventData")]
+    for name, element in (event.get("UserData") or {}).items():
+        if name != "#attributes":
+            candidates.append(element)
+    for fields in candidates:
+        if fields and isinstance(fields, dict):
+            return fields
+    return {}
+
+
 def _event(ref: str, text: str | None) -> Event | Loss:
     try:
-        return from_evtx_json(ref, orjson.loads(text or ""))
-    except (KeyError, TypeError, AttributeError, ValueError):
+        return event_of(ref, orjson.loads(text or ""))
+    except MISSHAPEN:
         return Loss(ref, "the record is damaged")
 
 
 def _salvaged(found: list[Event | Loss], name: str, notes: Notes) -> list[Event]:
     """What can decide a verdict in a cut chunk. No checksum vouches for the chunk, so the rest is left as lost."""
-    kept = [
-        event
-        for event in found
-        if not isinstance(event, Loss) and (str(event[1]) in SYSMON_PROVIDERS or is_clearing(str(event[1]), event[2]))
-    ]
+    kept = []
+    for event in found:
+        if isinstance(event, Loss):
+            continue
+        if event.provider in SYSMON_PROVIDERS or is_clearing(str(event.provider), event.event_id):
+            kept.append(event)
     lost = f"{len(found) - len(kept)} of the {len(found)} records that begin in it were not read"
     notes.cut_short(name, f"the file ends inside a chunk, and {lost}; copy it again")
     return kept

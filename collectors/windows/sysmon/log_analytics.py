@@ -13,7 +13,7 @@ from afteraction.collectors.batches import Loss
 from afteraction.collectors.json_records import decode_at
 from afteraction.collectors.source import Notes, Source
 from afteraction.collectors.streams import whole_text
-from afteraction.collectors.windows.sysmon.events import Data, Event, integer
+from afteraction.collectors.windows.sysmon.events import MISSHAPEN, Event, integer, payload_of
 from afteraction.collectors.windows.sysmon.xml import parse_event, parse_payload
 from afteraction.schemas import limits
 
@@ -72,7 +72,7 @@ def _row_events(ref: str, row: Any) -> Iterator[Event | Loss]:
             yield from _syslog_events(ref, row)
         else:
             yield _windows_event(ref, row)
-    except (TypeError, AttributeError, ValueError):
+    except MISSHAPEN:
         yield Loss(ref, "the row is not a Windows event with a provider, an EventID and readable EventData")
 
 
@@ -93,13 +93,19 @@ def _windows_event(ref: str, row: dict[str, Any]) -> Event:
     event_id = integer(row.get("EventID"))
     if not provider or event_id is None:
         raise ValueError("no provider or no EventID")
-    record_id = integer(row.get("EventRecordId"))
-    channel = row.get("Channel") or row.get("EventLog") or None
-    data = _event_data(row.get("EventData"))
-    return ref, provider, event_id, record_id, channel, row.get("Computer") or None, row.get("TimeGenerated"), data
+    return Event(
+        ref=ref,
+        provider=provider,
+        event_id=event_id,
+        record_id=integer(row.get("EventRecordId")),
+        channel=row.get("Channel") or row.get("EventLog") or None,
+        computer=row.get("Computer") or None,
+        system_time=row.get("TimeGenerated"),
+        payload=payload_of(provider, event_id, _event_data(row.get("EventData"))),
+    )
 
 
-def _event_data(written: Any) -> Data:
+def _event_data(written: Any) -> dict[str, object]:
     """The event's fields. WindowsEvent has them as an object or its JSON text, and the other tables as XML."""
     # The Azure CLI prints a null as `None`.
     if written in (None, "", "None"):

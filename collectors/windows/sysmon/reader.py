@@ -41,6 +41,7 @@ _CONTAINERS = {
 
 
 def looks_like(source: Source) -> bool:
+    """Whether the file begins as one of the containers of Windows events does."""
     if not source.path.is_file():
         return False
     container = _container(source)
@@ -48,6 +49,7 @@ def looks_like(source: Source) -> bool:
 
 
 def read(source: Source, notes: Notes) -> Iterator[pa.RecordBatch]:
+    """Gives one event for each record, in the order of the file."""
     if source.path.is_dir():
         raise Unreadable(f"{source.name} is a folder; list each event log in it as a source of its own")
     container = _container(source)

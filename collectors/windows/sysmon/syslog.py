@@ -17,6 +17,7 @@ _PREFIX = re.compile(PREFIX)
 
 
 def events(source: Source, notes: Notes) -> Iterator[Event | Loss]:
+    """The events of a syslog file. The lines of other programs are no events."""
     found = False
     for ref, program, text in _messages(source, notes):
         if program in ("sysmon", None) and text.startswith("<"):
@@ -33,7 +34,9 @@ def events(source: Source, notes: Notes) -> Iterator[Event | Loss]:
 def _messages(source: Source, notes: Notes) -> Iterator[tuple[str, str | None, str]]:
     """Each message with its ref and program. An event goes on over further lines if a value holds line ends."""
     longest = limits.LINE_BYTES.value
-    ref, program, length = "", None, 0
+    ref = ""
+    program: str | None = None
+    length = 0
     unfinished: list[str] = []
     for number, line in numbered_lines(source, notes):
         prefix = _PREFIX.match(line)
@@ -41,8 +44,13 @@ def _messages(source: Source, notes: Notes) -> Iterator[tuple[str, str | None, s
             yield ref, program, "\n".join(unfinished)
             unfinished = []
         if not unfinished:
-            ref, program, length = f"{source.name}:{number}", (prefix[1] or prefix[2]).lower() if prefix else None, 0
-            line = line[prefix.end() if prefix else 0 :].lstrip()
+            ref = f"{source.name}:{number}"
+            program = None
+            length = 0
+            if prefix:
+                program = (prefix[1] or prefix[2]).lower()
+                line = line[prefix.end() :]
+            line = line.lstrip()
         unfinished.append(line)
         length += len(line) + 1
         if not unfinished[0].startswith("<") or line.rstrip().endswith("</Event>"):

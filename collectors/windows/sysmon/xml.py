@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from afteraction.collectors.batches import Loss
 from afteraction.collectors.source import Notes, Source
 from afteraction.collectors.streams import byte_chunks, narrow_chunks
-from afteraction.collectors.windows.sysmon.events import Data, Event, integer
+from afteraction.collectors.windows.sysmon.events import Event, integer, payload_of
 from afteraction.schemas import limits
 from afteraction.schemas.text import to_text
 
@@ -37,6 +37,7 @@ _FILLER = " \t\r\n-+\ufeff\x1a"
 
 
 def events(source: Source, notes: Notes) -> Iterator[Event | Loss]:
+    """The events of an XML export, with or without a root element."""
     seen_event = seen_root = False
     open_roots = 0
     for ref, piece in _pieces(source, notes):
@@ -74,15 +75,23 @@ def parse_event(ref: str, text: str) -> Event | Loss:
         return Loss(ref, "the event is cut short")
     system, _, rest = text.replace("\r\n", "\n").partition("</System>")
     leaves = dict(_SYSTEM_LEAF.findall(system))
-    provider, event_id = _attribute(_PROVIDER, system), integer(leaves.get("EventID", "").strip())
+    provider = _attribute(_PROVIDER, system)
+    event_id = integer(leaves.get("EventID", "").strip())
     if not provider or event_id is None or not rest:
         return Loss(ref, "the event names no provider or no EventID")
-    data = parse_payload(rest)
-    if data is None:
+    fields = parse_payload(rest)
+    if fields is None:
         return Loss(ref, "the event's data is damaged")
-    record_id = integer(leaves.get("EventRecordID", "").strip())
-    channel, computer = (_unescaped(leaves.get(name, "")).strip() or None for name in ("Channel", "Computer"))
-    return ref, provider, event_id, record_id, channel, computer, _attribute(_SYSTEM_TIME, system), data
+    return Event(
+        ref=ref,
+        provider=provider,
+        event_id=event_id,
+        record_id=integer(leaves.get("EventRecordID", "").strip()),
+        channel=_unescaped(leaves.get("Channel", "")).strip() or None,
+        computer=_unescaped(leaves.get("Computer", "")).strip() or None,
+        system_time=_attribute(_SYSTEM_TIME, system),
+        payload=payload_of(provider, event_id, fields),
+    )
 
 
 def _attribute(pattern: re.Pattern[str], text: str) -> str | None:
@@ -90,7 +99,7 @@ def _attribute(pattern: re.Pattern[str], text: str) -> str | None:
     return _unescaped(found[1] or found[2] or "") if found else None
 
 
-def parse_payload(text: str) -> Data | None:
+def parse_payload(text: str) -> dict[str, str] | None:
     """The fields of an EventData or UserData element, or None if it is damaged."""
     if _USER_DATA.match(text.lstrip(_FILLER)):
         fields = _LEAF.findall(text.partition("</UserData>")[0])
@@ -118,7 +127,9 @@ def _character(reference: re.Match[str]) -> str:
 def _pieces(source: Source, notes: Notes) -> Iterator[tuple[str, str | None]]:
     """Each event, and each stretch between two, with its ref. One that is past the limit comes as None."""
     longest = limits.LINE_BYTES.value
-    line, column, length = 1, 0, 0
+    line = 1
+    column = 0
+    length = 0
     ref = f"{source.name}:1"
     parts: list[str] = []
     for text, ends_piece in _fragments(_decoded(source, notes)):
@@ -126,7 +137,11 @@ def _pieces(source: Source, notes: Notes) -> Iterator[tuple[str, str | None]]:
         if length <= longest:
             parts.append(text)
         newlines = text.count("\n")
-        line, column = line + newlines, len(text) - text.rfind("\n") - 1 if newlines else column + len(text)
+        line += newlines
+        if newlines:
+            column = len(text) - text.rfind("\n") - 1
+        else:
+            column += len(text)
         if ends_piece and length:
             yield ref, _as_text("".join(parts)) if length <= longest else None
             ref = f"{source.name}:{line}:{column + 1}" if column else f"{source.name}:{line}"

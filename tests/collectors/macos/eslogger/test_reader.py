@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from afteraction.collectors import batches, json_records
 from afteraction.collectors.macos import eslogger
 from afteraction.collectors.source import Notes, Numbering
 from afteraction.schemas.errors import Unreadable
@@ -50,6 +51,7 @@ def event(name="exit", body=None, *, second=0, numbers=(0, 0), actor=None):
 
 def exec_event(as_array=False, **facts):
     target = process("/opt/tool", 40, 401, as_array, signing_id="org.tool", team_id="T1", is_platform_binary=False)
+    target["cdhash"] = "AB12"
     body = {"target": target, "args": ["tool", "a\nb"], "env": ["KEY=hunter2"], "cwd": file("/w"), "script": file("/s")}
     return event("exec", body, actor=process(as_array=as_array), **facts)
 
@@ -93,6 +95,8 @@ def test_exec_describes_the_program_that_started(tmp_path, as_array):
             "replaces_executable": "/bin/zsh",
             "responsible_id": "20:200",
             "platform_binary": False,
+            "parent_pid": 30,
+            "cdhash": "ab12",
         },
     }
     assert notes == Notes(aspects={"": None, "exec": None}, numbering=Numbering(0, 0, START_US, START_US))
@@ -101,7 +105,7 @@ def test_exec_describes_the_program_that_started(tmp_path, as_array):
 def test_fork_describes_the_child(tmp_path):
     (row,), _ = read(tmp_path, event("fork", {"child": process(pid=41, version=410)}))
     assert (row["kind"], row["process_id"], row["parent_id"]) == ("process.fork", "41:410", "40:400")
-    assert row["attrs"] == {"grandparent_id": "30:300", "platform_binary": True}
+    assert row["attrs"] == {"grandparent_id": "30:300", "platform_binary": True, "parent_pid": 40}
 
 
 ON_A = {"target": file("/a")}
@@ -145,7 +149,11 @@ SIGNALLED = {"signal": 9, "target_pid": 5, "target_executable": "/bin/x", "targe
 )
 def test_each_event_type(tmp_path, name, body, kind, path, attrs):
     (row,), notes = read(tmp_path, event(name, body))
-    assert (row["kind"], row["file_path"], row["attrs"]) == (kind, path, attrs | {"platform_binary": True})
+    assert (row["kind"], row["file_path"], row["attrs"]) == (
+        kind,
+        path,
+        attrs | {"platform_binary": True, "parent_pid": 30},
+    )
     assert (row["process_id"], row["parent_id"], row["app"]) == ("40:400", "30:300", "com.apple.zsh")
     assert not notes.problems
 
@@ -179,7 +187,7 @@ def test_an_exec_without_its_arguments_is_lost_without_quoting_the_environment(t
     del damaged["event"]["exec"]["args"]
     rows, notes = read(tmp_path, opened(), damaged)
     assert (len(rows), gap_seconds(notes)) == (1, [(0, None)])
-    assert notes.problems[0].reason == "not an eslogger event: it has no 'args'"
+    assert notes.problems[0].reason == "not an eslogger event (Object missing required field `args`)"
 
 
 @pytest.mark.parametrize(
@@ -202,10 +210,17 @@ def test_a_pretty_printed_capture_below_a_prompt_reads_like_the_plain_one(tmp_pa
     assert not notes.gaps
 
 
+def test_an_unknown_code_is_null_with_a_remark(tmp_path):
+    (row,), notes = read(tmp_path, event("tcc_modify", {"service": "s", "right": 77}))
+    assert "right" not in row["attrs"]
+    assert [(problem.lost, "77" in problem.reason) for problem in notes.problems] == [(False, True)]
+
+
 def test_batches_end_early_when_their_text_is_long(tmp_path, monkeypatch):
     events = [opened(numbers=(n, n), actor=process(pid=n % 3)) for n in range(9)]
     whole = read(tmp_path, *events)
-    monkeypatch.setattr(eslogger.reader, "_BATCH_CHARACTERS", 60)
+    monkeypatch.setattr(batches, "_LOT_ROWS", 2)
+    monkeypatch.setattr(batches, "_BATCH_BYTES", 60)
     assert read(tmp_path, *events) == whole
     assert len(list(eslogger.read(source_of(tmp_path / "es"), Notes()))) == 5
 
@@ -233,7 +248,9 @@ def test_any_field_of_any_type_gives_an_event_or_a_problem(tmp_path):
 
 def read_both_ways(folder, lines):
     quickly = read(folder, opened(), opened(numbers=(1, 1)), *lines)
-    with patch.object(eslogger.reader, "_has_one_record_a_line", return_value=False):
+    with patch.object(
+        eslogger.reader, "typed_records", lambda source, notes, _: json_records.json_records(source, notes)
+    ):
         return quickly, read(folder, opened(), opened(numbers=(1, 1)), *lines)
 
 
@@ -256,7 +273,7 @@ ODD_VALUES = [
 
 
 def test_well_formed_lines_are_never_parsed_whole(tmp_path):
-    with patch.object(eslogger.reader, "_read_whole", side_effect=AssertionError):
+    with patch.object(eslogger.reader, "_message_of", side_effect=AssertionError):
         rows, _ = read(tmp_path, *common_events(as_array=False), *common_events(as_array=True))
     assert len(rows) == 8
 
