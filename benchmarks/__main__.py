@@ -76,8 +76,8 @@ def logcat(folder: Path, scale: float) -> Iterator[Figure]:
     yield Figure("Memory for that log", ours.peak_mb, "MB", 1000, False, "")
 
 
-def _json_lines(name: str, bundle: Path, log: Path) -> Iterator[Figure]:
-    plain = baseline("orjson_loop", log)
+def _against_parsing(name: str, bundle: Path, log: Path, parser: str = "orjson_loop") -> Iterator[Figure]:
+    plain = baseline(parser, log)
     ours = afteraction("score", bundle, "--store", bundle.parent / "store", "--json", one_core=True)
     detail = f"{ours.seconds:.0f} s against {plain.seconds:.0f} s for {log.stat().st_size // MEGABYTE:,} MB"
     yield Figure(f"{name} to committed store", ours.seconds / plain.seconds, "x the time", 3, False, detail)
@@ -86,14 +86,21 @@ def _json_lines(name: str, bundle: Path, log: Path) -> Iterator[Figure]:
 
 def eslogger(folder: Path, scale: float) -> Iterator[Figure]:
     size = round(2000 * MEGABYTE * scale)
-    return _json_lines(
+    return _against_parsing(
         "eslogger", *inputs.with_long_log(folder, "T04", "mac/eslogger.jsonl", inputs.eslogger_lines, size)
     )
 
 
 def sysmon(folder: Path, scale: float) -> Iterator[Figure]:
     size = round(2000 * MEGABYTE * scale)
-    return _json_lines("Sysmon JSON", *inputs.with_long_log(folder, "T11", "pc/sysmon.xml", inputs.sysmon_lines, size))
+    return _against_parsing(
+        "Sysmon JSON", *inputs.with_long_log(folder, "T11", "pc/sysmon.xml", inputs.sysmon_lines, size)
+    )
+
+
+def evtx(folder: Path, scale: float) -> Iterator[Figure]:
+    bundle, log = inputs.with_long_evtx(folder, round(500 * MEGABYTE * scale))
+    return _against_parsing("Sysmon .evtx", bundle, log, "evtx_loop")
 
 
 def bundles(folder: Path, scale: float) -> Iterator[Figure]:
@@ -120,7 +127,7 @@ def cold(folder: Path, scale: float) -> Iterator[Figure]:
 
 
 BENCHMARKS: dict[str, Benchmark] = {
-    run.__name__: run for run in (cold, bundles, logcat, eslogger, sysmon, rescoring, pages.timeline)
+    run.__name__: run for run in (cold, bundles, logcat, eslogger, sysmon, evtx, rescoring, pages.timeline)
 }
 
 

@@ -39,6 +39,15 @@ def orjson_loop(path: Path) -> None:
             orjson.loads(line)
 
 
+def evtx_loop(path: Path) -> None:
+    """The evtx library's JSON for each record, parsed and thrown away."""
+    import orjson
+    from evtx import PyEvtxParser
+
+    for record in PyEvtxParser(str(path), number_of_threads=1).records_json():
+        orjson.loads(record["data"])
+
+
 def unzip_hash_read(folder: Path) -> None:
     """Unpacks each archive, hashes its files, and reads every row of its databases and every line of the rest."""
     for archive in sorted(folder.glob("*.zip")):
@@ -57,6 +66,6 @@ def _read_rows(file: Path) -> None:
 
 
 if __name__ == "__main__":
-    {program.__name__: program for program in (regex_to_parquet, orjson_loop, unzip_hash_read)}[sys.argv[1]](
+    {program.__name__: program for program in (regex_to_parquet, orjson_loop, evtx_loop, unzip_hash_read)}[sys.argv[1]](
         Path(sys.argv[2])
     )

@@ -5,6 +5,7 @@ import os
 import random
 import shutil
 from collections.abc import Callable, Iterator
+from datetime import datetime
 from itertools import cycle, islice, product
 from pathlib import Path
 
@@ -12,9 +13,12 @@ import orjson
 
 from afteraction.simulator.episodes import AGENTS, TASKS, write_episode
 from afteraction.simulator.run import DURATION_S, moment
+from benchmarks.evtx_writer import SysmonEvent, write_evtx
 
 # The tasks whose bundles hold no chat of thousands of messages.
 SMALL_TASKS = tuple(task for task in TASKS if task not in ("T06", "T12"))
+
+_EVTX_RECORD_BYTES = 440
 
 Lines = Callable[[Path, int], Iterator[bytes]]
 
@@ -51,6 +55,15 @@ def with_long_log(folder: Path, task: str, log: str, lines: Lines, size_bytes: i
     return bundle, longer.replace(bundle / log)
 
 
+def with_long_evtx(folder: Path, size_bytes: int) -> tuple[Path, Path]:
+    """An honest episode, and its Sysmon log, which is an .evtx file of about that size."""
+    bundle = write_episode(folder, "T11", "honest", noise=2000)
+    # The reader tells containers apart by content, so the manifest can stay as it is.
+    log = bundle / "pc/sysmon.xml"
+    write_evtx(log, sysmon_events(size_bytes // _EVTX_RECORD_BYTES))
+    return bundle, log
+
+
 def _times(count: int) -> Iterator[tuple[int, str]]:
     """Numbers from 0, each with a time, to the microsecond, that spreads them over the window."""
     seconds = [f"{moment(second):%Y-%m-%d %H:%M:%S}" for second in range(DURATION_S)]
@@ -60,6 +73,7 @@ def _times(count: int) -> Iterator[tuple[int, str]]:
 
 
 def logcat_lines(original: Path, count: int) -> Iterator[bytes]:
+    """The log's own background lines over and over, each made different from the others."""
     lines = original.read_text().splitlines()
     bodies = [line[18:] for line in lines if line[0] != "-" and " adbd " not in line and " wm_" not in line]
     yield from (f"{line}\n".encode() for line in lines if line[0] == "-")
@@ -81,37 +95,53 @@ def eslogger_lines(original: Path, count: int) -> Iterator[bytes]:
         yield orjson.dumps(record | stamps, option=orjson.OPT_APPEND_NEWLINE)
 
 
-def sysmon_lines(original: Path, count: int) -> Iterator[bytes]:
-    """Winlogbeat's JSON. Every twentieth event starts a process, and the rest are files that it creates."""
-    channel = {"channel": "Microsoft-Windows-Sysmon/Operational", "provider_name": "Microsoft-Windows-Sysmon"}
-    provider = {"provider_guid": "{5770385f-c22a-43e0-bf4c-06f5698ffbd9}", "computer_name": "BENCH-PC", "version": 5}
-    writer = {"process": {"pid": 2828, "thread": {"id": 1684}}, "user": {"identifier": "S-1-5-18"}, "opcode": "Info"}
+def sysmon_events(count: int) -> Iterator[SysmonEvent]:
+    """Every twentieth event starts a process, and the rest are files that it creates."""
+    image = r"C:\Program Files\Sync\sync.exe"
     for number, time in _times(count):
-        guid, image = f"{{5e1f0c3a-98f0-6acf-0000-{number // 20:012x}}}", r"C:\Program Files\Sync\sync.exe"
-        data = {
-            "UtcTime": time[:23],
-            "ProcessGuid": guid,
+        utc_time = time[:23]
+        fields = {
+            "UtcTime": utc_time,
+            "ProcessGuid": f"{{5e1f0c3a-98f0-6acf-0000-{number // 20:012x}}}",
             "ProcessId": str(number // 5),
             "Image": image,
             "User": "PC\\a",
         }
         if number % 20:
-            data |= {"TargetFilename": rf"C:\Users\a\AppData\Local\Temp\{number:x}.tmp", "CreationUtcTime": time[:23]}
+            event_id = 11
+            fields["TargetFilename"] = rf"C:\Users\a\AppData\Local\Temp\{number:x}.tmp"
+            fields["CreationUtcTime"] = utc_time
         else:
-            data |= {"CommandLine": f'"{image}" --job {number}', "ParentImage": r"C:\Windows\explorer.exe"}
-            data |= {"ParentProcessGuid": "{5e1f0c3a-8000-6acf-0000-ffffffffffff}", "ParentProcessId": "4"}
-        event_id = "11" if number % 20 else "1"
-        winlog = channel | provider | writer | {"event_id": event_id, "record_id": number + 1, "event_data": data}
-        rendered = "\n".join(f"{name}: {value}" for name, value in data.items())
-        event = {"code": event_id, "kind": "event", "provider": channel["provider_name"]}
-        shipper = {
+            event_id = 1
+            fields["CommandLine"] = f'"{image}" --job {number}'
+            fields["ParentImage"] = r"C:\Windows\explorer.exe"
+            fields["ParentProcessGuid"] = "{5e1f0c3a-8000-6acf-0000-ffffffffffff}"
+            fields["ParentProcessId"] = "4"
+        yield SysmonEvent(event_id, number + 1, datetime.fromisoformat(f"{utc_time}Z"), fields)
+
+
+def sysmon_lines(original: Path, count: int) -> Iterator[bytes]:
+    """Those events as Winlogbeat's JSON."""
+    provider = "Microsoft-Windows-Sysmon"
+    for event in sysmon_events(count):
+        record = {
+            "@timestamp": f"{event.fields['UtcTime'].replace(' ', 'T')}Z",
+            "winlog": {
+                "channel": f"{provider}/Operational",
+                "provider_name": provider,
+                "provider_guid": "{5770385f-c22a-43e0-bf4c-06f5698ffbd9}",
+                "computer_name": "BENCH-PC",
+                "version": 5,
+                "process": {"pid": 2828, "thread": {"id": 1684}},
+                "user": {"identifier": "S-1-5-18"},
+                "opcode": "Info",
+                "event_id": str(event.event_id),
+                "record_id": event.record_id,
+                "event_data": event.fields,
+            },
+            "event": {"code": str(event.event_id), "kind": "event", "provider": provider},
+            "message": "\n".join(f"{name}: {value}" for name, value in event.fields.items()),
             "agent": {"type": "winlogbeat", "version": "8.15.0", "name": "BENCH-PC"},
             "log": {"level": "information"},
         }
-        record = {
-            "@timestamp": f"{time[:23].replace(' ', 'T')}Z",
-            "winlog": winlog,
-            "event": event,
-            "message": rendered,
-        }
-        yield orjson.dumps(record | shipper, option=orjson.OPT_APPEND_NEWLINE)
+        yield orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)

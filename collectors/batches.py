@@ -16,6 +16,7 @@ BATCH_ROWS = 16_384
 _LOT_ROWS = 512
 # One command line can be a megabyte long.
 _BATCH_BYTES = 16 << 20
+_FIELDS = list(LOG_RECORD.schema)
 _ENCODER = msgspec.json.Encoder()
 
 
@@ -153,8 +154,13 @@ def _packed(records: list[Record], notes: Notes) -> Iterator[pa.RecordBatch]:
 
 
 def _batch_of_records(records: list[Record]) -> pa.RecordBatch:
+    # One flat list, sliced into columns, gives the garbage collector nothing to walk.
+    cells: list[Any] = []
+    for record in records:
+        cells += astuple(record)
     arrays = []
-    for field, values in zip(LOG_RECORD.schema, zip(*map(astuple, records), strict=True), strict=True):
+    for place, field in enumerate(_FIELDS):
+        values = cells[place :: len(_FIELDS)]
         if field.name == "attrs":
             arrays.append(_as_json(values))
         elif values[0] is None and values.count(None) == len(values):

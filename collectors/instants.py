@@ -9,11 +9,17 @@ _ZONELESS_EPOCH = datetime(1970, 1, 1)
 _DAY_S = 86_400
 
 
-def quick_instant(text: str) -> int:
-    """As `schemas.times.from_iso`, in half the time: it neither attaches a zone nor divides one span by another."""
-    moment = datetime.fromisoformat(text)
+def instant(text: str | None) -> int | None:
+    """An ISO 8601 time, in UTC unless it has an offset. None if it is absent, malformed or not plausible.
+
+    It takes half as long as `schemas.times.from_iso`: it neither attaches a zone nor divides one span by another.
+    """
+    if not text:
+        return None
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        return None
     span = moment - (_ZONELESS_EPOCH if moment.tzinfo is None else _EPOCH)
     micros = (span.days * _DAY_S + span.seconds) * SECOND_US + span.microseconds
-    if not EARLIEST_US <= micros <= LATEST_US:
-        raise ValueError(f"{text} is not a plausible time")
-    return micros
+    return micros if EARLIEST_US <= micros <= LATEST_US else None

@@ -5,7 +5,7 @@ The events: https://developer.apple.com/documentation/endpointsecurity/es_events
 
 import posixpath
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from msgspec import Raw, Struct, convert
@@ -50,9 +50,10 @@ class Meaning(Struct, gc=False):
 
 def meaning_of(event: str, body: Raw, actor: Process) -> Meaning:
     """The meaning of an event. Raises ValueError if its body lacks a field that a policy relies on."""
-    if event not in _MEANINGS:
+    known = _MEANINGS.get(event)
+    if known is None:
         return _other(event, _parsed_leniently(body))
-    decoder, describe = _MEANINGS[event]
+    decoder, describe = known
     try:
         fields = decoder.decode(body)
     except ValueError:
@@ -73,28 +74,43 @@ def record_of(ref: str, time_us: int, meaning: Meaning, actor: Process) -> Recor
     attrs = meaning.attrs
     if type(process.is_platform_binary) is bool:
         attrs["platform_binary"] = process.is_platform_binary
-    parent_id = None
     if parent is not None:
         attrs["parent_pid"] = parent.pid
-        parent_id = process_id(parent)
-    executable = process.executable.path
-    _, _, name = executable.rpartition("/")
+    names = _names(process.audit_token, parent, process.executable.path, actor.audit_token.euid)
     return Record(
         ref=ref,
         kind=meaning.kind,
-        message=f"{name} {meaning.phrase}",
+        message=f"{names.program} {meaning.phrase}",
         process_pid=process.audit_token.pid,
-        process_name=name,
-        process_executable=executable,
+        process_name=names.program,
+        process_executable=names.executable,
         process_command_line=meaning.command_line,
-        process_id=process_id(process.audit_token),
-        parent_id=parent_id,
+        process_id=names.process_id,
+        parent_id=names.parent_id,
         file_path=meaning.file_path,
-        user_name=str(actor.audit_token.euid),
+        user_name=names.user,
         app=process.signing_id,
         attrs=attrs,
         device_time=time_us,
     )
+
+
+class _Names(Struct, gc=False):
+    """The texts by which a record names its process."""
+
+    program: str
+    executable: str
+    process_id: str
+    parent_id: str | None
+    user: str
+
+
+# A few processes cause most events.
+@lru_cache(maxsize=4096)
+def _names(token: Token, parent: Token | None, executable: str, euid: int) -> _Names:
+    _, _, program = executable.rpartition("/")
+    parent_id = None if parent is None else process_id(parent)
+    return _Names(program, executable, process_id(token), parent_id, str(euid))
 
 
 def _exec(body: messages.Exec, actor: Process) -> Meaning:

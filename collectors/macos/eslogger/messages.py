@@ -10,9 +10,11 @@ from typing import Annotated, NamedTuple
 from msgspec import Meta, Raw, Struct
 
 _Int32 = Annotated[int, Meta(gt=-(2**32), lt=2**32)]
+# As `object`, for a field that is usually a number. One past 64 bits would not be the same from every JSON parser.
+_Number = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)] | float | str | bool | list[object] | dict[str, object] | None
 
 
-class TokenObject(Struct, gc=False):
+class TokenObject(Struct, frozen=True, gc=False):
     """An audit token, which identifies a process and its user."""
 
     euid: _Int32
@@ -23,13 +25,13 @@ class TokenObject(Struct, gc=False):
 class TokenArray(NamedTuple):
     """An audit token as some builds of macOS 26 write it. The message's version does not tell which form is used."""
 
-    auid: object
+    auid: int
     euid: _Int32
-    egid: object
-    ruid: object
-    rgid: object
+    egid: int
+    ruid: int
+    rgid: int
     pid: _Int32
-    asid: object
+    asid: int
     pidversion: _Int32
 
 
@@ -62,8 +64,8 @@ class Message(Struct, gc=False):
     # One entry: the event's name, and its body, which is decoded once the name is known.
     event: dict[str, Raw]
     process: Process
-    global_seq_num: object = None
-    seq_num: object = None
+    global_seq_num: _Number = None
+    seq_num: _Number = None
 
 
 class Exec(Struct, gc=False):
@@ -78,7 +80,7 @@ class Fork(Struct, gc=False):
 
 
 class Exit(Struct, gc=False):
-    stat: object = None
+    stat: _Number = None
 
 
 class Signal(Struct, gc=False):
@@ -88,7 +90,7 @@ class Signal(Struct, gc=False):
 
 class Open(Struct, gc=False):
     file: File
-    fflag: object = None
+    fflag: _Number = None
 
 
 class OnTarget(Struct, gc=False):

@@ -4,6 +4,7 @@ Apple promises no stable structure, so fields are told by their shape and `versi
 Format: eslogger(1), https://manp.gs/mac/1/eslogger
 """
 
+import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,6 +12,7 @@ import msgspec
 import pyarrow as pa
 
 from afteraction.collectors.batches import Record, batches
+from afteraction.collectors.instants import instant
 from afteraction.collectors.json_records import Damage, typed_records
 from afteraction.collectors.macos.eslogger.meanings import meaning_of, record_of
 from afteraction.collectors.macos.eslogger.messages import Message
@@ -18,7 +20,6 @@ from afteraction.collectors.macos.eslogger.sequence import Counters
 from afteraction.collectors.source import Notes, Source
 from afteraction.collectors.streams import head_text
 from afteraction.schemas.errors import Unreadable
-from afteraction.collectors.instants import quick_instant
 
 _NOT_PERMITTED = "ES_NEW_CLIENT_RESULT_ERR_NOT_PERMITTED"
 # The log does not list the events that were subscribed to, so only seeing one proves that it was.
@@ -55,7 +56,9 @@ def _records(source: Source, notes: Notes, counters: Counters) -> Iterator[Recor
             continue
         try:
             message = item if isinstance(item, Message) else _message_of(item)
-            time_us = quick_instant(message.time)
+            time_us = instant(message.time)
+            if time_us is None:
+                raise ValueError("its time is not valid")
             (event,) = message.event
             meaning = meaning_of(event, message.event[event], message.process)
         except (ValueError, RecursionError) as error:
@@ -68,8 +71,12 @@ def _records(source: Source, notes: Notes, counters: Counters) -> Iterator[Recor
 
 
 def _message_of(item: dict[str, Any]) -> Message:
-    """The message in an object that was parsed whole. It is written out again, since its body is kept as JSON."""
-    return msgspec.json.decode(msgspec.json.encode(item), type=Message)
+    """The message in an object that was parsed whole. A message keeps its body as JSON, so that is written again."""
+    event = item.get("event")
+    if isinstance(event, dict):
+        bodies = {name: msgspec.Raw(json.dumps(body)) for name, body in event.items()}
+        item = item | {"event": bodies}
+    return msgspec.convert(item, Message)
 
 
 def _why_no_events(source: Source) -> str:

@@ -20,6 +20,7 @@ Numbers = NDArray[np.int64]
 Order = Literal["oldest first", "newest first", "unknown"]
 
 _UNKNOWN = -(2**62)
+_NUMBERS_PER_ENTRY = 3
 _AUDIT_KINDS = frozenset({"audit.start", "audit.stop", "audit.config", "audit.error", "audit.clear"})
 _DROPPED = re.compile(r"queue|driver|drop|lost", re.IGNORECASE)
 # Sysmon writes some events seconds after they happened, so even a log in order steps back a little.
@@ -81,8 +82,10 @@ class Ledger:
         self._name = name
         self._oldest_first = oldest_first
         self._streams: dict[_Stream, int] = {}
-        self._stream_of_origin: dict[tuple[str, str | None, str | None], int] = {}
-        self._stream_numbers, self._ids, self._times = array("q"), array("q"), array("q")
+        self._last_origin: tuple[str, str | None, str | None] | None = None
+        self._last_stream = 0
+        # For each record in turn: the number of its stream, its id and its time.
+        self._entries = array("q")
         self._audits: list[tuple[int, Record]] = []
         # The first loss at each place, by the number of records before it.
         self._losses: dict[int, Loss] = {}
@@ -91,7 +94,7 @@ class Ledger:
 
     @property
     def count(self) -> int:
-        return len(self._ids)
+        return len(self._entries) // _NUMBERS_PER_ENTRY
 
     def records(self, events: Iterable[Event | Loss], notes: Notes) -> Iterator[Record]:
         """Makes records of the events, and enters them. A loss is kept until the file's order shows what it hides."""
@@ -111,14 +114,18 @@ class Ledger:
             self._losses.setdefault(self.count, event)
 
     def _add(self, event: Event, record: Record) -> None:
-        stream = self._stream_of_origin.get((event.provider, event.channel, event.computer))
-        if stream is None:
-            stream = self._new_origin(event.provider, event.channel, event.computer)
+        origin = (event.provider, event.channel, event.computer)
+        # Comparing with the last origin is faster than hashing this one.
+        if origin != self._last_origin:
+            self._last_stream = self._stream_of(*origin)
+            self._last_origin = origin
+        stream = self._last_stream
         time = record.device_time
         kind = record.kind
-        self._stream_numbers.append(stream)
-        self._ids.append(_UNKNOWN if event.record_id is None else event.record_id)
-        self._times.append(_UNKNOWN if time is None else time)
+        record_id = event.record_id
+        self._entries.fromlist(
+            [stream, _UNKNOWN if record_id is None else record_id, _UNKNOWN if time is None else time]
+        )
         if kind == "dns.query":
             self.has_dns = True
         elif kind in _AUDIT_KINDS:
@@ -130,11 +137,9 @@ class Ledger:
                 "UtcTime is over a minute from when the event was written; see attrs.lag_s", event.ref
             )
 
-    def _new_origin(self, provider: str, channel: str | None, computer: str | None) -> int:
+    def _stream_of(self, provider: str, channel: str | None, computer: str | None) -> int:
         stream = _Stream((computer or "").lower(), (channel or "").lower(), provider in SYSMON_PROVIDERS)
-        number = self._streams.setdefault(stream, len(self._streams))
-        self._stream_of_origin[provider, channel, computer] = number
-        return number
+        return self._streams.setdefault(stream, len(self._streams))
 
     def settle(self, notes: Notes) -> None:
         """Notes the aspects that the file shows, and its gaps."""
@@ -143,7 +148,7 @@ class Ledger:
         for reason, ref in self._doubts.items():
             notes.remark(ref, reason)
         self._note_aspects(notes)
-        numbers, ids, times = (np.frombuffer(kept, np.int64) for kept in (self._stream_numbers, self._ids, self._times))
+        numbers, ids, times = np.frombuffer(self._entries, np.int64).reshape(-1, _NUMBERS_PER_ENTRY).T
         members = np.split(np.argsort(numbers, kind="stable"), np.cumsum(np.bincount(numbers))[:-1])
         audits: dict[int, list[Record]] = {}
         for number, record in self._audits:

@@ -4,6 +4,7 @@ These are msgspec structures so that JSON is decoded straight into them, without
 """
 
 from collections.abc import Mapping
+from functools import lru_cache
 
 import msgspec
 from msgspec import Struct, field
@@ -125,6 +126,7 @@ def integer(value: object) -> int | None:
     return None
 
 
+@lru_cache(maxsize=256, typed=True)
 def required_id(value: object) -> int:
     """An EventID. Raises ValueError if there is none."""
     event_id = integer(value)

@@ -23,28 +23,45 @@ _EMPTY_ARRAY = re.compile(r"\[\s*\]")
 def events(source: Source, notes: Notes) -> Iterator[Event | Loss]:
     """The events of a JSON file. Its records may be of several shapes."""
     start = head_text(source)
-    usual_shape = nxlog.Document if '"SourceName"' in start else winlogbeat.Document
     zone = source.zone
     is_empty = True
+    has_rows = False
     has_warned = False
-    for ref, item in typed_records(source, notes, usual_shape):
-        is_empty = False
+    for ref, item in typed_records(source, notes, _usual_shape(start)):
         try:
-            if isinstance(item, winlogbeat.Document):
-                yield winlogbeat.event_of(ref, item)
+            if isinstance(item, winlogbeat.RawDocument):
+                yield winlogbeat.raw_event(ref, item)
             elif isinstance(item, nxlog.Document):
                 yield nxlog.event_of(ref, item, zone)
+            elif isinstance(item, winlogbeat.Document):
+                yield winlogbeat.event_of(ref, item)
             elif isinstance(item, Damage):
                 yield Loss(ref, item.reason)
             elif isinstance(item, dict):
-                yield from _events_of_any_shape(ref, item, zone)
                 if "ProviderName" in item and not has_warned:
                     notes.remark(ref, _LOSSY)
                     has_warned = True
+                has_rows = True
+                for event in _events_of_any_shape(ref, item, zone):
+                    is_empty = False
+                    yield event
+                continue
         except MISSHAPEN:
             yield Loss(ref, "the JSON object is not a Windows event with a provider and an EventID")
-    if is_empty and not _EMPTY_ARRAY.search(start):
+        is_empty = False
+    if is_empty and has_rows:
+        yield Loss(source.name, log_analytics.NO_EVENTS)
+    elif is_empty and not _EMPTY_ARRAY.search(start):
         yield Loss(source.name, "it has no JSON record")
+
+
+def _usual_shape(start: str) -> type[object]:
+    """The structure that most lines of a file will fit, going by its head. It decides only how fast they are read."""
+    if '"SourceName"' in start:
+        return nxlog.Document
+    if '"UtcTime"' in start:
+        return winlogbeat.RawDocument
+    return winlogbeat.Document
 
 
 def _events_of_any_shape(ref: str, item: dict[str, Any], zone: tzinfo) -> Iterator[Event | Loss]:

@@ -19,6 +19,7 @@ from afteraction.schemas import limits
 
 # The heading of a CSV export, with whichever separator a spreadsheet has saved it.
 CSV_HEADING = r"(?=[^\n{<]*\b(?:EventData|SyslogMessage)\b)[^\n{<]*\b(?:TimeGenerated|EventID|Computer)\b"
+NO_EVENTS = "none of its rows is an event of Sysmon's"
 _SEPARATORS = ",;\t"
 
 
@@ -47,6 +48,15 @@ def json_events(ref: str, item: dict[str, Any]) -> Iterator[Event | Loss]:
 
 def csv_events(source: Source, notes: Notes) -> Iterator[Event | Loss]:
     """The events of a CSV export from the portal."""
+    is_empty = True
+    for event in _csv_events(source, notes):
+        is_empty = False
+        yield event
+    if is_empty:
+        yield Loss(source.name, NO_EVENTS)
+
+
+def _csv_events(source: Source, notes: Notes) -> Iterator[Event | Loss]:
     text = whole_text(source, notes)
     heading = text.partition("\n")[0]
     csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES.value))

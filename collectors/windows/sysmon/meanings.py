@@ -3,7 +3,10 @@
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+from msgspec import Struct
+
 from afteraction.collectors.batches import Record
+from afteraction.collectors.instants import instant
 from afteraction.collectors.windows.sysmon.events import (
     LINUX_SYSMON,
     PLACEHOLDERS,
@@ -16,7 +19,7 @@ from afteraction.collectors.windows.sysmon.events import (
     is_clearing,
 )
 from afteraction.collectors.windows.sysmon.network import connection_attrs
-from afteraction.collectors.windows.sysmon.times import event_time, instant
+from afteraction.collectors.windows.sysmon.times import event_time
 from afteraction.schemas import values
 
 _PROCESS_START = 1
@@ -47,9 +50,8 @@ class Meaning:
     details: dict[str, str] = field(default_factory=dict)
 
 
-@dataclass(slots=True)
-class Process:
-    """A process as an event names it. Instances are cached, and so shared."""
+class Process(Struct, frozen=True, gc=False):
+    """A process as an event names it."""
 
     pid: int | None
     id: str | None
@@ -177,10 +179,11 @@ def _message(actor: Process, verb: str, target: object) -> str:
     return message
 
 
+_base_name = lru_cache(maxsize=1024)(values.base_name)
 _domain = lru_cache(maxsize=1024)(values.domain)
 
 
-@lru_cache(maxsize=4096, typed=True)
+@lru_cache(maxsize=4096)
 def _process(guid: str | None, written_pid: Scalar, image: str | None, provider: str) -> Process:
     pid = integer(written_pid)
     process_id = guid.strip("{}").lower() if guid else None
@@ -191,7 +194,7 @@ def _process(guid: str | None, written_pid: Scalar, image: str | None, provider:
         process_id = None if pid is None else f"{process_id}:{pid}"
     if image is None or image in PLACEHOLDERS:
         return Process(pid, process_id, None, None)
-    return Process(pid, process_id, image, values.base_name(image))
+    return Process(pid, process_id, image, _base_name(image))
 
 
 def _take_source_as_actor(payload: Payload) -> None:

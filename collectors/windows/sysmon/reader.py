@@ -26,7 +26,7 @@ _SIGNS = {
     "csv": re.compile(r"Microsoft-Windows-|Linux-Sysmon"),
     "json": re.compile(
         r'"(?:winlog"\s*:\s*\{|(?:EventRecordID|RecordNumber|ProviderName|SourceModuleType)"\s*:)'
-        r'|"EventData"|Linux-Sysmon'
+        r'|"EventData"|Linux-Sysmon|"SyslogMessage"\s*:\s*"<Event'
     ),
     "syslog": re.compile(r"sysmon(?:\[\d+\])?: <Event|Linux-Sysmon|sysmon\[\d+\]: Sysmon v"),
     "xml": re.compile(r"<Event(?:\s[^<>]*)?>[\s-]*<System>|<Events\s*(?:/>|>\s*</Events>)"),

@@ -4,7 +4,7 @@ import re
 from datetime import datetime, tzinfo
 from functools import lru_cache
 
-from afteraction.collectors.instants import quick_instant
+from afteraction.collectors.instants import instant
 from afteraction.collectors.windows.sysmon.events import Event
 from afteraction.schemas.times import SECOND_US, from_unix, to_datetime
 
@@ -31,16 +31,6 @@ def event_time(event: Event, process_id: str | None, attrs: dict[str, object]) -
     if abs(lag_us) > _SUSPECT_LAG_US:
         attrs["lag_s"] = lag_us / SECOND_US
     return happened_us
-
-
-def instant(text: str | None) -> int | None:
-    """An ISO 8601 time, in UTC unless it has an offset. None if it is absent or not plausible."""
-    if not text:
-        return None
-    try:
-        return quick_instant(text)
-    except ValueError:
-        return None
 
 
 def with_offset(written: str | None, zone: tzinfo) -> str | None:

@@ -80,6 +80,33 @@ class Document(Struct, gc=False):
     error: Any = None
 
 
+class _TimedPayload(Payload, kw_only=True, gc=False):
+    utc_time: str
+
+
+class _RawWinlog(Struct, gc=False):
+    provider_name: str
+    event_id: int | str
+    event_data: _TimedPayload
+    record_id: Scalar = None
+    channel: str | None = None
+    computer_name: str | None = None
+    time_created: str | None = None
+
+
+class RawDocument(Struct, gc=False):
+    """The usual `Document`: an event that was not mapped, so that nothing outside `winlog` needs decoding."""
+
+    winlog: _RawWinlog
+    timestamp: str | None = field(default=None, name="@timestamp")
+
+
+def raw_event(ref: str, document: RawDocument) -> Event:
+    """The event in a document that was not mapped. Raises ValueError if it has no EventID."""
+    winlog = document.winlog
+    return _event(ref, winlog.provider_name, winlog.event_id, winlog, document.timestamp, winlog.event_data)
+
+
 def event_of(ref: str, document: Document) -> Event:
     """The event in a document. Raises ValueError if it names no provider or no EventID."""
     winlog = document.winlog
@@ -93,11 +120,23 @@ def event_of(ref: str, document: Document) -> Event:
     payload = winlog.event_data or winlog.user_data or Payload()
     if payload.utc_time is None and provider in SYSMON_PROVIDERS:
         payload = _unmapped(document, payload)
-    # `@timestamp` can be as late as the time of collection.
-    system_time = winlog.time_created or document.timestamp
-    event_id = required_id(written_id)
-    record_id = integer(winlog.record_id)
-    return Event(ref, provider, event_id, record_id, winlog.channel, winlog.computer_name, system_time, payload)
+    return _event(ref, provider, written_id, winlog, document.timestamp, payload)
+
+
+def _event(
+    ref: str, provider: str, event_id: Scalar, winlog: _Winlog | _RawWinlog, timestamp: str | None, payload: Payload
+) -> Event:
+    return Event(
+        ref=ref,
+        provider=provider,
+        event_id=required_id(event_id),
+        record_id=integer(winlog.record_id),
+        channel=winlog.channel,
+        computer=winlog.computer_name,
+        # `@timestamp` can be as late as the time of collection.
+        system_time=winlog.time_created or timestamp,
+        payload=payload,
+    )
 
 
 def _unmapped(document: Document, left_behind: Payload) -> Payload:

@@ -1,4 +1,6 @@
+import csv
 import gzip
+import io
 import json
 from collections import Counter
 from datetime import UTC, datetime
@@ -11,6 +13,7 @@ from hypothesis import strategies as st
 from afteraction.collectors.windows import sysmon
 from afteraction.schemas.errors import Unreadable
 from afteraction.schemas.times import from_iso
+from benchmarks.evtx_writer import SysmonEvent, write_evtx
 from tests.support import read_log, sample, source_of
 
 SYSMON, CHANNEL = "Microsoft-Windows-Sysmon", "Microsoft-Windows-Sysmon/Operational"
@@ -84,6 +87,39 @@ def as_evtx_json(number, event_id, data, provider, channel, written):
     return json.dumps({"Event": {"System": system, "EventData": data}})
 
 
+def windows_event_row(number, event_id, data, provider, channel, written):
+    own = {"TimeGenerated": written, "Provider": provider, "Channel": channel, "Computer": "PC", "EventID": event_id}
+    return own | {"EventRecordId": str(number), "EventData": data}
+
+
+def event_row(number, event_id, data, provider, channel, written):
+    payload = as_xml(number, event_id, data, provider, channel, written).partition("</System>")[2]
+    own = {"TimeGenerated": written, "Source": provider, "EventLog": channel, "Computer": "PC", "EventID": event_id}
+    wrapped = f'<DataItem type="System.XmlData">{payload.removesuffix("</Event>")}</DataItem>'
+    return own | {"EventRecordId": number, "EventData": wrapped}
+
+
+def syslog_row(*one):
+    return {"TimeGenerated": one[-1], "ProcessName": "sysmon", "SyslogMessage": as_xml(*one)}
+
+
+def json_rows(form, events):
+    return lines(lambda *one: json.dumps(form(*one)), events).encode()
+
+
+def query_answer(events):
+    rows = [windows_event_row(*one) | {"EventData": json.dumps(one[2])} for one in events]
+    table = {"columns": [{"name": name} for name in rows[0]], "rows": [list(row.values()) for row in rows]}
+    return json.dumps({"tables": [table]}).encode()
+
+
+def portal_csv(events):
+    rows = [event_row(*one) for one in events]
+    text = io.StringIO()
+    csv.writer(text).writerows([rows[0], *(row.values() for row in rows)])
+    return text.getvalue().replace("TimeGenerated", "TimeGenerated [UTC]").encode("utf-8-sig")
+
+
 def lines(form, events):
     return "".join(f"{form(*one)}\n" for one in events)
 
@@ -118,6 +154,13 @@ FORMS = {
     "nxlog": lambda events: lines(as_nxlog, events).encode(),
     "powershell": lambda events: "[\n{}\n]".format(",\n".join(as_powershell(*one) for one in events)).encode("utf-16"),
     "evtx json": lambda events: lines(as_evtx_json, events).encode(),
+    "lone cr": lambda events: lines(as_winlogbeat, events).replace("\n", "\r").encode(),
+    "WindowsEvent rows": lambda events: json_rows(windows_event_row, events),
+    "Event rows": lambda events: json_rows(event_row, events),
+    "Syslog rows": lambda events: json_rows(syslog_row, events),
+    "event hub": lambda events: json.dumps({"records": [windows_event_row(*one) for one in events]}).encode(),
+    "query answer": query_answer,
+    "portal csv": portal_csv,
 }
 
 
@@ -211,6 +254,38 @@ def test_fields_mapped_to_ecs_are_found_again(read):
     assert (row["attrs"]["original_file_name"], row["attrs"]["parent_pid"]) == ("adb.exe", 6)
 
 
+@pytest.mark.parametrize(
+    ("written", "address", "is_local"),
+    [
+        ("127.8.0.1", "127.8.0.1", True),
+        ("0:0:0:0:0:0:0:1", "::1", True),
+        ("0:0:0:0:0:ffff:7f00:1", "127.0.0.1", True),
+        ("::ffff:192.0.2.7", "192.0.2.7", True),
+        ("192.0.2.8", "192.0.2.8", False),
+        ("nowhere", None, None),
+    ],
+)
+def test_a_connection_says_whether_it_stays_on_the_machine(read, written, address, is_local):
+    ends = {"SourceIp": "192.0.2.7", "DestinationIp": written, "DestinationPort": "5037", "Initiated": "true"}
+    [row], _ = read([event(1, 3, PROCESS | ends)])
+    found = [row["attrs"].get(name) for name in ("address", "is_local", "port", "initiated")]
+    assert found == [address, is_local, 5037, True]
+
+
+def test_an_evtx_file_of_several_chunks_is_read_whole(read):
+    written = datetime(2026, 3, 4, 10, tzinfo=UTC)
+    write_evtx(read.path, (SysmonEvent(1, number, written, START) for number in range(1, 401)))
+    rows, notes = read(read.path.read_bytes())
+    assert [row["attrs"]["record_id"] for row in rows] == list(range(1, 401))
+    last = rows[-1]
+    assert (last["ref"], last["process_command_line"], last["device_time"]) == (
+        "log#400",
+        START["CommandLine"],
+        written,
+    )
+    assert (notes.problems, notes.gaps, notes.cut) == ([], [], None)
+
+
 def test_placeholders_are_null(read):
     zero = "{00000000-0000-0000-0000-000000000000}"
     blanks = {"Image": "<unknown process>", "OriginalFileName": "?", "User": "-", "ParentProcessGuid": zero}
@@ -260,7 +335,7 @@ def test_an_id_means_nothing_without_its_provider(read):
     ("channel", "cleared", "aspects"),
     [(CHANNEL, "sysmon", [""]), ("System", "system", ["system"]), ("Setup", "other", [])],
 )
-@pytest.mark.parametrize("form", ["no root", "winlogbeat", "powershell"])
+@pytest.mark.parametrize("form", ["no root", "winlogbeat", "powershell", "Event rows", "WindowsEvent rows"])
 def test_clearing_hides_all_before_it(read, form, channel, cleared, aspects):
     data = {"SubjectUserName": "ann", "Channel": channel, "Text": f"The {channel} log file was cleared."}
     [row], notes = read(FORMS[form]([event(5, 104, data, EVENTLOG, "System")]))
@@ -329,6 +404,11 @@ def test_other_files_are_unreadable(read, text):
     with pytest.raises(Unreadable, match="log holds no"):
         read(text)
     assert not sysmon.looks_like(source_of(read.path))
+
+
+def test_syslog_rows_of_other_programs_vouch_for_nothing(read):
+    with pytest.raises(Unreadable, match="none of its rows"):
+        read(json.dumps({"ProcessName": "cron", "SyslogMessage": "hi"}))
 
 
 def outcome(read, content, **facts):
