@@ -25,13 +25,13 @@ class TokenObject(Struct, frozen=True, gc=False):
 class TokenArray(NamedTuple):
     """An audit token as some builds of macOS 26 write it. The message's version does not tell which form is used."""
 
-    auid: int
+    auid: _Int32
     euid: _Int32
-    egid: int
-    ruid: int
-    rgid: int
+    egid: _Int32
+    ruid: _Int32
+    rgid: _Int32
     pid: _Int32
-    asid: int
+    asid: _Int32
     pidversion: _Int32
 
 

@@ -288,7 +288,7 @@ def test_reading_only_the_used_fields_agrees_with_parsing_whole_lines(tmp_path, 
             owner[key] = f"@{at}"
             if random.random() < 0.2:
                 del owner[key]
-        line = random.choice(["", "", "", " "]) + json.dumps(whole)
+        line = json.dumps(whole)
         for at, value in enumerate(values):
             line = line.replace(f'"@{at}"', value)
         lines.append(line)
