@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import orjson
@@ -18,6 +18,7 @@ from afteraction.schemas.errors import Unreadable
 from afteraction.schemas.values import public_url
 
 _IN_TEXT = re.compile(r"(/.*?)?:([0-9]+)(?::([0-9]+))?(?:#(.*))?")
+_NUMBERED = re.compile(r"#([0-9]+)")
 _IN_DATABASE = re.compile(r"#([^/].*)/(-?[0-9]+)")
 _SECRET_KEYS = frozenset(
     {"env", "cookies", "headers", "postData", "queryString", "_webSocketMessages", "redirectURL", "_initiator"}
@@ -29,25 +30,40 @@ _LONGEST = 4000
 
 def raw_records(source: Source, refs: Sequence[str]) -> dict[str, str]:
     """The text of those refs that can be found in the file. Each starts with `source.name`."""
-    places = {ref: ref.removeprefix(source.name) for ref in refs}
+    rows: dict[str, re.Match[str]] = {}
+    numbers: dict[str, int] = {}
+    lines: dict[str, re.Match[str]] = {}
+    for ref in refs:
+        place = ref.removeprefix(source.name)
+        if place.startswith("#/"):
+            place = f":1{place}"
+        if row := _IN_DATABASE.fullmatch(place):
+            rows[ref] = row
+        elif number := _NUMBERED.fullmatch(place):
+            numbers[ref] = int(number[1])
+        elif line := _IN_TEXT.fullmatch(place):
+            lines[ref] = line
+
     found: dict[str, str | None] = {}
-    try:
-        if rows := {ref: match for ref, place in places.items() if (match := _IN_DATABASE.fullmatch(place))}:
+    with suppress(Unreadable):
+        if rows:
             found |= _database_rows(source, rows)
-        for ref, place in places.items():
-            if re.fullmatch("#[0-9]+", place):
-                found[ref] = _numbered_record(source, int(place[1:]))
-        places = {ref: f":1{place}" if place.startswith("#/") else place for ref, place in places.items()}
-        if lines := {ref: match for ref, place in places.items() if (match := _IN_TEXT.fullmatch(place))}:
-            with _text_of(source, is_zipped=any(match[1] for match in lines.values())) as text_source:
+        for ref, position in numbers.items():
+            found[ref] = _numbered_record(source, position)
+        if lines:
+            is_zipped = any(line[1] for line in lines.values())
+            with _text_of(source, is_zipped=is_zipped) as text_source:
                 found |= dict(_text_records(text_source, lines))
-    except Unreadable:
-        pass
-    found = {
-        ref: text if _IN_DATABASE.fullmatch(places[ref]) else _URL.sub(_safe_url, text or "")
-        for ref, text in found.items()
-    }
-    return {ref: text if len(text) <= _LONGEST else f"{text[:_LONGEST]}…" for ref, text in found.items() if text}
+
+    shown = {}
+    for ref, text in found.items():
+        if text:
+            shown[ref] = _shortened(text if ref in rows else _URL.sub(_safe_url, text))
+    return shown
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _LONGEST else f"{text[:_LONGEST]}…"
 
 
 def _safe_url(found: re.Match[str]) -> str:

@@ -59,6 +59,7 @@ class _Entry:
 
 
 def looks_like(source: Source) -> bool:
+    """Whether one of the first lines is the title of one of the three dumps."""
     if not source.path.is_file():
         return False
     lines = head_text(source).split("\n", _LINES_TO_RECOGNISE)[:_LINES_TO_RECOGNISE]
@@ -66,6 +67,7 @@ def looks_like(source: Source) -> bool:
 
 
 def read(source: Source, notes: Notes) -> Iterator[pa.RecordBatch]:
+    """Gives one event for each activity, recent task and recent input event."""
     entries = _entries(source, notes)
     notes.gaps.append(Gap(None, None, f"{source.name}: dumpsys shows one instant, not what happened before it"))
     yield from batches(_records(entries, source.name, notes), notes)
@@ -80,9 +82,12 @@ def _entries(source: Source, notes: Notes) -> list[_Entry]:
         text = line.strip()
         indent = len(line) - len(line.lstrip())
         if text.startswith(_TITLES):
-            has_title, current, activities = True, None, {}
+            has_title = True
+            current = None
+            activities = {}
         elif opening := _ENTRY.match(text):
-            entries.append(current := _Entry(opening[1] or opening[2], number, indent, text))
+            current = _Entry(opening[1] or opening[2], number, indent, text)
+            entries.append(current)
             if activity := _ACTIVITY.search(text):
                 activities[activity[1]] = current
         elif (resumed := _RESUMED.match(text)) and resumed[1] in activities:
@@ -105,7 +110,8 @@ def _records(entries: list[_Entry], name: str, notes: Notes) -> Iterator[Record]
             yield from _queue_records(entry, name, notes)
             continue
         ref = f"{name}:{entry.number}"
-        if record := (_activity if entry.section == "Hist" else _recent_task)(ref, entry):
+        record = _activity(ref, entry) if entry.section == "Hist" else _recent_task(ref, entry)
+        if record:
             yield record
         else:
             notes.lost(ref, f"the {entry.section} entry is cut short, or of an unknown form")
@@ -155,13 +161,17 @@ def _queue_records(queue: _Entry, name: str, notes: Notes) -> Iterator[Record]:
 
 
 def _queued_event(ref: str, event_type: str, text: str) -> Record:
-    """Builds that are not debuggable print only the type and the age."""
-    device_id, action, injected = _integer(_DEVICE_ID, text), _found(_ACTION, text), None
+    """The record of one entry of the queue. Builds that are not debuggable print only the type and the age."""
+    device_id = _integer(_DEVICE_ID, text)
+    action = _found(_ACTION, text)
+    injected = None
     if flags := _found(_POLICY_FLAGS, text):
         injected = bool(int(flags, 16) & _POLICY_FLAG_INJECTED)
     elif device_id == _VIRTUAL_DEVICE_ID:
         injected = True
-    pointer, age_ms, time_ns = _POINTER.search(text), _found(_AGE, text), _integer(_EVENT_TIME, text)
+    pointer = _POINTER.search(text)
+    age_ms = _found(_AGE, text)
+    time_ns = _integer(_EVENT_TIME, text)
     attrs = _present(
         type=event_type,
         action=action,

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -35,11 +36,16 @@ _KINDS = {
     "ACTIVITY_STOPPED": "app.stop",
 }
 
-_Line = tuple[int, str]
+
+class _Line(NamedTuple):
+    number: int
+    text: str
 
 
 @dataclass
 class _EventList:
+    """A run of events of one user, in time order."""
+
     user: int | None
     # The heading of a user's list of the last 24 hours; None for events that stand anywhere else.
     heading: _Line | None
@@ -48,10 +54,12 @@ class _EventList:
 
 
 def looks_like(source: Source) -> bool:
+    """Whether the head of the file has the heading of a list of usage events."""
     return source.path.is_file() and bool(_OPENING.search(head_text(source)))
 
 
 def read(source: Source, notes: Notes) -> Iterator[pa.RecordBatch]:
+    """Gives one event for each usage event, list by list."""
     lists = _event_lists(source, notes)
     if not lists:
         raise Unreadable(
@@ -71,25 +79,33 @@ def _lines(source: Source, notes: Notes) -> Iterator[_Line]:
     for block in text_blocks(source, notes):
         *lines, unfinished = block.data.decode().split("\n")
         # Half a package name would pass for another package.
-        lines.append(unfinished.rpartition(" ")[0] if unfinished.lstrip().startswith("time=") else unfinished)
-        yield from ((number, text) for number, line in enumerate(lines, block.first_line) if (text := line.strip()))
+        if unfinished.lstrip().startswith("time="):
+            unfinished, _, _ = unfinished.rpartition(" ")
+        for number, line in enumerate([*lines, unfinished], block.first_line):
+            if text := line.strip():
+                yield _Line(number, text)
 
 
 def _event_lists(source: Source, notes: Notes) -> list[_EventList]:
     lists: list[_EventList] = []
     current: _EventList | None = None
     user: int | None = None
-    for number, text in _lines(source, notes):
+    for line in _lines(source, notes):
+        text = line.text
         if text.startswith(_LIST_START):
-            lists.append(current := _EventList(user, (number, text)))
+            current = _EventList(user, line)
+            lists.append(current)
         elif user_line := _USER.match(text):
-            user, current = int(user_line[1]), None
+            user = int(user_line[1])
+            current = None
         elif current and text.startswith(_LIST_END):
-            current.ended, current = True, None
+            current.ended = True
+            current = None
         elif current and (current.heading or _EVENT_START.match(text)):
-            current.lines.append((number, text))
+            current.lines.append(line)
         elif _EVENT_START.match(text):
-            lists.append(current := _EventList(user, None, [(number, text)]))
+            current = _EventList(user, None, [line])
+            lists.append(current)
         else:
             current = None
     return lists
@@ -104,7 +120,7 @@ def _without_repeats(lists: list[_EventList]) -> Iterator[_EventList]:
         for number, text in events.lines:
             in_this_list[text] += 1
             if events.heading or in_this_list[text] > seen[events.user, text]:
-                fresh.append((number, text))
+                fresh.append(_Line(number, text))
             seen[events.user, text] = max(seen[events.user, text], in_this_list[text])
         yield replace(events, lines=fresh)
 
@@ -116,15 +132,17 @@ def _note_extent(lists: list[_EventList], name: str, notes: Notes) -> None:
     for events in lists:
         if not events.heading:
             if events.user not in users:
-                notes.lost(f"{name}:{events.lines[0][0]}", "the heading of this list is missing; keep the dump whole")
+                notes.lost(
+                    f"{name}:{events.lines[0].number}", "the heading of this list is missing; keep the dump whole"
+                )
             continue
         if not events.ended:
-            ref = f"{name}:{(events.lines or [events.heading])[-1][0]}"
+            ref = f"{name}:{(events.lines or [events.heading])[-1].number}"
             notes.cut_short(ref, "the list of events is cut short; capture the whole dump")
             if len(lists) > 1:
                 # A cut is dated by the file's last record, which may be a later one of another list.
                 notes.gaps.append(Gap(None, None, f"{ref}: the list of events is cut short"))
-        if stated := _stated_range(events.heading[1]):
+        if stated := _stated_range(events.heading.text):
             ranges.append(stated)
     notes.gaps += _outside(ranges, f"{name}: the dump does not cover this time")
 

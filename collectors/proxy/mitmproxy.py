@@ -28,15 +28,16 @@ _KEYS = frozenset(
     ]
 )
 _DEFAULT_PORTS = {"http": 80, "https": 443}
-
-_Fields = dict[str, Any]
+_CONNECTION_TYPES = ("tcp", "udp", "websocket")
 
 
 def recognises(head: bytes) -> bool:
+    """Whether a file begins as a flow does."""
     return bool(_OPENING.match(head))
 
 
 def records(source: Source, notes: Notes) -> Iterator[Record]:
+    """Gives one record for each flow."""
     number = 0
     try:
         for number, data in enumerate(tnetstring.split(byte_chunks(source, notes)), 1):
@@ -65,14 +66,19 @@ def raw_record(source: Source, number: int) -> str | None:
 
 def _record(ref: str, data: bytes, notes: Notes) -> Record | None:
     try:
-        return _request(tnetstring.decode(data, _KEYS)).record(ref)
+        record = _request(tnetstring.decode(data, _KEYS)).record(ref)
     except ValueError as error:
         notes.lost(ref, f"the flow cannot be read: {error}")
         return None
+    if record.kind == "log":
+        notes.remark(ref, "the flow's type is not known, so only its time and hosts are read")
+    return record
 
 
-def _request(flow: _Fields) -> Request:
-    request, client, server = (mapping(flow.get(key)) for key in ("request", "client_conn", "server_conn"))
+def _request(flow: dict[str, Any]) -> Request:
+    request = mapping(flow.get("request"))
+    client = mapping(flow.get("client_conn"))
+    server = mapping(flow.get("server_conn"))
     flow_type = text(flow.get("type")) or "http"
     started_s = _first_time(
         request.get("timestamp_start"),
@@ -94,13 +100,15 @@ def _request(flow: _Fields) -> Request:
         _add_response(found, mapping(flow.get("response")), started_s)
     elif flow_type == "dns":
         # The connection's names are the resolver's.
-        found.kind, found.other_names = "dns.query", _questions(request)
+        found.kind = "dns.query"
+        found.other_names = _questions(request)
     else:
-        found.kind, found.other_names = "net.connect", connection_names
+        found.kind = "net.connect" if flow_type in _CONNECTION_TYPES else "log"
+        found.other_names = connection_names
     return found
 
 
-def _add_http(found: Request, request: _Fields, connection_names: list[str | None]) -> None:
+def _add_http(found: Request, request: dict[str, Any], connection_names: list[str | None]) -> None:
     headers = request.get("headers")
     pairs = (pair for pair in (headers if isinstance(headers, list) else ()) if isinstance(pair, list))
     header_names, found.user_agent = header_values((pair[0], pair[1]) for pair in pairs if len(pair) == 2)
@@ -112,8 +120,10 @@ def _add_http(found: Request, request: _Fields, connection_names: list[str | Non
     found.target = _target(request, next((host for host in hosts if not is_address(host)), hosts[0]), found.method)
 
 
-def _target(request: _Fields, host: str, method: str | None) -> str:
-    scheme, port, path = text(request.get("scheme")), amount(request.get("port")), text(request.get("path")) or ""
+def _target(request: dict[str, Any], host: str, method: str | None) -> str:
+    scheme = text(request.get("scheme"))
+    port = amount(request.get("port"))
+    path = text(request.get("path")) or ""
     authority = f"[{host}]" if ":" in host else host
     if port and (method == "CONNECT" or port != _DEFAULT_PORTS.get(scheme or "")):
         authority += f":{port}"
@@ -122,14 +132,14 @@ def _target(request: _Fields, host: str, method: str | None) -> str:
     return f"{scheme}://{authority}{path if path.startswith('/') else ''}"
 
 
-def _add_response(found: Request, response: _Fields, started_s: float) -> None:
+def _add_response(found: Request, response: dict[str, Any], started_s: float) -> None:
     ended_s, content = amount(response.get("timestamp_end")), response.get("content")
     found.status = amount(response.get("status_code", response.get("code")))
     found.duration_ms = None if ended_s is None else amount((ended_s - started_s) * 1000)
     found.reply_bytes = len(content) if isinstance(content, bytes) else None
 
 
-def _questions(request: _Fields) -> list[str | None]:
+def _questions(request: dict[str, Any]) -> list[str | None]:
     questions = request.get("questions")
     return [text(mapping(question).get("name")) for question in questions] if isinstance(questions, list) else []
 

@@ -19,6 +19,8 @@ _SLOT_AXES = frozenset([codes.MT_X, codes.MT_Y, codes.MT_PRESSURE, codes.MT_DIST
 
 @dataclass(slots=True)
 class Contact:
+    """One touch, from the finger coming down to its lift."""
+
     began: Moment
     start: Position
     end: Position
@@ -73,6 +75,7 @@ class TouchTracker:
         self._sends_stray_releases = False
 
     def axis(self, code: int, value: int, at: Moment) -> None:
+        """Takes an EV_ABS event."""
         if code in _SLOT_AXES:
             self._slot_axis(code, value, at)
         elif code == codes.MT_TRACKING_ID:
@@ -105,6 +108,7 @@ class TouchTracker:
         self._switches_in_frame &= {codes.BTN_TOUCH}
 
     def end_frame(self, time_us: int | None) -> None:
+        """Takes SYN_REPORT, at which the frame's changes begin, move and lift contacts."""
         if self._listed is not None:
             self._match_listed_tools(self._listed, time_us)
         if self._button_pressed and not any(slot.present for slot in self._slots.values()):
@@ -124,9 +128,11 @@ class TouchTracker:
 
     def doubt(self) -> None:
         """Forgets that anything was up, because events were lost that may have put it down."""
-        self._button, self._all_were_up = self._button or None, False
+        self._button = self._button or None
+        self._all_were_up = False
         for slot in self._slots.values():
-            slot.present, slot.pressure = slot.present or None, slot.pressure or None
+            slot.present = slot.present or None
+            slot.pressure = slot.pressure or None
             if self._listed is None and slot.contact:
                 # Ids are reused, so after a lost lift even the same one is a new contact.
                 slot.tracking_id = -1
@@ -144,7 +150,8 @@ class TouchTracker:
             if slot.contact:
                 slot.contact.final = True
         if self._lone_lift:
-            self._lone_lift.final, self._lone_lift.withdrawn = True, self._sends_stray_releases
+            self._lone_lift.final = True
+            self._lone_lift.withdrawn = self._sends_stray_releases
 
     def _select(self, number: int) -> None:
         if number not in self._slots:
@@ -176,7 +183,10 @@ class TouchTracker:
     def _single_touch_axis(self, code: int, value: int, at: Moment) -> None:
         # Sensors and joysticks use these axes too, so only BTN_TOUCH can make a contact of them.
         slot = self._slot
-        slot.x, slot.y = (value, slot.y) if code == codes.ABS_X else (slot.x, value)
+        if code == codes.ABS_X:
+            slot.x = value
+        else:
+            slot.y = value
         slot.changed = slot.changed or at
         first = self._first_single_touch_move
         if self._button is None and (first is None or first[0] == slot.changed):
@@ -188,10 +198,13 @@ class TouchTracker:
         slot = self._slot
         if tracking_id < 0:
             slot.already_down = slot.present is None or slot.already_down
-            slot.present, slot.tracking_id = False, None
+            slot.present = False
+            slot.tracking_id = None
         else:
             slot.replaced = slot.tracking_id not in (None, tracking_id)
-            slot.present, slot.already_down, slot.tracking_id = True, False, tracking_id
+            slot.present = True
+            slot.already_down = False
+            slot.tracking_id = tracking_id
             if slot.pressure is None and self._rests_at_zero_pressure:
                 slot.pressure = 0
         slot.changed = slot.changed or at
@@ -219,7 +232,8 @@ class TouchTracker:
 
     def _assume_tool_under_button(self) -> None:
         if self._listed is None:
-            self._slot.present, self._slot.already_down = True, False
+            self._slot.present = True
+            self._slot.already_down = False
         else:
             self._slots[-1] = _Slot(present=True)
 
@@ -233,17 +247,23 @@ class TouchTracker:
         self._on_contact(self._lone_lift)
 
     def _settle(self, slot: _Slot, time_us: int | None) -> None:
-        touching = slot.present and (slot.pressure != 0 and not slot.distance if self._button is None else self._button)
+        """Begins, moves or lifts the contact of one slot at the end of a frame."""
+        is_pressing = self._button
+        if is_pressing is None:
+            is_pressing = slot.pressure != 0 and not slot.distance
+        touching = slot.present and is_pressing
         if slot.contact and slot.replaced and touching:
             _lift(slot, time_us)
         hovering = slot.present and slot.distance
         if not slot.contact and (touching or (slot.already_down and not hovering)):
             self._begin(slot, time_us)
         if slot.contact:
-            slot.contact.end, slot.contact.last_seen_us = (slot.x, slot.y), time_us
+            slot.contact.end = (slot.x, slot.y)
+            slot.contact.last_seen_us = time_us
             if not touching:
                 _lift(slot, time_us)
-        slot.changed, slot.replaced, slot.already_down = None, False, False
+        slot.changed = None
+        slot.replaced = slot.already_down = False
 
     def _begin(self, slot: _Slot, time_us: int | None) -> None:
         moments = [moment for moment in (slot.changed, self._button_pressed) if moment]

@@ -38,6 +38,8 @@ _INTERLEAVED_LINES = 64
 
 
 class Command(NamedTuple):
+    """What a request asks for: the name of adbd's service, and the command as a shell would show it."""
+
     service: str
     command_line: str
 
@@ -60,9 +62,11 @@ class Request:
         return number - self.last_line <= (1 if self.time_us is None else _INTERLEAVED_LINES)
 
     def is_continued_by(self, number: int, header: Header, time_us: int | None) -> bool:
+        """Whether a record is a further line of this command, which logcat prints with the same header."""
         return (
             self.can_continue_at(number)
-            and (time_us, header.tag, header.pid, header.tid) == (self.time_us, *self.header[:3])
+            and (time_us, header.tag, header.pid, header.tid)
+            == (self.time_us, self.header.tag, self.header.pid, self.header.tid)
             and _service_name(self.parts[0]) in _SHELLS + _BINDER_BRIDGES
         )
 
@@ -73,8 +77,10 @@ class Request:
 
     def command(self) -> Command:
         text = "\n".join(self.parts)
-        text = text.removesuffix("'") if self.spelling == "requested" else text
-        service, argument = _service_name(text), text.partition(":")[2]
+        if self.spelling == "requested":
+            text = text.removesuffix("'")
+        service = _service_name(text)
+        _, _, argument = text.partition(":")
         if argument and service in _SHELLS:
             return Command(service, argument)
         if argument and service in _BINDER_BRIDGES:

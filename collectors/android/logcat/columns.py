@@ -83,7 +83,8 @@ def read_block(block: Block, name: str, reader: LineReader, recorder: Recorder) 
     is_plain[1:] &= is_record[:-1] & same_minute
     times_us, monotonic = _walk(lines, block.first_line, shape, is_plain, seconds_us, reader, recorder)
 
-    numbers, ids = np.arange(len(lines)) + block.first_line, pa.array(header_ids)
+    numbers = np.arange(len(lines)) + block.first_line
+    ids = pa.array(header_ids)
     attrs = [header and orjson.dumps(recorder.attrs_of(header)) for header in headers]
     batch = batch_of_columns(
         len(lines),
@@ -99,8 +100,12 @@ def read_block(block: Block, name: str, reader: LineReader, recorder: Recorder) 
 
 
 def _usual_shape(lines: pa.StringArray) -> _Shape | None:
-    sampled = (STAMP.match(lines[index].as_py()) for index in range(0, len(lines), len(lines) // _SAMPLED_LINES + 1))
-    shapes = [_Shape.of(stamp) for stamp in sampled if stamp and len(stamp["seconds"]) == 2]
+    """The commonest shape of stamp among a sample of the lines."""
+    shapes = []
+    for index in range(0, len(lines), len(lines) // _SAMPLED_LINES + 1):
+        stamp = STAMP.match(lines[index].as_py())
+        if stamp and len(stamp["seconds"]) == 2:
+            shapes.append(_Shape.of(stamp))
     return max(shapes, key=shapes.count, default=None)
 
 
@@ -159,16 +164,20 @@ def _walk(
     """
     others = np.flatnonzero(~is_plain)
     ends = np.append(others[1:], len(lines))
-    bases_us, monotonic = np.zeros(len(others), np.int64), np.zeros(len(others), np.bool_)
-    own_us, last_us = seconds_us[others].tolist(), seconds_us[ends - 1].tolist()
+    bases_us = np.zeros(len(others), np.int64)
+    monotonic = np.zeros(len(others), np.bool_)
+    own_us = seconds_us[others].tolist()
+    last_us = seconds_us[ends - 1].tolist()
     texts = lines.take(others).to_pylist()
     for run, (index, end, text) in enumerate(zip(others.tolist(), ends.tolist(), texts, strict=True)):
         reader.read(first_line + index, text)
         if end == index + 1:
             continue
-        stamp, (time_us, from_boot) = reader.last_stamp, recorder.previous
+        stamp = reader.last_stamp
+        time_us, from_boot = recorder.previous
         if stamp and time_us is not None and _Shape.of(stamp) == shape:
-            bases_us[run], monotonic[run] = time_us - own_us[run], from_boot
+            bases_us[run] = time_us - own_us[run]
+            monotonic[run] = from_boot
             recorder.previous = (time_us - own_us[run] + last_us[run], from_boot)
         else:
             is_plain[index:end] = False

@@ -63,6 +63,8 @@ class Header(NamedTuple):
 
 
 class Line(NamedTuple):
+    """One record, split into its parts. Some layouts have no stamp."""
+
     stamp: re.Match[str] | None
     header: Header
     message: str
@@ -78,9 +80,13 @@ def is_app(uid: str) -> bool:
 def header_of(
     level: str | None, tag: str | None, pid: int | None, tid: int | None, uid: str | None, package: str | None
 ) -> Header:
-    fields = {"level": "F" if level == "A" else level, "tag": tag, "tid": tid, "uid": uid, "package": package}
+    """A header from its parts. Android Studio calls the level `A` that logcat calls `F`."""
+    if level == "A":
+        level = "F"
+    fields = {"level": level, "tag": tag, "tid": tid, "uid": uid, "package": package}
     attrs = {name: value for name, value in fields.items() if value is not None}
-    return Header(tag, pid, tid, is_app(uid) if uid else None, attrs)
+    by_app = is_app(uid) if uid else None
+    return Header(tag, pid, tid, by_app, attrs)
 
 
 def _matched_header(match: re.Match[str]) -> Header:

@@ -17,16 +17,18 @@ _LEVELS = ("VERBOSE", "DEBUG", "INFO", "WARN", "ERROR", "ASSERT")
 
 
 def is_export(head: str) -> bool:
+    """Whether a text begins as an export does."""
     return '"logcatMessages"' in head and _OPENING.search(head) is not None
 
 
 def read_export(source: Source, notes: Notes, recorder: Recorder) -> None:
+    """Gives each entry of the export to the recorder."""
     numbers = count(1)
     for ref, document in json_records(source, notes):
         entries = None if isinstance(document, Damage) else document.get("logcatMessages")
         if isinstance(entries, list):
             for index, entry in enumerate(entries):
-                _read_entry(next(numbers), f"{ref}#/logcatMessages/{index}", entry, recorder)
+                _read_entry(next(numbers), f"{ref}#/logcatMessages/{index}", entry, recorder, notes)
             continue
         reason = document.reason if isinstance(document, Damage) else "it has no list of messages"
         if not recorder.has_records:
@@ -35,10 +37,12 @@ def read_export(source: Source, notes: Notes, recorder: Recorder) -> None:
     recorder.end_sequence()
 
 
-def _read_entry(number: int, ref: str, entry: Any, recorder: Recorder) -> None:
+def _read_entry(number: int, ref: str, entry: Any, recorder: Recorder, notes: Notes) -> None:
     try:
-        message, fields = _text(entry["message"]), entry["header"]
-        seconds, nanos = _whole(fields["timestamp"]["seconds"]), _whole(fields["timestamp"].get("nanos", 0))
+        message = _text(entry["message"])
+        fields = entry["header"]
+        seconds = _whole(fields["timestamp"]["seconds"])
+        nanos = _whole(fields["timestamp"].get("nanos", 0))
         time_us = times.from_unix(seconds * times.SECOND_US + nanos // 1000, 1)
         marker = MARKER.fullmatch(message) if seconds == 0 else None
         header = None if marker else _header(fields)
@@ -46,6 +50,8 @@ def _read_entry(number: int, ref: str, entry: Any, recorder: Recorder) -> None:
         recorder.lose(ref, "the entry lacks its message, header or time, or one is of the wrong type")
         return
     if header:
+        if "level" not in header.attrs:
+            notes.remark(ref, "the entry's logLevel is not known, so `level` is null")
         recorder.add(number, ref, header, message, (time_us if seconds else None, False))
     elif marker:
         recorder.saw_buffer(marker["buffer"])

@@ -45,7 +45,10 @@ class Clock:
         self._remarked: set[str] = set()
 
     def read(self, stamp: re.Match[str], ref: str) -> Moment:
-        """Raises ValueError for a time that cannot exist. Stamps in a row that differ only in seconds share a base."""
+        """The instant of a stamp. Raises ValueError for a time that cannot exist.
+
+        Stamps in a row that differ only in their seconds share a base.
+        """
         minute, seconds, fraction, zone = stamp.groups()
         key = (minute, zone, len(seconds))
         if key != self._key:
@@ -57,7 +60,9 @@ class Clock:
         return base_us + int(seconds + (fraction + "000")[:6]), monotonic
 
     def _local(self, minute: str, written_zone: str | None, ref: str) -> Moment:
-        written_day, hour, minutes = minute[:-7], int(minute[-6:-4]), int(minute[-3:-1])
+        written_day = minute[:-7]
+        hour = int(minute[-6:-4])
+        minutes = int(minute[-3:-1])
         day = self._day if written_day == self._day_text else self._day_of(written_day, ref)
         if day is None:
             self._remark(ref, "02-29 is not in the year that this log was given, so it has no time; check --year")
@@ -77,7 +82,8 @@ class Clock:
         """The day of `MM-DD` or `YYYY-MM-DD`. None for a leap day in a year that has none."""
         if len(written) > len("MM-DD"):
             return date.fromisoformat(written)
-        day, year = date.fromisoformat(f"{FALLBACK_YEAR}-{written}"), self._source.year
+        day = date.fromisoformat(f"{FALLBACK_YEAR}-{written}")
+        year = self._source.year
         if year is None:
             if near := self._source.near or self._stated:
                 return min(_in_years(day, near.year - 4, near.year + 4), key=lambda other: abs(other - near.date()))
@@ -85,7 +91,11 @@ class Clock:
             year = FALLBACK_YEAR
         if previous := self._day:
             # Lines are not sorted, so December can follow January too.
-            year = previous.year + (previous.month - day.month > 6) - ((previous.month, day.month) == (1, 12))
+            year = previous.year
+            if previous.month - day.month > 6:
+                year += 1
+            elif (previous.month, day.month) == (1, 12):
+                year -= 1
         return next(_in_years(day, year, year), None)
 
     @cached_property
@@ -100,6 +110,7 @@ class Clock:
         return None
 
     def _instant(self, local: datetime, ref: str) -> int:
+        """The instant of a local time. In the hour that repeats, the records before it tell which is meant."""
         first = times.from_datetime(local)
         if isinstance(local.tzinfo, timezone):
             return first
@@ -134,4 +145,6 @@ def _counted(hundreds: str, seconds: str) -> Moment:
 def _in_years(day: date, first: int, last: int) -> Iterator[date]:
     """The same month and day in each of the years that has it."""
     is_leap_day = (day.month, day.day) == (2, 29)
-    return (day.replace(year=year) for year in range(first, last + 1) if not is_leap_day or calendar.isleap(year))
+    for year in range(first, last + 1):
+        if calendar.isleap(year) or not is_leap_day:
+            yield day.replace(year=year)

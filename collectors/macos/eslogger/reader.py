@@ -41,7 +41,7 @@ def read(source: Source, notes: Notes) -> Iterator[pa.RecordBatch]:
     counters = Counters(notes)
     yield from batches(_records(source, notes, counters), notes)
     if not counters.events_seen:
-        raise Unreadable(_why_no_events(source))
+        raise Unreadable(_why_no_events(source, notes))
     counters.close_loss(None)
     notes.numbering = counters.numbering()
     for event in _ASPECTS:
@@ -79,10 +79,13 @@ def _message_of(item: dict[str, Any]) -> Message:
     return msgspec.convert(item, Message)
 
 
-def _why_no_events(source: Source) -> str:
+def _why_no_events(source: Source, notes: Notes) -> str:
     if _NOT_PERMITTED in head_text(source):
         return (
             f"{source.name} holds only eslogger's refusal to start ({_NOT_PERMITTED}); give Full Disk Access to the "
             "app that starts it (System Settings > Privacy & Security), and capture again as root"
         )
-    return f"{source.name} holds no eslogger event; check its kind, and save eslogger's standard output unchanged"
+    cause = f" ({notes.problems[0].ref}: {notes.problems[0].reason})" if notes.problems else ""
+    return (
+        f"{source.name} holds no eslogger event{cause}; check its kind, and save eslogger's standard output unchanged"
+    )

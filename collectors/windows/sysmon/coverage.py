@@ -22,6 +22,7 @@ Order = Literal["oldest first", "newest first", "unknown"]
 _UNKNOWN = -(2**62)
 _NUMBERS_PER_ENTRY = 3
 _AUDIT_KINDS = frozenset({"audit.start", "audit.stop", "audit.config", "audit.error", "audit.clear"})
+_CONNECTION_ATTRS = frozenset({"address", "port", "initiated"})
 _DROPPED = re.compile(r"queue|driver|drop|lost", re.IGNORECASE)
 # Sysmon writes some events seconds after they happened, so even a log in order steps back a little.
 _DISORDER_US = 5 * SECOND_US
@@ -128,6 +129,8 @@ class Ledger:
         )
         if kind == "dns.query":
             self.has_dns = True
+        elif kind == "net.connect" and record.attrs and not record.attrs.keys() >= _CONNECTION_ATTRS:
+            self._doubts.setdefault("a connection's address, port or direction is not readable, so is null", event.ref)
         elif kind in _AUDIT_KINDS:
             self._audits.append((stream, record))
         if time is None:

@@ -123,6 +123,11 @@ def integer(value: object) -> int | None:
         return value if 0 <= value < _INTEGER_LIMIT else None
     if type(value) is str and value.isdecimal() and len(value) <= _MOST_DIGITS:
         return int(value)
+    # pandas writes a column of whole numbers that has a blank in it as 1.0, 2.0 and so on.
+    if type(value) is float and value.is_integer():
+        return integer(int(value))
+    if type(value) is str and value.endswith(".0") and value.count(".") == 1:
+        return integer(value.removesuffix(".0"))
     return None
 
 

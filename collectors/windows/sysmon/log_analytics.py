@@ -6,6 +6,7 @@ https://learn.microsoft.com/azure/azure-monitor/reference/tables-index
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,7 +19,7 @@ from afteraction.collectors.windows.sysmon.xml import parse_event, parse_payload
 from afteraction.schemas import limits
 
 # The heading of a CSV export, with whichever separator a spreadsheet has saved it.
-CSV_HEADING = r"(?=[^\n{<]*\b(?:EventData|SyslogMessage)\b)[^\n{<]*\b(?:TimeGenerated|EventID|Computer)\b"
+CSV_HEADING = r"(?=[^\n{<]{0,4096}\b(?:EventData|SyslogMessage)\b)[^\n{<]*\b(?:TimeGenerated|EventID|Computer)\b"
 NO_EVENTS = "none of its rows is an event of Sysmon's"
 _SEPARATORS = ",;\t"
 
@@ -58,13 +59,19 @@ def csv_events(source: Source, notes: Notes) -> Iterator[Event | Loss]:
 
 def _csv_events(source: Source, notes: Notes) -> Iterator[Event | Loss]:
     text = whole_text(source, notes)
-    heading = text.partition("\n")[0]
+    heading = re.search(f"^{CSV_HEADING}[^\n]*", text, re.MULTILINE)
+    if heading is None:
+        return
+    lines_above = text.count("\n", 0, heading.start())
+    if text[: heading.start()].strip():
+        notes.remark(f"{source.name}:1", "text above the first record was passed over")
     csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES.value))
-    rows = csv.reader(io.StringIO(text), delimiter=max(_SEPARATORS, key=heading.count))
+    separator = max(_SEPARATORS, key=heading[0].count)
+    rows = csv.reader(io.StringIO(text[heading.start() :]), delimiter=separator, skipinitialspace=True)
     # The portal adds the zone to a time column's name, as in `TimeGenerated [UTC]`.
     names = [name.strip().removesuffix(" [UTC]") for name in next(rows)]
     while True:
-        ref = f"{source.name}:{rows.line_num + 1}"
+        ref = f"{source.name}:{lines_above + rows.line_num + 1}"
         try:
             cells = next(rows, None)
         except csv.Error as error:
@@ -72,7 +79,7 @@ def _csv_events(source: Source, notes: Notes) -> Iterator[Event | Loss]:
             continue
         if cells is None:
             return
-        if any(cells):
+        if "".join(cells).strip():
             yield from _row_events(ref, dict(zip(names, cells, strict=False)))
 
 

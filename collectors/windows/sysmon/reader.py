@@ -19,7 +19,7 @@ _FIRST_RECORD = re.compile(
     r'^(?:(?P<json>[ \t]*(?:\{\s*"|\[\s*[{\]]))'
     rf"|(?P<syslog>{syslog.PREFIX})"
     r"|(?P<xml>[ \t-]*<(?:\?xml|Events?[\s>/]))"
-    rf"|(?P<csv>\A{log_analytics.CSV_HEADING}))",
+    rf"|(?P<csv>{log_analytics.CSV_HEADING}))",
     re.MULTILINE,
 )
 _SIGNS = {

@@ -161,6 +161,7 @@ FORMS = {
     "event hub": lambda events: json.dumps({"records": [windows_event_row(*one) for one in events]}).encode(),
     "query answer": query_answer,
     "portal csv": portal_csv,
+    "csv below a title": lambda events: b"sep=,\r\n" + portal_csv(events)[3:].replace(b",PC,1,", b",PC,1.0,"),
 }
 
 
@@ -267,7 +268,8 @@ def test_fields_mapped_to_ecs_are_found_again(read):
 )
 def test_a_connection_says_whether_it_stays_on_the_machine(read, written, address, is_local):
     ends = {"SourceIp": "192.0.2.7", "DestinationIp": written, "DestinationPort": "5037", "Initiated": "true"}
-    [row], _ = read([event(1, 3, PROCESS | ends)])
+    [row], notes = read([event(1, 3, PROCESS | ends)])
+    assert len(notes.problems) == (address is None)
     found = [row["attrs"].get(name) for name in ("address", "is_local", "port", "initiated")]
     assert found == [address, is_local, 5037, True]
 
