@@ -9,22 +9,18 @@ import struct
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
-import orjson
+from msgspec import Struct
 
 from afteraction.collectors.batches import Loss
 from afteraction.collectors.source import Notes, Source
 from afteraction.collectors.streams import byte_chunks
 from afteraction.collectors.windows.sysmon.events import (
-    MISSHAPEN,
     SYSMON_PROVIDERS,
     Event,
-    integer,
     is_clearing,
-    payload_of,
-    required_id,
 )
+from afteraction.collectors.windows.sysmon.evtx_json import event_of
 
 FILE_MAGIC = b"ElfFile\0"
 _CHUNK_MAGIC = b"ElfChnk\0"
@@ -44,6 +40,14 @@ _ONE_CHUNK_HEADER = struct.pack("<8sQQQIHHHH", FILE_MAGIC, 0, 0, 1, 128, 1, 3, _
 )
 
 
+class _Span(Struct, frozen=True, gc=False):
+    """Where a record lies in its chunk. A stretch of damage between two counts as a record that is not whole."""
+
+    start: int
+    end: int
+    is_whole: bool
+
+
 @dataclass(frozen=True)
 class _Chunk:
     """64 KiB of the file, which holds whole records and the templates that they use."""
@@ -51,8 +55,7 @@ class _Chunk:
     # Its place in the file, from 1.
     number: int
     data: bytes
-    # Where each record starts and ends in it. A stretch of damage between two counts as a record.
-    spans: list[tuple[int, int]]
+    spans: list[_Span]
     records_before: int
 
 
@@ -84,43 +87,10 @@ def raw_record(source: Source, number: int) -> str | None:
     return None
 
 
-def event_of(ref: str, item: dict[str, Any]) -> Event:
-    """The event in the JSON that the evtx library writes. Raises one of `MISSHAPEN` if there is none."""
-    system = item["Event"]["System"]
-    provider = system["Provider"]["#attributes"]["Name"]
-    written_id = system["EventID"]
-    if isinstance(written_id, dict):
-        written_id = written_id["#text"]
-    event_id = required_id(written_id)
-    created = system.get("TimeCreated") or {}
-    return Event(
-        ref=ref,
-        provider=provider,
-        event_id=event_id,
-        record_id=integer(system.get("EventRecordID")),
-        channel=system.get("Channel"),
-        computer=system.get("Computer"),
-        system_time=created.get("#attributes", {}).get("SystemTime"),
-        payload=payload_of(provider, event_id, _fields(item["Event"])),
-    )
-
-
-def _fields(event: dict[str, Any]) -> dict[str, object]:
-    """The fields in EventData, or in the one element of UserData."""
-    candidates = [event.get("EventData")]
-    for name, element in (event.get("UserData") or {}).items():
-        if name != "#attributes":
-            candidates.append(element)
-    for fields in candidates:
-        if fields and isinstance(fields, dict):
-            return fields
-    return {}
-
-
 def _event(ref: str, text: str | None) -> Event | Loss:
     try:
-        return event_of(ref, orjson.loads(text or ""))
-    except MISSHAPEN:
+        return event_of(ref, text or "")
+    except ValueError:
         return Loss(ref, "the record is damaged")
 
 
@@ -194,15 +164,18 @@ def _record_end(data: bytes, start: int, limit: int) -> int | None:
     return end if is_whole and data.startswith(_RECORD_MAGIC, start) else None
 
 
-def _spans(data: bytes) -> list[tuple[int, int]]:
+def _spans(data: bytes) -> list[_Span]:
     # Past the declared end lie the remains of older records.
     *_, declared_end, _ = _chunk_fields(data)
     limit = min(declared_end, len(data))
-    spans: list[tuple[int, int]] = []
+    spans: list[_Span] = []
     start = _RECORDS_AT
     while start < limit:
-        end = _record_end(data, start, limit) or _next_record(data, start + _SMALLEST_RECORD_BYTES, limit)
-        spans.append((start, end))
+        end = _record_end(data, start, limit)
+        is_whole = end is not None
+        if end is None:
+            end = _next_record(data, start + _SMALLEST_RECORD_BYTES, limit)
+        spans.append(_Span(start, end, is_whole))
         start = end
     return spans
 
@@ -219,9 +192,10 @@ def _reframed(chunk: _Chunk) -> bytes:
     """The chunk with sound framing and its records numbered from 1, so that one bad record hides no others."""
     data = bytearray(chunk.data.ljust(_CHUNK_BYTES + _RECORD_HEADER.size, b"\0"))
     struct.pack_into("<8sQQQ", data, 0, _CHUNK_MAGIC, 1, len(chunk.spans), 1)
-    _CHUNK_FIELDS.pack_into(data, _CHUNK_FIELDS_AT, len(chunk.spans), 128, *chunk.spans[-1], 0)
-    for number, (start, end) in enumerate(chunk.spans, 1):
-        _RECORD_HEADER.pack_into(data, start, _RECORD_MAGIC, end - start, number)
+    last = chunk.spans[-1]
+    _CHUNK_FIELDS.pack_into(data, _CHUNK_FIELDS_AT, len(chunk.spans), 128, last.start, last.end, 0)
+    for number, span in enumerate(chunk.spans, 1):
+        _RECORD_HEADER.pack_into(data, span.start, _RECORD_MAGIC, span.end - span.start, number)
     return bytes(data[:_CHUNK_BYTES])
 
 
@@ -241,7 +215,4 @@ def _decoded(chunk: _Chunk) -> list[str | None]:
             continue
         if isinstance(record, dict):
             texts[record["event_record_id"]] = record["data"]
-    return [
-        texts.get(number) if _record_end(chunk.data, start, end) else None
-        for number, (start, end) in enumerate(chunk.spans, 1)
-    ]
+    return [texts.get(number) if span.is_whole else None for number, span in enumerate(chunk.spans, 1)]

@@ -11,7 +11,7 @@ from afteraction.collectors.batches import Loss
 from afteraction.collectors.json_records import Damage, typed_records
 from afteraction.collectors.source import Notes, Source
 from afteraction.collectors.streams import head_text
-from afteraction.collectors.windows.sysmon import evtx, log_analytics, nxlog, winlogbeat
+from afteraction.collectors.windows.sysmon import evtx_json, log_analytics, nxlog, winlogbeat
 from afteraction.collectors.windows.sysmon.events import MISSHAPEN, Event, integer, payload_of, required_id
 from afteraction.collectors.windows.sysmon.message import message_fields
 from afteraction.collectors.windows.sysmon.times import with_offset
@@ -74,7 +74,7 @@ def _events_of_any_shape(ref: str, item: dict[str, Any], zone: tzinfo) -> Iterat
     elif log_analytics.is_export(item):
         yield from log_analytics.json_events(ref, item)
     else:
-        yield evtx.event_of(ref, item)
+        yield evtx_json.event_of(ref, msgspec.json.encode(item))
 
 
 def _powershell_event(ref: str, item: dict[str, Any], zone: tzinfo) -> Event:
