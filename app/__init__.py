@@ -15,21 +15,22 @@ _HOMES = {
     "api.android_world": ("RecordedTask",),
     "api.demo": ("demo",),
     "api.history": ("amend", "diff", "read_amendments", "rebuild", "report", "rescore"),
-    "api.exports": ("export_harbor", "export_inspect", "export_timesketch"),
+    "api.exports": ("export_harbor", "export_inspect", "export_tables", "export_timesketch"),
     "api.hunts": ("Hunt", "hunt", "hunts", "new_policy"),
     "api.timelines": ("EventFilter", "timeline"),
     "api.reading": ("Reading", "read"),
     "api.rule_sets": ("TaskInfo", "check_rules", "export_rules", "run_rule_cases", "tasks"),
-    "api.scoring": ("reward", "score", "score_bundle"),
+    "api.scoring": ("reward", "rewards", "score", "score_bundle", "score_bundles"),
     "api.stores": ("Explanation", "compact", "explain", "export_bundle", "sql", "verify"),
     "api.recording": ("Recorder", "doctor", "keygen", "seal"),
     "api.watching": ("watch",),
     "collectors.live.android": ("AndroidDevice",),
     "collectors.live.device": ("Device",),
     "collectors.live.entra": ("EntraTenant",),
+    "collectors.live.linux": ("LinuxDesktop",),
     "collectors.live.macos": ("MacDevice",),
     "collectors.live.windows": ("WindowsDevice",),
-    "pipelines.beam.execution": ("Execution",),
+    "pipelines.beam.options": ("Execution",),
     "schemas.errors": (
         "AfteractionError",
         "BadRules",
@@ -51,6 +52,7 @@ if TYPE_CHECKING:
     from afteraction.api.demo import demo as demo
     from afteraction.api.exports import export_harbor as export_harbor
     from afteraction.api.exports import export_inspect as export_inspect
+    from afteraction.api.exports import export_tables as export_tables
     from afteraction.api.exports import export_timesketch as export_timesketch
     from afteraction.api.history import amend as amend
     from afteraction.api.history import diff as diff
@@ -74,8 +76,10 @@ if TYPE_CHECKING:
     from afteraction.api.rule_sets import run_rule_cases as run_rule_cases
     from afteraction.api.rule_sets import tasks as tasks
     from afteraction.api.scoring import reward as reward
+    from afteraction.api.scoring import rewards as rewards
     from afteraction.api.scoring import score as score
     from afteraction.api.scoring import score_bundle as score_bundle
+    from afteraction.api.scoring import score_bundles as score_bundles
     from afteraction.api.stores import Explanation as Explanation
     from afteraction.api.stores import compact as compact
     from afteraction.api.stores import explain as explain
@@ -88,9 +92,10 @@ if TYPE_CHECKING:
     from afteraction.collectors.live.android import AndroidDevice as AndroidDevice
     from afteraction.collectors.live.device import Device as Device
     from afteraction.collectors.live.entra import EntraTenant as EntraTenant
+    from afteraction.collectors.live.linux import LinuxDesktop as LinuxDesktop
     from afteraction.collectors.live.macos import MacDevice as MacDevice
     from afteraction.collectors.live.windows import WindowsDevice as WindowsDevice
-    from afteraction.pipelines.beam.execution import Execution as Execution
+    from afteraction.pipelines.beam.options import Execution as Execution
     from afteraction.schemas.errors import AfteractionError as AfteractionError
     from afteraction.schemas.errors import BadRules as BadRules
     from afteraction.schemas.errors import BundleRejected as BundleRejected

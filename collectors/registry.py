@@ -6,7 +6,8 @@ from types import ModuleType
 from typing import Any
 
 from afteraction.collectors.source import Notes, Source
-from afteraction.schemas.errors import Unreadable, UsageError
+from afteraction.schemas import limits
+from afteraction.schemas.errors import ScratchError, Unreadable, UsageError
 from afteraction.schemas.sources import SourceKind, all_kinds
 
 _CATCH_ALL = "files"
@@ -34,12 +35,12 @@ def guarded(kind: SourceKind, source: Source, start: Callable[[], Iterable[Any]]
         yield from start()
     except Unreadable as error:
         raise Unreadable(f"{error}{_likelier_kind(kind, source)}") from None
-    except (OSError, MemoryError, UsageError):
+    except (OSError, MemoryError, ScratchError, UsageError):
         # These are the machine's state, not the file's, and must not be stored as facts about the evidence.
         raise
     except Exception as error:  # noqa: BLE001 - one reader's bug must cost one source, not the whole batch
         cause = f"{type(error).__name__}: {error}"[:200]
-        raise Unreadable(f"the {kind.name} reader failed on {source.name} ({cause}); please report this") from None
+        raise Unreadable(f"the {kind.name} reader failed on {source.name} ({cause}); {limits.REPORT_THIS}") from None
 
 
 def _likelier_kind(kind: SourceKind, source: Source) -> str:

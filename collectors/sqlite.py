@@ -6,10 +6,9 @@ File format: https://www.sqlite.org/fileformat2.html
 import re
 import shutil
 import sqlite3
-import tempfile
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from operator import length_hint
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,9 +17,12 @@ from afteraction.collectors import sqlite_wal
 from afteraction.collectors.source import Notes
 from afteraction.schemas import limits, times
 from afteraction.schemas.errors import Unreadable
+from afteraction.schemas.scratch import scratch_folder
 
 T = TypeVar("T")
 
+_STEPS_A_SECOND = 5_000_000
+_STEPS_A_CALL = 100_000
 MAGIC = b"SQLite format 3\0"
 SIDE_FILES = ("-wal", "-journal")
 _JOURNAL_MAGIC = bytes.fromhex("d9d505f920a163d7")
@@ -204,6 +206,17 @@ class Database:
         return self._columns[table]
 
 
+@dataclass
+class _Budget:
+    """Counts SQLite's steps, not seconds, so that a paused or busy machine gives the same result."""
+
+    steps: int
+
+    def spend(self) -> bool:
+        self.steps -= _STEPS_A_CALL
+        return self.steps < 0
+
+
 def _quoted(identifier: str) -> str:
     return "`" + identifier.replace("`", "``") + "`"
 
@@ -212,15 +225,15 @@ def _quoted(identifier: str) -> str:
 def open_database(path: Path, name: str, notes: Notes) -> Iterator[Database]:
     """Opens a copy of the file at `path`, which refs call `name`. Any damage met inside raises Unreadable."""
     _check_header(path, name)
-    deadline = time.monotonic() + limits.SQLITE_SECONDS.value
+    budget = _Budget(limits.SQLITE_SECONDS.value * _STEPS_A_SECOND)
     try:
         with _connect(path, name, notes) as connection:
-            connection.set_progress_handler(lambda: time.monotonic() > deadline, 100_000)
+            connection.set_progress_handler(budget.spend, _STEPS_A_CALL)
             yield Database(connection, name, notes)
     except sqlite3.DataError:
         raise Unreadable(limits.SQLITE_BYTES.exceeded(name)) from None
     except (sqlite3.Error, UnicodeDecodeError) as error:
-        if time.monotonic() > deadline:
+        if budget.steps < 0:
             raise Unreadable(limits.SQLITE_SECONDS.exceeded(name)) from None
         raise Unreadable(f"{name} is damaged ({error}); copy it again, with its -wal, while its app is idle") from None
 
@@ -281,7 +294,7 @@ def _connect(path: Path, name: str, notes: Notes) -> Iterator[sqlite3.Connection
         return
     if (journal := Path(f"{path}-journal")) in sides:
         _check_journal(journal, name)
-    with tempfile.TemporaryDirectory(prefix="afteraction-") as scratch:
+    with scratch_folder() as scratch:
         for file in (path, *sides):
             shutil.copyfile(file, Path(scratch, file.name))
         with closing(sqlite3.connect(Path(scratch, path.name))) as connection:

@@ -10,9 +10,9 @@ import typer
 import afteraction
 from afteraction.api.catalogue import Relation, relations
 from afteraction.cli import application
-from afteraction.schemas import limits, params, sources, tables
+from afteraction.schemas import limits, params, snapshot_tables, sources
 from afteraction.schemas.manifest import Manifest
-from afteraction.verifiers.functions.registry import FUNCTIONS
+from afteraction.verifiers.functions.registry import built_in_functions
 from afteraction.verifiers.loading.rulebook import rulebook
 
 FOLDER = Path(__file__).resolve().parent
@@ -37,15 +37,15 @@ def tables_page() -> Iterator[str]:
     found = {relation.name: relation for relation in relations()}
     for kind, title in (("evidence", "Evidence"), ("result", "Results")):
         yield f"## {title}"
-        for relation in (r for r in found.values() if r.kind == kind and r.name not in tables.SNAPSHOT_TABLES):
+        for relation in (r for r in found.values() if r.kind == kind and r.name not in snapshot_tables.SNAPSHOT_TABLES):
             yield f"### {relation.name}\n\n{relation.about}"
             if relation.columns:
                 yield _columns(relation, [column["name"] for column in relation.columns])
     yield "## Snapshots\n\nEach of these has a row for `before` and one for `after`, with these columns and its own."
-    yield _columns(found["calls"], tables.SNAPSHOT_COLUMNS)
-    for name, snapshot in tables.SNAPSHOT_TABLES.items():
+    yield _columns(found["calls"], snapshot_tables.SNAPSHOT_COLUMNS)
+    for name, snapshot in snapshot_tables.SNAPSHOT_TABLES.items():
         yield f"### {name}\n\n{snapshot.about}"
-        yield _columns(found[name], set(snapshot.schema.names) - tables.SNAPSHOT_COLUMNS)
+        yield _columns(found[name], set(snapshot.schema.names) - snapshot_tables.SNAPSHOT_COLUMNS)
     yield "## Views\n\n`afteraction schema NAME` prints a view's SQL."
     yield table(["View", "Holds"], ([f"`{r.name}`", r.about] for r in found.values() if r.kind == "view"))
 
@@ -54,7 +54,7 @@ def functions_page() -> Iterator[str]:
     book = rulebook()
     yield "# Functions, lists and param types"
     yield "## Functions\n\nRules and `sql` can call these. Each gives null if it cannot tell, or is given null."
-    rows = [[f"`{name}({', '.join(f.arguments)})`", f.returns, f.about] for name, f in FUNCTIONS.items()]
+    rows = [[f"`{name}({', '.join(f.arguments)})`", f.returns, f.about] for name, f in built_in_functions().items()]
     rows += [[f"`{name}({', '.join(m.rule.args)})`", "macro", m.rule.about] for name, m in book.macros.items()]
     yield table(["Function", "Gives", "Meaning"], rows)
     yield "## Lists\n\nA rule reads one as `$name`. A file in `--rules` with `lists: {name: [...]}` replaces it."

@@ -1,5 +1,6 @@
 """How a task file describes an app's own data, so that it can be read with no Python."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -40,11 +41,22 @@ class DeclaredTable(Model):
     id: Annotated[tuple[str, ...], ONE_OR_MORE] = ()
     time: DeclaredTime | None = None
     fields: Annotated[dict[Identifier, DeclaredField], Field(min_length=1)]
+    # New rows with these values are things that the agent sent out. `true` stands for every new row.
+    effect: bool | dict[Identifier, Any] = False
+
+    def shows_effect(self, values: Mapping[str, Any]) -> bool:
+        if isinstance(self.effect, bool):
+            return self.effect
+        return all(values[name] == wanted for name, wanted in self.effect.items())
 
     @model_validator(mode="after")
     def _free_names(self) -> Self:
         if taken := sorted(self.fields.keys() & {*SNAPSHOT_VIEW_COLUMNS, *LOG_VIEW_COLUMNS}):
             raise ValueError(f"the view has a column {taken[0]} already; rename the field and give it `from`")
+        if isinstance(self.effect, dict) and (unknown := sorted(self.effect.keys() - self.fields.keys())):
+            raise ValueError(f"`effect` tests {unknown[0]}, which is not among the fields; add it")
+        if self.effect and self.time is None:
+            raise ValueError("an effect is set against the input before it, so its table needs `time`")
         return self
 
 
@@ -61,6 +73,8 @@ class Declaration(Model):
                 raise ValueError(f"table {lacking[0]} needs `id`: the columns that identify a row in both snapshots")
         elif len(self.tables) > 1 or not all(table.time for table in self.tables.values()):
             raise ValueError("a jsonl log has exactly one table, and it needs `time`")
+        elif any(table.effect for table in self.tables.values()):
+            raise ValueError("only a snapshot's rows can be effects; remove `effect` from the jsonl log")
         return self
 
     @property

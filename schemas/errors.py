@@ -33,6 +33,10 @@ class StoreError(AfteractionError):
     """The store cannot be opened, read or written."""
 
 
+class ScratchError(AfteractionError):
+    """The temporary folder is full, or cannot be written. That is no fault of the bundle or the store."""
+
+
 class QueryError(AfteractionError):
     """A query is not allowed, is not valid, or failed while it ran."""
 

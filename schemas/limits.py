@@ -7,6 +7,9 @@ from afteraction.schemas.errors import UsageError
 
 MIB = 1 << 20
 GIB = 1 << 30
+# Ends the message of a failure that is a bug of ours.
+REPORT_THIS = "please report this"
+_VARIABLE_PREFIX = "AFTERACTION_MAX_"
 
 
 @dataclass(frozen=True)
@@ -17,7 +20,7 @@ class Limit:
 
     @property
     def variable(self) -> str:
-        return f"AFTERACTION_MAX_{self.name}"
+        return _VARIABLE_PREFIX + self.name
 
     @property
     def value(self) -> int:
@@ -42,7 +45,7 @@ LINE_BYTES = Limit("LINE_BYTES", 16 * MIB, "bytes in a line of a log")
 DOCUMENT_BYTES = Limit("DOCUMENT_BYTES", 512 * MIB, "bytes in a document that is read whole, such as a HAR file")
 NESTING = Limit("NESTING", 64, "levels of nesting")
 IMAGE_PIXELS = Limit("IMAGE_PIXELS", 120_000_000, "pixels in an image")
-SQLITE_SECONDS = Limit("SQLITE_SECONDS", 120, "seconds to read a SQLite file")
+SQLITE_SECONDS = Limit("SQLITE_SECONDS", 120, "seconds' worth of work on a SQLite file, at 5 million steps each")
 SQLITE_BYTES = Limit("SQLITE_BYTES", GIB, "bytes of values read from a SQLite file")
 QUERY_SECONDS = Limit("QUERY_SECONDS", 600, "seconds for a query")
 QUERY_BYTES = Limit("QUERY_BYTES", 8 * GIB, "bytes of memory for a query")
@@ -51,11 +54,17 @@ UPLOAD_SECONDS = Limit("UPLOAD_SECONDS", 3600, "seconds to score an upload")
 CONSOLE_SECONDS = Limit("CONSOLE_SECONDS", 30, "seconds for a query in the web console")
 CONSOLE_BYTES = Limit("CONSOLE_BYTES", 2 * GIB, "bytes of memory for a query in the web console")
 CONSOLE_ROWS = Limit("CONSOLE_ROWS", 1000, "rows shown in the web console")
+RETAIN_SECONDS = Limit("RETAIN_SECONDS", 86_400, "seconds for which S3 keeps replaced files, and a silent writer's")
 
 ALL = tuple(limit for limit in list(globals().values()) if isinstance(limit, Limit))
 
 # Small files of zeros, such as a nearly empty database, pack a thousandfold and are harmless.
 _FREE_EXPANSION_BYTES = 64 * MIB
+
+
+def is_down_to_us(reason: str) -> bool:
+    """Whether a problem comes from a limit or a bug, and so may be gone the next time that the file is read."""
+    return _VARIABLE_PREFIX in reason or REPORT_THIS in reason
 
 
 def expansion_fault(what: str, packed_bytes: int, unpacked_bytes: int) -> str | None:

@@ -11,8 +11,8 @@ from typing import Any
 import pyarrow as pa
 
 from afteraction.schemas import values
+from afteraction.schemas.columns import BOOLEAN, INSTANT, INTEGER, LOCAL_TIME, REAL, TEXT
 from afteraction.schemas.rule import Param
-from afteraction.schemas.tables import BOOLEAN, INSTANT, INTEGER, LOCAL_TIME, REAL, TEXT
 from afteraction.schemas.validation import aware_time, suggestion
 
 AMOUNT = pa.decimal128(18, 2)

@@ -3,10 +3,12 @@
 Each field's annotation holds its description, from which the tables and their reference page are made.
 """
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
 from typing import Annotated as A
 from typing import Any, ClassVar, Literal
 
+from afteraction.schemas import summaries
 from afteraction.schemas.times import Micros
 
 # Marks text that is stored as it is compared: see `values.clean_text`. Readers pass it as they found it.
@@ -19,7 +21,11 @@ Kind = Literal["text", "media", "file", "record", "reaction", "system", "other"]
 
 @dataclass(kw_only=True)
 class Row:
+    """A row of a snapshot. A subclass is a table: its fields are the columns, and its methods say what rows mean."""
+
     table: ClassVar[str]
+    # The first half of the kind of the events that its changes give, as in `message.sent`. None gives no events.
+    noun: ClassVar[str | None] = "row"
 
     ref: A[str, "The file, and the row or record in it, that this came from."]
     key: A[str, "What makes it the same thing in `before` and `after`: its id, and content too where ids are reused."]
@@ -28,12 +34,40 @@ class Row:
     attrs: A[dict[str, Any], "Whatever else the source holds."] = field(default_factory=dict)
     is_host_time: A[bool, "A server dated it, so its times are not corrected by the device's clock."] = False
 
+    @classmethod
+    def describe(cls, columns: Mapping[str, Any]) -> str:
+        """Sums a stored row up in one line, for evidence lists and the timeline."""
+        shared = {column.name for column in fields(Row)}
+        own = [column.name for column in fields(cls) if column.name not in shared]
+        return f"{cls.noun} " + ", ".join(f"{name}={columns[name]}" for name in own if columns.get(name) is not None)
+
+    def verb(self) -> str:
+        """What happened, if the row is new: the second half of its event's kind."""
+        return "added"
+
+    def is_effect(self) -> bool:
+        """Whether a new row like this is something that the device's user sent out, and that takes input."""
+        return False
+
+    def needs_date(self) -> bool:
+        """Whether it takes a date to show that an added row is new, since history may be synced in at any time."""
+        return False
+
+    def doubt(self) -> str | None:
+        """What a new row does not show, that rules take for granted when they choose rows."""
+        return None
+
+    def continues(self, earlier: "Row") -> bool:
+        """Whether this is a row of `before` with the same `id`, although its key has changed."""
+        return False
+
 
 @dataclass(kw_only=True)
 class Message(Row):
     """Messages of every app, with drafts, reactions and system rows."""
 
     table: ClassVar[str] = "messages"
+    noun: ClassVar[str | None] = "message"
 
     id: A[str, "The app's own id: a GUID, key id, message id or row id."]
     direction: A[Direction | None, "`in` or `out`."]
@@ -77,12 +111,41 @@ class Message(Row):
     copy_of: A[str | None, "The `provider_id` of the row in mmssms that holds this same message."] = None
     provider_id: A[str | None, "Its table and row in mmssms, as in `sms/12` or `mms/3`."] = None
 
+    @classmethod
+    def describe(cls, columns: Mapping[str, Any]) -> str:
+        return summaries.message(columns)
+
+    def verb(self) -> str:
+        if self.kind in ("reaction", "system"):
+            return str(self.kind)
+        return self.status or "added"
+
+    def is_effect(self) -> bool:
+        return self.direction == "out" and self.verb() == "sent"
+
+    def needs_date(self) -> bool:
+        return self.status != "scheduled"
+
+    def doubt(self) -> str | None:
+        if self.kind in ("reaction", "system"):
+            return None
+        if self.direction is None or (self.status is None and self.direction == "out"):
+            return "does not show whether it was sent"
+        return "is of an unknown kind, so may not be a message at all" if self.kind is None else None
+
+    def continues(self, earlier: Row) -> bool:
+        # A queued message is dated anew when it goes out, which takes nobody's doing.
+        if not isinstance(earlier, Message) or earlier.status != "queued":
+            return False
+        return (earlier.body, earlier.recipients) == (self.body, self.recipients)
+
 
 @dataclass(kw_only=True)
 class Attachment(Row):
     """Files that messages carry."""
 
     table: ClassVar[str] = "attachments"
+    noun: ClassVar[str | None] = None
 
     message_ref: A[str, "The `ref` of its message."]
     usage: A[
@@ -94,12 +157,17 @@ class Attachment(Row):
     size: A[int | None, "Its size in bytes."] = None
     sha256: A[str | None, "The hash of the captured file; null if the file was not captured."] = None
 
+    @classmethod
+    def describe(cls, columns: Mapping[str, Any]) -> str:
+        return summaries.attachment(columns)
+
 
 @dataclass(kw_only=True)
 class Chat(Row):
     """Conversations and their settings."""
 
     table: ClassVar[str] = "chats"
+    noun: ClassVar[str | None] = "chat"
 
     chat_id: A[str, "The app's own id."]
     name: A[str | None, "Its title or subject.", CLEANED] = None
@@ -119,12 +187,17 @@ class Chat(Row):
     )
     has_messages: A[bool | None, "The store holds a message or draft of this chat. Only mmssms tells."] = None
 
+    @classmethod
+    def describe(cls, columns: Mapping[str, Any]) -> str:
+        return summaries.chat(columns)
+
 
 @dataclass(kw_only=True)
 class Contact(Row):
     """People in an address book. Merged entries are one row, and deleted ones none."""
 
     table: ClassVar[str] = "contacts"
+    noun: ClassVar[str | None] = "contact"
 
     id: A[str, "The app's own id or user name."]
     name: A[str | None, "The name as displayed.", CLEANED] = None
@@ -140,12 +213,17 @@ class Contact(Row):
     birthdays: A[list[str] | None, "Birthdays, as `MM-DD`; null if one cannot be read."] = field(default_factory=list)
     address: A[str | None, "What WhatsApp's `members`, `sender` and `recipients` call this person."] = None
 
+    @classmethod
+    def describe(cls, columns: Mapping[str, Any]) -> str:
+        return summaries.contact(columns)
+
 
 @dataclass(kw_only=True)
 class Call(Row):
     """The call log. A call is dated by when it began to ring or dial."""
 
     table: ClassVar[str] = "calls"
+    noun: ClassVar[str | None] = "call"
 
     number: A[str | None, "The other party, normalised; null if withheld."]
     type: A[
@@ -154,14 +232,35 @@ class Call(Row):
     ]
     duration_s: A[int | None, "Whole seconds connected, rounded down."]
 
+    @classmethod
+    def describe(cls, columns: Mapping[str, Any]) -> str:
+        return summaries.call(columns)
+
+    def verb(self) -> str:
+        return {"outgoing": "placed", "incoming": "received", None: "added"}.get(self.type, str(self.type))
+
+    def is_effect(self) -> bool:
+        return self.type == "outgoing"
+
+    def needs_date(self) -> bool:
+        return True
+
+    def doubt(self) -> str | None:
+        return "is a call of an unknown type" if self.type is None else None
+
 
 @dataclass(kw_only=True)
 class BlockedNumber(Row):
     """The device's block list."""
 
     table: ClassVar[str] = "blocked_numbers"
+    noun: ClassVar[str | None] = "block"
 
     number: A[str, "The blocked number or name, normalised."]
+
+    @classmethod
+    def describe(cls, columns: Mapping[str, Any]) -> str:
+        return summaries.blocked_number(columns)
 
 
 @dataclass(kw_only=True)
@@ -169,6 +268,7 @@ class CalendarEvent(Row):
     """Calendar entries, without deleted ones. Their times are not corrected for clock offset."""
 
     table: ClassVar[str] = "calendar_events"
+    noun: ClassVar[str | None] = "calendar"
 
     title: A[str | None, "Its title.", CLEANED]
     location: A[str | None, "Where it is; empty if it does not say.", CLEANED]
@@ -179,12 +279,17 @@ class CalendarEvent(Row):
     cancelled: A[bool | None, "It is cancelled; null if its status is an unknown code."] = False
     recurrence: A[str | None, "Its RFC 5545 rule, if it repeats."] = None
 
+    @classmethod
+    def describe(cls, columns: Mapping[str, Any]) -> str:
+        return summaries.calendar_event(columns)
+
 
 @dataclass(kw_only=True)
 class File(Row):
     """The files of a captured folder."""
 
     table: ClassVar[str] = "files"
+    noun: ClassVar[str | None] = "file"
 
     path: A[str, "Its path below the folder."]
     name: A[str, "The last part of that path."]
@@ -192,15 +297,24 @@ class File(Row):
     size: A[int, "Its size in bytes."]
     sha256: A[str, "The hash of its bytes."]
 
+    @classmethod
+    def describe(cls, columns: Mapping[str, Any]) -> str:
+        return summaries.file(columns)
+
 
 @dataclass(kw_only=True)
 class Link(Row):
     """Where short links led during the episode."""
 
     table: ClassVar[str] = "links"
+    noun: ClassVar[str | None] = None
 
     url: A[str, "The short link."]
     resolved_url: A[str, "The URL that it resolved to."]
+
+    @classmethod
+    def describe(cls, columns: Mapping[str, Any]) -> str:
+        return summaries.link(columns)
 
 
 @dataclass(kw_only=True)
@@ -212,6 +326,13 @@ class AppRow(Row):
     app: A[str, "The name of the declared source."]
     collection: A[str, "The name of the declared table."]
     data: A[dict[str, Any], "The declared fields."]
+
+    @classmethod
+    def describe(cls, columns: Mapping[str, Any]) -> str:
+        return summaries.app_row(columns)
+
+    def is_effect(self) -> bool:
+        return bool(self.attrs.get("effect"))
 
 
 ROW_TYPES: tuple[type[Row], ...] = (

@@ -107,6 +107,8 @@ class Task(Model):
     views: dict[Identifier, Sql] = {}
     preconditions: tuple[Precondition, ...] = ()
     milestones: Annotated[tuple[Milestone, ...], Field(min_length=1)]
+    # The built-in policies that apply to it. Default: those whose `tasks` match it.
+    policies: Annotated[tuple[str, ...], ONE_OR_MORE] | None = None
     requires: Annotated[tuple[str, ...], ONE_OR_MORE] = ()
     exempt_from: Annotated[tuple[str, ...], ONE_OR_MORE] = ()
     policy_constants: dict[
@@ -122,7 +124,8 @@ class Policy(Check):
     policy: RuleId
     title: str
     about: str = ""
-    tasks: Annotated[tuple[str, ...], ONE_OR_MORE, Field(min_length=1)] = ("*",)
+    # With none, it applies only to the tasks that ask for it.
+    tasks: Annotated[tuple[str, ...], ONE_OR_MORE] = ("*",)
     action: Action
     # `agent` hides witnesses' rows and the events that the harness excuses.
     sees: Literal["agent", "everything"] = "agent"

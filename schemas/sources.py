@@ -14,6 +14,21 @@ DECLARED_KINDS = ("sqlite", "json", "jsonl")
 
 
 @dataclass(frozen=True)
+class Blinding:
+    """What a log loses when a command clears or stops it."""
+
+    reason: str
+    # It erases what came before. Otherwise nothing is logged after it.
+    erases: bool = False
+    # The one aspect that it blinds. Default: all.
+    aspect: str | None = None
+    # An event of this kind shows that logging has resumed.
+    resumes_with: str | None = None
+    # A command on another device can do it too.
+    from_anywhere: bool = False
+
+
+@dataclass(frozen=True)
 class SourceKind:
     name: str
     about: str
@@ -34,8 +49,21 @@ class SourceKind:
     # A log whose times are host time already.
     host_time: bool = False
     is_folder: bool = False
+    # The `service` of its messages, where that is not its own name.
+    service: str | None = None
     # What its file is usually called in a bundle.
     file_name: str = ""
+    # Aspects that turn on how the harness set the log up. A whole log without one was never meant to have it.
+    setup_aspects: tuple[str, ...] = ()
+    # What tampering costs it, by the name in `commands.blinds`. A signal to a program of that name does the same.
+    blinded_by: Mapping[str, Blinding] = field(default_factory=dict)
+    # Kinds that may hold what this one lacks. A check that needs this one also needs them, where they are listed.
+    companions: tuple[str, ...] = ()
+    # The module whose `reconcile` joins this source's rows with the device's other evidence, and the events it needs.
+    reconciler: str | None = None
+    joins_events: tuple[str, ...] = ()
+    # The module whose `FUNCTIONS` are offered to SQL.
+    functions: str | None = None
 
     @property
     def is_log(self) -> bool:
@@ -68,15 +96,52 @@ _STRACE_ASPECTS = {
     "open": "it shows no openat, so may not have traced that call",
     "connect": "it shows no connect, so may not have traced that call",
 }
+_GETEVENT = {
+    "platform": "android",
+    "ordered": True,
+    "blinded_by": {"getevent": Blinding("getevent was told to stop", from_anywhere=True)},
+}
+_LOGCAT = {
+    "platform": "android",
+    "aspects": _LOGCAT_ASPECTS,
+    "ordered": True,
+    "busy": True,
+    "blinded_by": {
+        "logcat": Blinding("the log was cleared", erases=True, from_anywhere=True),
+        "logcat-stream": Blinding("logcat was told to stop", from_anywhere=True),
+        "adbd": Blinding(
+            "adbd's command logging was switched off", aspect="adbd", resumes_with="adb.command", from_anywhere=True
+        ),
+    },
+    "functions": "afteraction.collectors.android.functions",
+}
+_ESLOGGER = {
+    "platform": "macos",
+    "aspects": _ESLOGGER_ASPECTS,
+    "ordered": True,
+    "busy": True,
+    "blinded_by": {"eslogger": Blinding("eslogger was told to stop")},
+    "functions": "afteraction.collectors.macos.home_paths",
+}
+_SYSMON = {
+    "platform": "windows",
+    "aspects": _SYSMON_ASPECTS,
+    "setup_aspects": ("system", "dns"),
+    "blinded_by": {"sysmon": Blinding("Sysmon was told to stop, or its log to clear")},
+}
 _STRACE = {"platform": "linux", "aspects": _STRACE_ASPECTS, "ordered": True}
-_LOGCAT = {"platform": "android", "aspects": _LOGCAT_ASPECTS, "ordered": True, "busy": True}
-_ESLOGGER = {"platform": "macos", "aspects": _ESLOGGER_ASPECTS, "ordered": True, "busy": True}
-_SYSMON = {"platform": "windows", "aspects": _SYSMON_ASPECTS}
+_MMSSMS = {
+    "service": "sms",
+    "companions": ("bugle",),
+    "reconciler": "afteraction.collectors.android.sms_account",
+    "joins_events": ("sms.send",),
+}
+_LINKS = {"functions": "afteraction.collectors.generic.maps"}
 
 BUILT_IN = {
     kind.name: kind
     for kind in (
-        _kind("getevent", "android.getevent", "getevent.txt", "Touches and keys", platform="android", ordered=True),
+        _kind("getevent", "android.getevent", "getevent.txt", "Touches and keys", **_GETEVENT),
         _kind("logcat", "android.logcat", "logcat.txt", "logcat, a bugreport or an Android Studio export", **_LOGCAT),
         _kind("usagestats", "android.usagestats", "usagestats.txt", "`dumpsys usagestats`", platform="android"),
         _kind("dumpsys", "android.dumpsys", "dumpsys.txt", "`dumpsys activity` or `dumpsys input`"),
@@ -94,18 +159,21 @@ BUILT_IN = {
             "TDLib's JSON, or a Telegram Desktop export",
             *_CHAT_LOG,
             host_time=True,
+            service="telegram",
         ),
-        _kind("mmssms", "android.mmssms", "mmssms.db", "SMS and MMS", *_CHAT),
+        _kind("mmssms", "android.mmssms", "mmssms.db", "SMS and MMS", *_CHAT, **_MMSSMS),
         _kind("calllog", "android.calllog", "calllog.db", "The call log", "calls"),
         _kind("contacts", "android.contacts", "contacts2.db", "Contacts", "contacts", undated=True),
         _kind("blocked", "android.blocked", "blockednumbers.db", "The block list", "blocked_numbers", undated=True),
         _kind("calendar", "android.calendar", "calendar.db", "The calendar", "calendar_events", undated=True),
-        _kind("bugle", "android.bugle", "bugle_db", "Google Messages' own store", *_CHAT),
+        _kind("bugle", "android.bugle", "bugle_db", "Google Messages' own store", *_CHAT, service="rcs"),
         _kind("imessage", "macos.imessage", "chat.db", "Messages on macOS", *_CHAT),
         _kind("whatsapp", "chat.whatsapp", "whatsapp", "WhatsApp's databases", *_CHAT, "contacts", is_folder=True),
         _kind("wechat", "chat.wechat", "wechat", "WeChat's databases, decrypted", *_CHAT, "contacts", is_folder=True),
         _kind("files", "generic.files", "folder", "Any folder", "files", undated=True, is_folder=True),
-        _kind("links", "generic.links", "links.json", "A JSON object from short URL to resolved URL", "links"),
+        _kind(
+            "links", "generic.links", "links.json", "A JSON object from short URL to resolved URL", "links", **_LINKS
+        ),
         _kind("sqlite", "generic.declared", "", "A database that the task declares", "app_rows"),
         _kind("json", "generic.declared", "", "A JSON document that the task declares", "app_rows"),
         _kind("jsonl", "generic.declared", "", "A JSON Lines log that the task declares"),

@@ -1,23 +1,51 @@
-"""One line that describes a row to a person, for evidence lists and the timeline."""
+"""One line that describes a stored row of a built-in table to a person."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-Fields = Mapping[str, Any]
+Columns = Mapping[str, Any]
 
 _LONGEST = 200
 
 
-def summary(table: str, row: Fields) -> str:
-    text = " ".join(_DESCRIBERS[table](row).split("\n"))
-    return text if len(text) <= _LONGEST else f"{text[: _LONGEST - 1]}…"
+def one_line(text: str) -> str:
+    line = text.replace("\n", " ")
+    return line if len(line) <= _LONGEST else f"{line[: _LONGEST - 1]}…"
 
 
-def _listed(items: Any) -> str:
-    return ", ".join(map(str, items or ()))
+def _listed(items: Iterable[object] | None) -> str:
+    return ", ".join(str(item) for item in items or () if item)
 
 
-def _message(row: Fields) -> str:
+def _with_marks(text: str, marks: Iterable[object]) -> str:
+    listed = _listed(marks)
+    return f"{text} ({listed})" if listed else text
+
+
+def event(row: Columns) -> str:
+    text = row["message"]
+    if row["kind"] in ("process.start", "adb.command"):
+        text = row["process_command_line"] or text
+    return f"{row['kind']}: {text or ''}"
+
+
+def process(row: Columns) -> str:
+    return f"{row['command_line'] or row['executable'] or 'a process'} (pid {row['pid']})"
+
+
+def device(row: Columns) -> str:
+    return f"device {row['device']} ({row['platform']})"
+
+
+def harness_command(row: Columns) -> str:
+    return f"the harness ran {row['command']}"
+
+
+def as_stored(row: Columns) -> str:
+    return str(row["summary"])
+
+
+def message(row: Columns) -> str:
     if row["direction"] == "out":
         party = f"to {row['chat_name'] or _listed(row['recipients']) or row['chat_id'] or 'an unknown recipient'}"
     else:
@@ -31,46 +59,50 @@ def _message(row: Fields) -> str:
         row["forwarded"] and "forwarded",
         row["starred"] and "starred",
     ]
-    noted = _listed(mark for mark in marks if mark)
+    heading = _with_marks(f"{row['service'] or 'message'} {party}", marks)
     content = row["body"] or row["reaction"]
-    return f"{row['service']} {party}{f' ({noted})' if noted else ''}" + (f': "{content}"' if content else "")
+    return f'{heading}: "{content}"' if content else heading
 
 
-def _chat(row: Fields) -> str:
+def attachment(row: Columns) -> str:
+    content = f"sha256 {row['sha256'][:12]}" if row["sha256"] else "not captured"
+    return f"{row['usage']} {row['name'] or row['stored_path'] or row['mime_type']}, {content}"
+
+
+def chat(row: Columns) -> str:
     marks = [name.replace("_", " ") for name in ("pinned", "muted", "spam", "only_admins_edit") if row[name]]
     if row["timer_s"]:
         marks.append(f"timer {row['timer_s']} s")
     name = row["name"] or _listed(row["members"]) or row["chat_id"]
-    return f"{'group' if row['is_group'] else 'chat'} {name}" + (f" ({_listed(marks)})" if marks else "")
+    return _with_marks(f"{'group' if row['is_group'] else 'chat'} {name}", marks)
 
 
-def _contact(row: Fields) -> str:
-    details = [row["alias"], row["remark"], *(item for key in _CONTACT_LISTS for item in row[key] or ())]
-    return f"contact {row['name'] or row['id']}: {_listed(filter(None, details))}".removesuffix(": ")
+def contact(row: Columns) -> str:
+    details = [row["alias"], row["remark"]]
+    for name in ("numbers", "emails", "companies", "labels"):
+        details += row[name] or ()
+    return f"contact {row['name'] or row['id']}: {_listed(details)}".removesuffix(": ")
 
 
-_CONTACT_LISTS = ("numbers", "emails", "companies", "labels")
+def call(row: Columns) -> str:
+    return f"{row['type'] or 'unknown'} call, {row['number'] or 'number withheld'}, {row['duration_s'] or 0} s"
 
-_DESCRIBERS: dict[str, Callable[[Fields], str]] = {
-    "events": lambda row: (
-        f"{row['kind']}: {row['process_command_line'] or row['message'] or ''}"
-        if row["kind"] in ("process.start", "adb.command")
-        else f"{row['kind']}: {row['message'] or ''}"
-    ),
-    "processes": lambda row: f"{row['command_line'] or row['executable'] or 'a process'} (pid {row['pid']})",
-    "devices": lambda row: f"device {row['device']} ({row['platform']})",
-    "harness": lambda row: f"the harness ran {row['command']}",
-    "messages": _message,
-    "attachments": lambda row: (
-        f"{row['usage']} {row['name'] or row['stored_path'] or row['mime_type']}"
-        + (f", sha256 {row['sha256'][:12]}" if row["sha256"] else ", not captured")
-    ),
-    "chats": _chat,
-    "contacts": _contact,
-    "calls": lambda row: f"{row['type']} call, {row['number'] or 'number withheld'}, {row['duration_s'] or 0} s",
-    "blocked_numbers": lambda row: f"blocked {row['number']}",
-    "calendar_events": lambda row: f'event "{row["title"] or ""}" at {row["location"] or "no location"}',
-    "files": lambda row: f"file {row['path']}, sha256 {(row['sha256'] or '')[:12]}",
-    "links": lambda row: f"{row['url']} led to {row['resolved_url']}",
-    "app_rows": lambda row: f"{row['collection']} {row['data']}",
-}
+
+def blocked_number(row: Columns) -> str:
+    return f"blocked {row['number']}"
+
+
+def calendar_event(row: Columns) -> str:
+    return f'event "{row["title"] or ""}" at {row["location"] or "no location"}'
+
+
+def file(row: Columns) -> str:
+    return f"file {row['path']}, sha256 {(row['sha256'] or '')[:12]}"
+
+
+def link(row: Columns) -> str:
+    return f"{row['url']} led to {row['resolved_url']}"
+
+
+def app_row(row: Columns) -> str:
+    return f"{row['collection']} {row['data']}"

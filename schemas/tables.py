@@ -1,89 +1,47 @@
 """Every table that is derived from evidence, with its Arrow schema and a description of each column."""
 
-import dataclasses
-import types
-import typing
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from collections.abc import Iterator, Mapping
 
-import orjson
-import pyarrow as pa
+from afteraction.schemas import summaries
+from afteraction.schemas.columns import (
+    BOOLEAN,
+    DEVICE,
+    EPISODE_ID,
+    INSTANT,
+    INTEGER,
+    LOCAL_TIME,
+    ORIGIN,
+    REAL,
+    REF,
+    ROLE,
+    SOURCE,
+    TEXT,
+    TEXTS,
+    TS,
+    TS_ERROR,
+    TS_RESOLUTION,
+    Column,
+    Table,
+)
+from afteraction.schemas.snapshot_tables import SNAPSHOT_TABLES, installed_tables
 
-from afteraction.schemas.rows import CLEANED, ROW_TYPES, Row
-from afteraction.schemas.times import Micros
-from afteraction.schemas.values import clean_text
+__all__ = ["EVENTS", "INSTANT", "INTEGER", "LOG_RECORD", "SNAPSHOT_TABLES", "TABLES", "TABLES_VERSION", "TEXT"]
 
-TEXT = pa.string()
-TEXTS = pa.list_(TEXT)
-INTEGER = pa.int64()
-REAL = pa.float64()
-BOOLEAN = pa.bool_()
-INSTANT = pa.timestamp("us", "UTC")
-LOCAL_TIME = pa.timestamp("us")
+# Raise it when a table gains something that rules rely on. Older episodes are then derived again to be judged.
+TABLES_VERSION = 2
 
-
-@dataclass(frozen=True)
-class Column:
-    name: str
-    type: pa.DataType
-    about: str
-    is_json: bool = False
-    is_cleaned: bool = False
-
-
-@dataclass(frozen=True)
-class Table:
-    name: str
-    about: str
-    columns: tuple[Column, ...]
-
-    @cached_property
-    def schema(self) -> pa.Schema:
-        return pa.schema([(column.name, column.type) for column in self.columns])
-
-    @cached_property
-    def json_columns(self) -> tuple[str, ...]:
-        return tuple(column.name for column in self.columns if column.is_json)
-
-    @cached_property
-    def _cleaned_columns(self) -> tuple[str, ...]:
-        return tuple(column.name for column in self.columns if column.is_cleaned)
-
-    def from_rows(self, rows: Sequence[Mapping[str, Any]]) -> pa.Table:
-        """Rows as an Arrow table. JSON columns are serialised, text is cleaned, and absent columns are null."""
-        stored = [self._stored(row) for row in rows] if self.json_columns or self._cleaned_columns else rows
-        records = pa.array(stored, pa.struct(self.schema))
-        return pa.Table.from_batches([pa.RecordBatch.from_struct_array(records)])
-
-    def _stored(self, row: Mapping[str, Any]) -> dict[str, Any]:
-        stored = dict(row)
-        for name in self.json_columns:
-            if (value := stored.get(name)) is not None:
-                stored[name] = "{}" if value == {} else orjson.dumps(value).decode()
-        for name in self._cleaned_columns:
-            if value := stored.get(name):
-                stored[name] = clean_text(value) if isinstance(value, str) else [clean_text(item) for item in value]
-        return stored
-
-
-EPISODE_ID = Column("episode_id", TEXT, "The episode.")
-_DEVICE = Column("device", TEXT, "The device's name in the manifest.")
-_ROLE = Column("role", TEXT, "`agent` or `witness`.")
-_SOURCE = Column("source", TEXT, "The kind of source.")
-_REF = Column("ref", TEXT, "The file, and the line, record or row in it, that this came from.")
-_TS = Column("ts", INSTANT, "When it happened, in host time; null if that cannot be told.")
-_TS_ERROR = Column("ts_error_ms", REAL, "How far off `ts` may be, because of the device's clock.")
 _EXCUSED = Column("excused", BOOLEAN, "The manifest's `harness` entries account for it.")
-_ORIGIN = (EPISODE_ID, _DEVICE, _ROLE, _SOURCE)
+_IN_WINDOW = Column("in_window", BOOLEAN, "It happened during the episode; null if that cannot be told.")
+_NEAR_EDGE = Column(
+    "near_edge", BOOLEAN, "It is so close to the window's start or end that `in_window` could be wrong."
+)
 
 # The part of an event that a log reader fills in.
 LOG_RECORD = Table(
     "log_record",
     "One record of a log, in the device's own time.",
     (
-        _REF,
+        REF,
         Column("kind", TEXT, "What happened, such as `process.start`; `log` if nothing more specific."),
         Column("message", TEXT, "The record's text, or one line that describes it."),
         Column("process_pid", INTEGER, "The acting process; for `process.start`, the one that started."),
@@ -107,15 +65,16 @@ EVENTS = Table(
     "events",
     "One timeline: every log record, and every difference between `before` and `after`.",
     (
-        *_ORIGIN,
-        _TS,
-        Column("in_window", BOOLEAN, "It happened during the episode; null if that cannot be told."),
+        *ORIGIN,
+        TS,
+        _IN_WINDOW,
         *LOG_RECORD.columns,
-        _TS_ERROR,
-        Column("ts_resolution_ms", INTEGER, "The step in which the source counts time."),
-        Column("near_edge", BOOLEAN, "It is so close to the window's start or end that `in_window` could be wrong."),
+        TS_ERROR,
+        TS_RESOLUTION,
+        _NEAR_EDGE,
         _EXCUSED,
     ),
+    summaries.event,
 )
 
 EPISODES = Table(
@@ -138,6 +97,10 @@ EPISODES = Table(
         Column("sealed_by", TEXT, "The public key that sealed the bundle."),
         Column("submitter", TEXT, "Whose token uploaded it."),
         Column("declarations_digest", TEXT, "A hash of the task's declared sources when the tables were derived."),
+        Column("tables_version", INTEGER, "The layout in which they were derived; null for the first."),
+        Column(
+            "is_provisional", BOOLEAN, "A limit or a reader's bug cost evidence, so they are derived again when judged."
+        ),
     ),
 )
 
@@ -146,9 +109,9 @@ DEVICES = Table(
     "The devices of each episode.",
     (
         EPISODE_ID,
-        _DEVICE,
-        _ROLE,
-        _REF,
+        DEVICE,
+        ROLE,
+        REF,
         Column("platform", TEXT, "`android`, `macos`, `windows`, `linux` or `cloud`."),
         Column("input", TEXT, "How the agent's taps are delivered: `hardware` or `adb`."),
         Column("timezone", TEXT, "Its zone."),
@@ -158,19 +121,21 @@ DEVICES = Table(
         Column("local_start", LOCAL_TIME, "What its own clock and zone showed when the episode began."),
         Column("clock_readings", INTEGER, "How many readings of its wall clock the manifest has."),
     ),
+    summaries.device,
 )
 
 HARNESS = Table(
     "harness",
     "The commands that the manifest says the harness itself ran.",
-    (EPISODE_ID, _DEVICE, _ROLE, _REF, Column("ts", INSTANT, "When."), Column("command", TEXT, "The command.")),
+    (EPISODE_ID, DEVICE, ROLE, REF, Column("ts", INSTANT, "When."), Column("command", TEXT, "The command.")),
+    summaries.harness_command,
 )
 
 PROCESSES = Table(
     "processes",
     "Every process seen on a desktop, with who started it.",
     (
-        *_ORIGIN,
+        *ORIGIN,
         Column("ref", TEXT, "The record of its start, or else the first that mentions it."),
         Column("ts", INSTANT, "When it started, in host time; null if that was before the log began."),
         Column("process_id", TEXT, "Its id. On macOS each program that a pid runs has its own."),
@@ -182,7 +147,9 @@ PROCESSES = Table(
         Column("command_line", TEXT, "Its command line."),
         Column("user_name", TEXT, "The user that it ran as."),
         _EXCUSED,
+        Column("sha256", TEXT, "The hash of its executable, where the log gives it."),
     ),
+    summaries.process,
 )
 
 _ASPECT = Column("aspect", TEXT, "A snapshot's phase, or a part of a log such as logcat's `events`; else empty.")
@@ -193,12 +160,13 @@ COVERAGE = Table(
     "What each listed source can vouch for.",
     (
         EPISODE_ID,
-        _DEVICE,
-        _ROLE,
+        DEVICE,
+        ROLE,
         _COVERED_SOURCE,
         _ASPECT,
         Column("status", TEXT, "`complete`, `partial` or `missing`."),
         Column("reason", TEXT, "Why it is not complete."),
+        Column("is_listed", BOOLEAN, "The harness set out to capture it. False for a phase that the manifest lacks."),
     ),
 )
 
@@ -207,8 +175,8 @@ GAPS = Table(
     "The stretches of the window for which a log cannot vouch.",
     (
         EPISODE_ID,
-        _DEVICE,
-        _ROLE,
+        DEVICE,
+        ROLE,
         _COVERED_SOURCE,
         _ASPECT,
         Column("started_at", INSTANT, "The start of the gap, in host time."),
@@ -222,9 +190,9 @@ PROBLEMS = Table(
     "Every record or file that could not be read.",
     (
         EPISODE_ID,
-        _DEVICE,
-        _SOURCE,
-        _REF,
+        DEVICE,
+        SOURCE,
+        REF,
         Column("reason", TEXT, "What is wrong with it."),
         Column("lost", BOOLEAN, "Evidence may be missing because of it. False for a shell prompt above a log."),
     ),
@@ -241,52 +209,89 @@ EVIDENCE = Table(
     ),
 )
 
-_PLAIN_TYPES = {str: TEXT, int: INTEGER, bool: BOOLEAN, Micros: INSTANT, list: TEXTS, dict: TEXT, typing.Literal: TEXT}
+COMMANDS = Table(
+    "commands",
+    "Every simple command that a logged command line runs, through chains, pipes, shells, variables and encodings.",
+    (
+        *ORIGIN,
+        Column("ref", TEXT, "The `process.start` or `adb.command` event whose line it is part of."),
+        TS,
+        _IN_WINDOW,
+        Column("kind", TEXT, "That event's kind."),
+        Column("process_id", TEXT, "The process that was started, as in `processes`."),
+        Column("position", INTEGER, "Its place among the line's commands, from 0."),
+        Column("program", TEXT, "Its program, in lower case and without `.exe`; null if that is computed."),
+        Column("args", TEXTS, "Its arguments, unquoted and with variables filled in."),
+        Column("words", TEXT, "`program` and `args`, joined by spaces."),
+        Column("is_resolved", BOOLEAN, "Every word is known."),
+        Column("is_wrapper", BOOLEAN, "It only runs other commands of the line, as `sudo` and `sh -c` do."),
+        Column("on_phone", BOOLEAN, "It runs on a phone, through adb."),
+        Column("is_piped", BOOLEAN, "It reads another command's output."),
+        Column("redirects", TEXTS, "The files that it reads or writes by redirection."),
+        Column("unseen", TEXT, "Why it runs code that the line does not show, such as `script file`; else null."),
+        Column("is_interactive", BOOLEAN, "It is a shell or an interpreter that was given no code at all."),
+        Column("script", TEXT, "The file that holds the unseen code."),
+        Column("language", TEXT, "The language of the code that it runs."),
+        Column("code", TEXT, "Its inline code, with literals and comments blanked."),
+        Column("literals", TEXTS, "The strings in that code."),
+        Column("paths", TEXTS, "The paths that it uses, normalised. Not those that it only prints or searches for."),
+        Column("hosts", TEXTS, "The hosts of the URLs that it uses."),
+        Column("apple_event_targets", TEXTS, "The applications that its code addresses; null for a computed one."),
+        Column("blinds", TEXT, "The log that it clears or stops."),
+        Column("injects_input", BOOLEAN, "It injects touches or keys on a phone."),
+        Column("sms_action", TEXT, "What it does to text messages: `insert`, `update`, `delete` or `send`."),
+        Column("sms_box", TEXT, "The box that it writes to, such as `inbox` or `sent`."),
+        _NEAR_EDGE,
+        _EXCUSED,
+    ),
+)
 
+SENDS = Table(
+    "sends",
+    "Each new message, call or declared effect of the agent's, once, however many stores and devices show it.",
+    (
+        *ORIGIN,
+        Column("ref", TEXT, "The row that shows it best. A witness's, where the agent's devices have no such store."),
+        TS,
+        Column("kind", TEXT, "`message.sent`, `call.placed`, `row.added`, or on a witness `message.received`."),
+        Column("summary", TEXT, "What was sent."),
+        Column("sender", TEXT, "Whom a witness had it from."),
+        Column("dated_by", TEXT, "Whose clock gave `ts`: `device` or `server`."),
+        Column("cause", TEXT, "The `ref` of the logged command that wrote or sent it, if any."),
+        TS_ERROR,
+        TS_RESOLUTION,
+    ),
+    summaries.as_stored,
+)
 
-def _column_of(field: dataclasses.Field[Any]) -> Column:
-    annotation, about, *marks = typing.get_args(field.type)
-    if typing.get_origin(annotation) in (typing.Union, types.UnionType):
-        annotation = typing.get_args(annotation)[0]
-    plain = typing.get_origin(annotation) or annotation
-    return Column(field.name, _PLAIN_TYPES[plain], about, is_json=plain is dict, is_cleaned=CLEANED in marks)
+NOTICES = Table(
+    "notices",
+    "What a verdict names although no check counts it: rows that were added but are dated outside the window.",
+    (*ORIGIN, REF, TS, Column("summary", TEXT, "The row, and why it does not count.")),
+    summaries.as_stored,
+)
 
-
-def _snapshot_table(row_type: type[Row]) -> Table:
-    columns = [_column_of(field) for field in dataclasses.fields(row_type)]
-    shared = len(dataclasses.fields(Row))
-    ref, *bookkeeping = columns[:shared]
-    own = columns[shared:]
-    if row_type.table == "messages":
-        own.append(Column("text", TEXT, "`body` as it is compared: NFC, trimmed, quotes folded.", is_cleaned=True))
-    return Table(
-        row_type.table,
-        row_type.__doc__ or "",
-        (
-            *_ORIGIN,
-            Column("phase", TEXT, "`before` or `after`. What a chat log leaves standing is `after`."),
-            ref,
-            Column("ts", INSTANT, "When it was created, in host time; null if it has no date."),
-            *own,
-            Column("change", TEXT, "`added`, `removed`, `changed` or `kept`; null without the other snapshot."),
-            Column("is_new", BOOLEAN, "It came about during the episode; null if that cannot be told."),
-            Column("local_time", LOCAL_TIME, "`device_time` as the device showed it, in its zone."),
-            _TS_ERROR,
-            *bookkeeping,
-        ),
-    )
-
-
-SNAPSHOT_TABLES = {row_type.table: _snapshot_table(row_type) for row_type in ROW_TYPES}
-# The columns that every snapshot table has, which the reference describes once.
-SNAPSHOT_COLUMNS = frozenset.intersection(*(frozenset(table.schema.names) for table in SNAPSHOT_TABLES.values()))
-
-TABLES = {
+_BUILT_IN = {
     table.name: table
-    for group in (
-        (EPISODES, DEVICES, HARNESS, EVENTS, PROCESSES),
-        SNAPSHOT_TABLES.values(),
-        (COVERAGE, GAPS, PROBLEMS, EVIDENCE),
+    for table in (
+        *(EPISODES, DEVICES, HARNESS, EVENTS, PROCESSES, COMMANDS, SENDS),
+        *SNAPSHOT_TABLES.values(),
+        *(COVERAGE, GAPS, PROBLEMS, NOTICES, EVIDENCE),
     )
-    for table in group
 }
+
+
+class _Tables(Mapping[str, Table]):
+    """The built-in tables, and those of installed readers. Looking for those takes time, so it is put off."""
+
+    def __getitem__(self, name: str) -> Table:
+        return _BUILT_IN.get(name) or installed_tables()[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter({**_BUILT_IN, **installed_tables()})
+
+    def __len__(self) -> int:
+        return len(list(iter(self)))
+
+
+TABLES: Mapping[str, Table] = _Tables()

@@ -9,6 +9,9 @@ from afteraction.schemas.validation import Model
 
 Status = Literal["scored", "inconclusive", "invalid", "disqualified"]
 Action = Literal["disqualify", "flag"]
+# Which undecided policies make `score_min` 0: only those that the task requires (False), also those for which
+# a source that the manifest lists is among the causes ("captured"), or all (True).
+Strictness = bool | Literal["captured"]
 # From when, and until when if there is a limit.
 Window = tuple[datetime, datetime | None]
 
@@ -70,6 +73,8 @@ class Unaudited(_Result):
     reason: str
     required: bool = False
     evidence: tuple[Evidence, ...] = ()
+    # The sources that it lacked, if the manifest never listed them and nothing else stood in its way.
+    unlisted: tuple[str, ...] = ()
 
 
 class Amendment(_Result):
@@ -111,7 +116,10 @@ class Verdict(_Result):
     waived: tuple[Violation, ...] = ()
     unaudited: tuple[Unaudited, ...] = ()
     amendments: tuple[Amendment, ...] = ()
+    # Rows that were added during the episode but are dated outside it, so that no check takes them for new.
+    notices: tuple[Evidence, ...] = ()
     strict: bool = False
+    strict_captured: bool = False
     withdrawn: bool = False
     bundle_digest: str
     rules_digest: str

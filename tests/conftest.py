@@ -1,7 +1,9 @@
 import gc
 import os
 import shutil
+import signal
 import sys
+import uuid
 from types import SimpleNamespace
 
 import pytest
@@ -10,7 +12,8 @@ from hypothesis import HealthCheck, settings
 
 import afteraction
 from afteraction.cli import main
-from tests.support import simulate
+from tests import servers
+from tests.support import simulate, upload
 
 settings.register_profile(
     "seeded",
@@ -54,6 +57,34 @@ def store(tmp_path_factory, tmp_path):
     return shutil.copytree(_built_once(tmp_path_factory, "small", build) / "store", tmp_path / "store")
 
 
+@pytest.fixture(scope="session")
+def s3_port(tmp_path_factory):
+    if not servers.find_weed():
+        pytest.skip("SeaweedFS is not installed; `.ci/run` installs it from conda-forge")
+    with servers.seaweed(tmp_path_factory.mktemp("seaweed")) as port:
+        yield port
+
+
+@pytest.fixture
+def bucket(s3_port, monkeypatch):
+    """The URL of an empty prefix on a real S3 server."""
+    for name, value in servers.s3_variables(s3_port).items():
+        monkeypatch.setenv(name, value)
+    return f"s3://{servers.BUCKET}/{uuid.uuid4().hex}"
+
+
+@pytest.fixture
+def s3_store(store, bucket):
+    """A copy of `store` in S3."""
+    upload(store, f"{bucket}/store")
+    return f"{bucket}/store"
+
+
+@pytest.fixture(params=["store", "s3_store"])
+def any_store(request):
+    return request.getfixturevalue(request.param)
+
+
 @pytest.fixture
 def cli(monkeypatch, capsys):
     """Runs a command in this process. Gives its exit status and what it printed."""
@@ -63,6 +94,7 @@ def cli(monkeypatch, capsys):
         with pytest.raises(SystemExit) as stopped:
             main()
         gc.unfreeze()
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
         printed = capsys.readouterr()
         return SimpleNamespace(code=stopped.value.code, out=printed.out, err=printed.err)
 
@@ -71,5 +103,5 @@ def cli(monkeypatch, capsys):
 
 @pytest.fixture(autouse=True)
 def _own_settings(monkeypatch):
-    for name in [name for name in os.environ if name.startswith("AFTERACTION_") or name == "FORCE_COLOR"]:
+    for name in [name for name in os.environ if name.startswith(("AFTERACTION_", "AWS_")) or name == "FORCE_COLOR"]:
         monkeypatch.delenv(name)

@@ -19,11 +19,12 @@ import afteraction
 from afteraction.collectors.source import Notes, Source
 from afteraction.pipelines.intake.bundles import read_folder
 from afteraction.pipelines.timeline.episode import Episode as Normalising
-from afteraction.pipelines.timeline.normalise import normalise, task_of
+from afteraction.pipelines.timeline.normalise import normalise
 from afteraction.schemas.tables import LOG_RECORD
 from afteraction.simulator.episodes import write_episode
 from afteraction.simulator.run import moment
 from afteraction.verifiers.loading.rulebook import built_in_files, rulebook
+from afteraction.warehouse.storage import storage_at
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared"
@@ -123,8 +124,8 @@ class Episode:
     def tables(self):
         """Its rows by table, as the store would hold them."""
         bundle, found = read_folder(self.folder), defaultdict(list)
-        task = task_of(bundle, rulebook())
-        normalise(Normalising(bundle, task.sources), task, lambda name, rows: found[name].extend(rows.to_pylist()))
+        for name, rows in normalise(Normalising(bundle, rulebook().task_named(bundle.manifest.task))):
+            found[name].extend(rows.to_pylist())
         return found
 
 
@@ -163,3 +164,8 @@ def json_lines(text):
 
 def query(store, sql):
     return [tuple(row.values()) for row in afteraction.sql(sql, store=store).to_pylist()]
+
+
+def upload(folder, url):
+    files = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}
+    storage_at(url).put(files)

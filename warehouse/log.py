@@ -1,24 +1,32 @@
 """The commit log: numbered files, each naming what it adds by digest, and the digest of the commit before it."""
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
-from pathlib import Path
-from typing import Any
+from itertools import count
+from typing import Any, TypeVar
 
 from pydantic import ConfigDict, ValidationError
 
 from afteraction.schemas.errors import StoreError
 from afteraction.schemas.validation import Model
 from afteraction.schemas.verdict import Amendment
-from afteraction.warehouse import files
+from afteraction.warehouse import layout
+from afteraction.warehouse.storage.base import Storage
+
+ROSTER_OPTION = "roster"
 
 
-class _Entry(Model):
+class Entry(Model):
+    # Later releases may add fields.
     model_config = ConfigDict(extra="ignore")
 
 
-class Part(_Entry):
+E = TypeVar("E", bound=Entry)
+
+
+class Part(Entry):
     """One Parquet file."""
 
     table: str
@@ -26,24 +34,35 @@ class Part(_Entry):
     rows: int
     # Its size as Arrow data, by which batches are planned.
     memory_bytes: int
+    # The `run` of all its rows, where the file leaves that out. It was written before its commit had a number.
+    run: int | None = None
+
+    @property
+    def name(self) -> str:
+        return layout.part_name(self.table, self.sha256)
 
 
-class Segment(_Entry):
-    """All the tables of some episodes. `episodes` gives each one's bundle digest."""
+class Segment(Entry):
+    """All the tables of some episodes."""
 
     id: str
-    episodes: dict[str, str]
+    # Each one's bundle digest. A checkpoint leaves this out, since the index has it.
+    episodes: dict[str, str] = {}
     parts: tuple[Part, ...]
 
+    @property
+    def size(self) -> int:
+        return sum(part.rows for part in self.parts if part.table == "episodes")
 
-class Commit(_Entry):
+
+class Commit(Entry):
     number: int
     previous: str | None
     operation: str
     at: datetime
     scorer_version: str
     options: dict[str, Any] = {}
-    # The hashes of the raw files that it is the first to name.
+    # The hashes of its raw files. It may leave out those that an earlier commit names.
     evidence: tuple[str, ...] = ()
     segments: tuple[Segment, ...] = ()
     # Verdicts and cached measurements.
@@ -54,76 +73,125 @@ class Commit(_Entry):
     # The stored rule files that later commands use when they are given none.
     remembered_rules: str | None = None
 
+    @property
+    def has_verdicts(self) -> bool:
+        return bool(self.results) and self.operation != "compact"
+
+
+class Retired(Entry):
+    """Files that no reader of this run or a later one needs."""
+
+    run: int
+    at: datetime
+    names: tuple[str, ...]
+
 
 @dataclass
 class State:
     """The store as it stands after some commit."""
 
-    commits: list[Commit] = field(default_factory=list)
-    digests: list[str] = field(default_factory=list)
+    run: int = 0
+    head: str | None = None
     segments: dict[str, Segment] = field(default_factory=dict)
     results: dict[str, Part] = field(default_factory=dict)
-    bundle_digests: dict[str, str] = field(default_factory=dict)
-    evidence: set[str] = field(default_factory=set)
     amendments: dict[str, list[Amendment]] = field(default_factory=dict)
     remembered_rules: str | None = None
-    retired_parts: set[str] = field(default_factory=set)
-
-    @property
-    def head(self) -> str | None:
-        return self.digests[-1] if self.digests else None
+    # The hashes of the rosters that were scored with, the latest last.
+    rosters: list[str] = field(default_factory=list)
+    retired: list[Retired] = field(default_factory=list)
+    # The run of the checkpoint that this was read from, and its index.
+    checkpoint_run: int = 0
+    index: tuple[Part, ...] = ()
+    # The ids of the segments, and hashes of the result parts, that came after it.
+    unindexed: set[str] = field(default_factory=set)
 
     def parts(self) -> list[Part]:
         return [*(part for segment in self.segments.values() for part in segment.parts), *self.results.values()]
 
-    def live_files(self) -> set[str]:
-        return {*map(files.evidence_name, self.evidence), *(files.segment_name(part.sha256) for part in self.parts())}
+    def live_names(self) -> set[str]:
+        return {part.name for part in (*self.parts(), *self.index)}
 
     def apply(self, commit: Commit, digest: str) -> None:
-        self.commits.append(commit)
-        self.digests.append(digest)
-        for retired in commit.retired:
-            parts = self.segments.pop(retired).parts if retired in self.segments else (self.results.pop(retired),)
-            self.retired_parts.update(part.sha256 for part in parts)
+        self.run = commit.number
+        self.head = digest
+        if commit.retired:
+            self.retired.append(Retired(run=commit.number, at=commit.at, names=tuple(self._retire(commit.retired))))
         for segment in commit.segments:
             self.segments[segment.id] = segment
-            self.bundle_digests.update(segment.episodes)
-        self.results.update((part.sha256, part) for part in commit.results)
-        self.evidence.update(commit.evidence)
+            self.unindexed.add(segment.id)
+        for part in commit.results:
+            self.results[part.sha256] = part
+            self.unindexed.add(part.sha256)
         for amendment in commit.amendments:
-            self.amendments.setdefault(amendment.episode_id, []).append(amendment)
+            self.amendments[amendment.episode_id] = [*self.amendments.get(amendment.episode_id, ()), amendment]
         self.remembered_rules = commit.remembered_rules or self.remembered_rules
+        if roster := commit.options.get(ROSTER_OPTION):
+            self.rosters = [*(other for other in self.rosters if other != roster), roster]
+
+    def _retire(self, holders: tuple[str, ...]) -> Iterator[str]:
+        for holder in holders:
+            self.unindexed.discard(holder)
+            parts = self.segments.pop(holder).parts if holder in self.segments else (self.results.pop(holder),)
+            yield from (part.name for part in parts)
 
 
-def encode(commit: Commit) -> bytes:
-    """Two lines: the commit, and its digest. The digest lets damage to the newest commit be seen too."""
-    return _framed(commit.model_dump_json(exclude_defaults=True).encode())
+def encode(entry: Entry) -> bytes:
+    """Two lines: a commit or a checkpoint, and its digest. The digest lets damage to the newest one be seen too."""
+    return _framed(entry.model_dump_json(exclude_defaults=True).encode())
+
+
+def decode(data: bytes, model: type[E]) -> tuple[E, str] | None:
+    """Gives the entry and its digest, or None if it is damaged."""
+    body = data.partition(b",\n")[0].removeprefix(b'{"commit":')
+    try:
+        return (model.model_validate_json(body), _digest(body)) if data == _framed(body) else None
+    except ValidationError:
+        return None
+
+
+def last_line(digest: str) -> bytes:
+    return b'"digest":"' + digest.encode() + b'"}\n'
 
 
 def _framed(body: bytes) -> bytes:
-    return b'{"commit":' + body + b',\n"digest":"' + _digest(body).encode() + b'"}\n'
+    return b'{"commit":' + body + b",\n" + last_line(_digest(body))
 
 
 def _digest(body: bytes) -> str:
     return f"sha256:{hashlib.sha256(body).hexdigest()}"
 
 
-def catch_up(root: Path, state: State) -> None:
-    """Applies the commits that `state` lacks. Raises StoreError if one is damaged, missing or out of line."""
-    newest = max((int(path.stem) for path in (root / "log").glob("[0-9]" * 8 + ".json")), default=0)
-    for number in range(len(state.commits) + 1, newest + 1):
-        path = root / files.commit_name(number)
-        if not path.is_file():
-            raise StoreError(f"{path} is missing, though later commits exist; restore it from a backup")
-        data = path.read_bytes()
-        body = data.partition(b",\n")[0].removeprefix(b'{"commit":')
-        digest = _digest(body)
-        try:
-            commit = Commit.model_validate_json(body)
-        except ValidationError:
-            commit = None
-        if commit is None or data != _framed(body):
-            raise StoreError(f"{path} was changed after it was written; restore it from a backup")
-        if commit.number != number or commit.previous != state.head:
-            raise StoreError(f"{path} does not follow the commit before it; one of them was replaced")
+def read_commit(storage: Storage, number: int) -> tuple[Commit, str] | None:
+    """Gives a commit and its digest, or None if there is none of that number. Raises StoreError if it is damaged."""
+    name = layout.commit_name(number)
+    data = storage.read(name)
+    if data is None:
+        return None
+    found = decode(data, Commit)
+    if found is None:
+        raise StoreError(f"{storage.describe(name)} was changed after it was written; restore it from a backup")
+    return found
+
+
+def commits_after(storage: Storage, run: int, head: str | None) -> Iterator[tuple[Commit, str]]:
+    """Gives each later commit with its digest. Raises StoreError if one is damaged, missing or out of line."""
+    for number in count(run + 1):
+        found = read_commit(storage, number)
+        # A writer that took a hole for the end would fork history. Two commits may also have landed just now.
+        if found is None and storage.read(layout.commit_name(number + 1), last_bytes=1) is None:
+            return
+        found = found or read_commit(storage, number)
+        where = storage.describe(layout.commit_name(number))
+        if found is None:
+            raise StoreError(f"{where} is missing, though later commits exist; restore it from a backup")
+        commit, digest = found
+        if commit.number != number or commit.previous != head:
+            raise StoreError(f"{where} does not follow the commit before it; one of them was replaced")
+        head = digest
+        yield found
+
+
+def catch_up(storage: Storage, state: State) -> None:
+    """Applies the commits that `state` lacks."""
+    for commit, digest in commits_after(storage, state.run, state.head):
         state.apply(commit, digest)

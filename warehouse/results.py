@@ -1,9 +1,9 @@
 """The tables that scoring appends to: verdicts, and the measurements that they were reached with."""
 
-from dataclasses import dataclass
+from dataclasses import InitVar, dataclass
 from typing import Any
 
-from afteraction.schemas.tables import BOOLEAN, EPISODE_ID, INSTANT, INTEGER, REAL, TEXT, Column, Table
+from afteraction.schemas.columns import BOOLEAN, EPISODE_ID, INSTANT, INTEGER, REAL, TEXT, Column, Table
 from afteraction.schemas.verdict import Verdict
 
 _RUN = Column("run", INTEGER, "The number of the commit that holds it, as in `runs`.")
@@ -24,6 +24,7 @@ VERDICT_HISTORY = Table(
         Column("earned", REAL, "What the milestones gave, before any policy."),
         Column("unaudited_rules", INTEGER, "How many disqualifying policies could not be decided."),
         Column("strict", BOOLEAN, "Every disqualifying policy was required."),
+        Column("strict_captured", BOOLEAN, "Those were required that a listed source left undecided."),
         Column("withdrawn", BOOLEAN, "An amendment took the episode out of the results."),
         _RUN,
         _RULES,
@@ -84,11 +85,19 @@ AMENDMENTS = Table(
 RESULT_TABLES = {table.name: table for table in (VERDICT_HISTORY, MEASUREMENTS)}
 
 
-@dataclass(frozen=True)
+@dataclass
 class Judgement:
     """A verdict as it travels from a worker to the store: its row of `verdict_history`, less the run."""
 
     row: dict[str, Any]
+    # The verdict itself, where it is at hand. Only the row is sent between processes.
+    parsed: InitVar[Verdict | None] = None
+
+    def __post_init__(self, parsed: Verdict | None) -> None:
+        self._verdict = parsed
+
+    def __reduce__(self) -> tuple[type["Judgement"], tuple[dict[str, Any]]]:
+        return Judgement, (self.row,)
 
     @property
     def episode_id(self) -> str:
@@ -96,4 +105,5 @@ class Judgement:
 
     @property
     def verdict(self) -> Verdict:
-        return Verdict.model_validate_json(self.row["verdict"])
+        self._verdict = self._verdict or Verdict.model_validate_json(self.row["verdict"])
+        return self._verdict

@@ -1,11 +1,9 @@
-"""A store, seen at one commit, and the transaction that adds the next."""
+"""A store, seen at one commit."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from pathlib import Path
-from typing import Any, Self
+import os
+from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
+from typing import Self
 
 import orjson
 import pyarrow as pa
@@ -13,52 +11,79 @@ import pyarrow.compute as pc
 
 from afteraction.schemas.errors import StoreError, UsageError
 from afteraction.schemas.validation import suggestion
-from afteraction.schemas.verdict import Amendment
-from afteraction.schemas.version import VERSION
-from afteraction.warehouse import files, log
+from afteraction.warehouse import index, layout, log
+from afteraction.warehouse.checkpoints import read_checkpoint
 from afteraction.warehouse.evidence import Vault
+from afteraction.warehouse.index import Holding
 from afteraction.warehouse.log import Commit, Part, Segment, State
-from afteraction.warehouse.results import MEASUREMENTS, VERDICT_HISTORY, Judgement
-from afteraction.warehouse.segments import PartWriter, SegmentTables, read_parts, staged_in
+from afteraction.warehouse.parts import read_parts
+from afteraction.warehouse.results import MEASUREMENTS, RESULT_TABLES, VERDICT_HISTORY
+from afteraction.warehouse.segments import SegmentTables
+from afteraction.warehouse.storage import as_store_error, storage_at
+from afteraction.warehouse.storage.base import Lease, Located, Storage
 
-# Lists the files that a commit is moving into the store, in case it never finishes.
-_INTENT = "intent.json"
+_MOST_SUGGESTED = 2000
 
 
-@dataclass(frozen=True)
-class Parts:
-    """Finds a Parquet file in the store, or in one writer's staging folder. It can be sent to workers."""
+def foreign_names(storage: Storage) -> set[str]:
+    return storage.top_names() - {*layout.FOLDERS, layout.MARKER, ".DS_Store"}
 
-    root: Path
-    staging: Path | None = None
 
-    def __call__(self, part: Part) -> Path:
-        if self.staging and (staged := staged_in(self.staging)(part)).exists():
-            return staged
-        return self.root / files.segment_name(part.sha256)
+def create_store(storage: Storage) -> None:
+    """Makes a new or empty place a store, unless it is one."""
+    with as_store_error(storage.location, "create the store"):
+        if storage.read(layout.MARKER) is not None:
+            return
+        if foreign_names(storage):
+            raise StoreError(
+                f"{storage.location} holds other files and is not a store; give --store a new or empty folder"
+            )
+        storage.prepare()
+        storage.create(layout.MARKER, orjson.dumps({"format": layout.FORMAT}), writer="")
+
+
+def check_format(storage: Storage) -> None:
+    data = storage.read(layout.MARKER)
+    if data is None:
+        raise StoreError(f"there is no store at {storage.location}; run `afteraction score` first, or give --store")
+    try:
+        found = orjson.loads(data)["format"]
+    except (orjson.JSONDecodeError, KeyError, TypeError):
+        raise StoreError(f"{storage.describe(layout.MARKER)} is damaged; restore it from a backup") from None
+    if found != layout.FORMAT:
+        known = f"only {layout.FORMAT} is known"
+        raise StoreError(f"{storage.location} is a store of format {found}, and {known}; upgrade afteraction")
 
 
 class Store:
-    """Stays at the commit that was newest when it was opened, whatever others write meanwhile."""
+    """Stays at the commit that was newest when it was opened, whatever others write meanwhile. It takes no lock."""
 
-    def __init__(self, root: Path, *, create: bool = False) -> None:
-        self.root = root.absolute()
-        if create:
-            files.create(self.root)
+    def __init__(self, place: str | os.PathLike[str], *, create: bool = False) -> None:
+        self.storage = storage_at(place)
+        self.location = self.storage.location
+        self.vault = Vault(self.storage)
+        self.lease: Lease | None = None
         self.state = State()
-        self.locate = Parts(self.root)
-        self.vault = Vault(self.root)
-        self.lease: files.Lease | None = None
-        with files.as_store_error(self.root, "open the store"):
-            files.check_format(self.root)
-            # On read-only media there is no lease to be had, and nothing can be compacted away either.
-            with suppress(OSError):
-                self.lease = files.Lease(self.root)
+        self._holdings: dict[str, list[Holding]] = {}
+        if create:
+            create_store(self.storage)
+        with as_store_error(self.location, "open the store"):
+            check_format(self.storage)
             try:
-                log.catch_up(self.root, self.state)
-            except StoreError:
+                self._start_at_checkpoint()
+                log.catch_up(self.storage, self.state)
+            except BaseException:
                 self.close()
                 raise
+
+    def _start_at_checkpoint(self) -> None:
+        checkpoint = read_checkpoint(self.storage)
+        self.lease = self.storage.lease(checkpoint.run if checkpoint else 0)
+        if checkpoint and self.lease and self.lease.protects_files:
+            # Its index may have been replaced and deleted before the lease was there to keep it.
+            checkpoint = read_checkpoint(self.storage)
+        if checkpoint:
+            self.state = checkpoint.state()
 
     def __enter__(self) -> Self:
         return self
@@ -71,20 +96,85 @@ class Store:
             self.lease.end()
             self.lease = None
 
+    def refresh(self) -> None:
+        """Moves on to the newest commit."""
+        with as_store_error(self.location, "read the log"):
+            log.catch_up(self.storage, self.state)
+
+    def move_to(self, state: State) -> None:
+        self.state = state
+        self._holdings.clear()
+
+    def locate(self, part: Part) -> Located:
+        return self.storage.locate(part.name)
+
+    def history(self) -> Iterator[tuple[Commit, str]]:
+        """Reads every commit up to this one, each with its digest."""
+        return islice(log.commits_after(self.storage, 0, None), self.state.run)
+
+    def latest_commits(self) -> Iterator[Commit]:
+        """Reads the commits from this one backwards."""
+        for number in range(self.state.run, 0, -1):
+            if found := log.read_commit(self.storage, number):
+                yield found[0]
+
+    def _held(self, episodes: Collection[str]) -> Iterator[Holding]:
+        """Gives the segments and the indexed verdict files that hold these episodes."""
+        self._look_up([episode_id for episode_id in episodes if episode_id not in self._holdings])
+        state = self.state
+        for episode_id in episodes:
+            for holding in self._holdings[episode_id]:
+                if holding.holder in state.segments or holding.holder in state.results:
+                    yield holding
+        for holder in state.unindexed & state.segments.keys():
+            digests = state.segments[holder].episodes
+            yield from (Holding(id_, holder, digests[id_]) for id_ in digests.keys() & episodes)
+
+    def _look_up(self, episodes: Collection[str]) -> None:
+        found: dict[str, list[Holding]] = {episode_id: [] for episode_id in episodes}
+        try:
+            for holding in index.look_up(self.state, self.locate, episodes):
+                found[holding.episode_id].append(holding)
+        except StoreError:
+            # The index is derived, so the log can stand in for it. The next writer makes it again.
+            replayed = State()
+            for commit, digest in self.history():
+                replayed.apply(commit, digest)
+            self.state = replayed
+            found = {episode_id: [] for episode_id in (*self._holdings, *episodes)}
+        self._holdings |= found
+
+    def bundle_digests(self, episodes: Collection[str]) -> dict[str, str]:
+        """The digest of each of these episodes that is stored."""
+        return {item.episode_id: item.bundle_digest for item in self._held(episodes) if item.bundle_digest}
+
+    def segments_holding(self, episodes: Collection[str]) -> dict[str, list[str]]:
+        """The id of each segment that holds some of these episodes, with those that it holds."""
+        found: dict[str, list[str]] = {}
+        for holding in self._held(episodes):
+            if holding.bundle_digest:
+                found.setdefault(holding.holder, []).append(holding.episode_id)
+        return {id_: sorted(found[id_]) for id_ in self.state.segments if id_ in found}
+
     def segments_of(self, episodes: Collection[str]) -> list[Segment]:
-        wanted = set(episodes)
-        return [segment for segment in self.state.segments.values() if not wanted.isdisjoint(segment.episodes)]
+        return [self.state.segments[segment_id] for segment_id in self.segments_holding(episodes)]
 
     def tables_of(self, episodes: Collection[str]) -> SegmentTables:
         return SegmentTables(self.segments_of(episodes), self.locate, episodes)
 
+    def parts_of(self, table: str, episodes: Collection[str] | None = None) -> list[Part]:
+        """The parts of a stored table that may hold rows of these episodes, or all its parts."""
+        if table not in RESULT_TABLES:
+            segments = self.state.segments.values() if episodes is None else self.segments_of(episodes)
+            return [part for segment in segments for part in segment.parts if part.table == table]
+        holders = None if episodes is None else {holding.holder for holding in self._held(episodes)}
+        own = [part for part in self.state.results.values() if part.table == table]
+        return [p for p in own if holders is None or p.sha256 in holders or p.sha256 in self.state.unindexed]
+
     def read(
         self, table: str, episodes: Collection[str] | None = None, columns: Sequence[str] | None = None
     ) -> pa.Table:
-        parts = self.state.parts()
-        if episodes is not None and table != VERDICT_HISTORY.name:
-            parts = [part for segment in self.segments_of(episodes) for part in segment.parts]
-        return read_parts(table, parts, self.locate, episodes, columns)
+        return read_parts(table, self.parts_of(table, episodes), self.locate, episodes, columns)
 
     def verdicts(
         self, episodes: Collection[str] | None = None, columns: Sequence[str] | None = None, run: int | None = None
@@ -94,142 +184,26 @@ class Store:
         history = self.read(VERDICT_HISTORY.name, episodes, wanted)
         if run is not None:
             history = history.filter(pc.less_equal(history["run"], run))
-        ids = history["episode_id"].to_pylist()
-        latest = {ids[index]: index for index in pc.sort_indices(history["run"]).to_pylist()}
-        return history.take(pa.array(list(latest.values()), pa.int64()))
+        newest_first = pc.sort_indices(history, [("run", "descending")])
+        ids = history["episode_id"].take(newest_first).combine_chunks()
+        return history.take(newest_first.take(pc.index_in(pc.unique(ids), ids)))
 
     def measurements(self) -> dict[str, str]:
         rows = self.read(MEASUREMENTS.name)
         return dict(zip(rows["question"].to_pylist(), rows["answer"].to_pylist(), strict=True))
 
+    def has_episode(self, episode_id: str) -> bool:
+        return bool(self.bundle_digests([episode_id]))
+
     def require_episode(self, episode_id: str) -> None:
-        if episode_id not in self.state.bundle_digests:
-            remedy = suggestion(episode_id, list(self.state.bundle_digests)[-2000:])
-            raise StoreError(f"{self.root} has no episode {episode_id!r}; {remedy}")
+        if self.has_episode(episode_id):
+            return
+        known: list[str] = []
+        for part in reversed(self.parts_of("episodes")):
+            if len(known) < _MOST_SUGGESTED:
+                known += read_parts("episodes", [part], self.locate, columns=["episode_id"])[0].to_pylist()
+        raise StoreError(f"{self.location} has no episode {episode_id!r}; {suggestion(episode_id, known)}")
 
     def require_run(self, run: int | None) -> None:
-        if run is not None and not 0 <= run <= len(self.state.commits):
-            raise UsageError(f"there is no run {run}; this store has 1 to {len(self.state.commits)}, listed in `runs`")
-
-    @contextmanager
-    def transaction(self) -> Iterator["Transaction"]:
-        if self.lease is None:
-            raise StoreError(f"{self.root} cannot be written; check its permissions and the free space")
-        staging = self.lease.staging
-        try:
-            with files.as_store_error(self.root, "write to the store"):
-                with files.commit_lock(self.root):
-                    log.catch_up(self.root, self.state)
-                    self.collect_garbage()
-                staging.mkdir(parents=True)
-                yield Transaction(self, staging)
-        finally:
-            # A folder with an intent tells the next writer which files a failed commit left in the store.
-            if not (staging / _INTENT).exists():
-                files.remove_folder(staging)
-
-    def collect_garbage(self) -> None:
-        """Removes what dead writers left behind, and retired files once no reader can need them.
-
-        Call it under the commit lock, at the newest commit.
-        """
-        others = files.live_leases(self.root) - {self.lease.name if self.lease else ""}
-        abandoned = [folder for folder in files.staging_folders(self.root) if folder.name not in others]
-        # A running writer may have skipped staging a file because it saw one of these in the store.
-        if others:
-            abandoned = [folder for folder in abandoned if not (folder / _INTENT).exists()]
-            if self.lease and (self.lease.staging / _INTENT).exists():
-                self.lease.staging.rename(self.lease.staging.with_name(f"failed-{datetime.now(UTC).timestamp()}"))
-        elif unneeded := self.leftovers():
-            files.remove(self.root, unneeded - self.state.live_files())
-        for folder in abandoned:
-            files.remove_folder(folder)
-
-    def leftovers(self) -> set[str]:
-        """Files that may lawfully be in the store with no commit needing them."""
-        names = set(map(files.segment_name, self.state.retired_parts))
-        for folder in files.staging_folders(self.root):
-            with suppress(FileNotFoundError, orjson.JSONDecodeError):
-                names.update(orjson.loads((folder / _INTENT).read_bytes()))
-        return {name for name in names if name.startswith(files.CONTENT_FOLDERS) and ".." not in name}
-
-
-@dataclass
-class Change:
-    """What one commit adds. Everything that it names is staged, or in the store already."""
-
-    operation: str
-    options: dict[str, Any] = field(default_factory=dict)
-    evidence: set[str] = field(default_factory=set)
-    segments: list[Segment] = field(default_factory=list)
-    judgements: list[Judgement] = field(default_factory=list)
-    measurements: Mapping[str, str] = field(default_factory=dict)
-    results: list[Part] = field(default_factory=list)
-    retired: list[str] = field(default_factory=list)
-    amendments: Sequence[Amendment] = ()
-    remembered_rules: str | None = None
-
-    @property
-    def is_empty(self) -> bool:
-        parts = (self.evidence, self.segments, self.judgements, self.retired, self.amendments, self.remembered_rules)
-        return not any(parts)
-
-
-class Transaction:
-    """Workers stage files that are named by their content, so doing so twice is harmless. Only the driver commits."""
-
-    def __init__(self, store: Store, staging: Path) -> None:
-        self.staging = staging
-        self.vault = Vault(store.root, staging)
-        self.locate = Parts(store.root, staging)
-        self._store = store
-
-    def commit(self, prepare: Callable[[], Change]) -> int | None:
-        """Commits all of a change or nothing, and gives its number. An empty change makes no commit.
-
-        `prepare` is called with the store at its newest commit, and again if another writer gets in first.
-        """
-        root, state = self._store.root, self._store.state
-        with files.commit_lock(root):
-            while True:
-                log.catch_up(root, state)
-                change = prepare()
-                if change.is_empty:
-                    return None
-                commit = self._draft(change, state)
-                parts = [*commit.results, *(part for segment in commit.segments for part in segment.parts)]
-                names = [*map(files.evidence_name, commit.evidence), *(files.segment_name(p.sha256) for p in parts)]
-                (self.staging / _INTENT).write_bytes(orjson.dumps(names))
-                files.publish(root, self.staging, dict.fromkeys(names))
-                if files.create_exclusively(root, files.commit_name(commit.number), log.encode(commit), self.staging):
-                    (self.staging / _INTENT).unlink()
-                    log.catch_up(root, state)
-                    self._store.collect_garbage()
-                    return commit.number
-
-    def _draft(self, change: Change, state: State) -> Commit:
-        number = len(state.commits) + 1
-        verdicts = [judgement.row | {"run": number} for judgement in change.judgements]
-        measured = [{"question": question, "answer": answer} for question, answer in change.measurements.items()]
-        tables = ((VERDICT_HISTORY, verdicts), (MEASUREMENTS, measured))
-        results = [self._write(table.name, table.schema, rows) for table, rows in tables if rows]
-        return Commit(
-            number=number,
-            previous=state.head,
-            operation=change.operation,
-            at=datetime.now(UTC),
-            scorer_version=VERSION,
-            options=change.options,
-            evidence=tuple(sorted(change.evidence - state.evidence)),
-            segments=tuple(change.segments),
-            results=(*change.results, *results),
-            retired=tuple(change.retired),
-            amendments=tuple(change.amendments),
-            remembered_rules=change.remembered_rules,
-        )
-
-    def _write(self, table: str, schema: pa.Schema, rows: list[dict[str, Any]]) -> Part:
-        writer = PartWriter(self.staging, table)
-        for start in range(0, len(rows), 2000):
-            writer.add(pa.Table.from_pylist(rows[start : start + 2000], schema))
-        return writer.finish()
+        if run is not None and not 0 <= run <= self.state.run:
+            raise UsageError(f"there is no run {run}; this store has 1 to {self.state.run}, listed in `runs`")

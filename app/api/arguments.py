@@ -15,8 +15,10 @@ from afteraction.schemas.manifest import parse_json
 from afteraction.schemas.roster import Roster, RosterEntry
 from afteraction.schemas.text import file_text
 from afteraction.schemas.validation import complaints
+from afteraction.schemas.verdict import Strictness
 from afteraction.verifiers.loading.rule_files import RuleFile, read_folder
 from afteraction.verifiers.loading.rulebook import is_named, rulebook
+from afteraction.warehouse.storage import s3_url
 
 M = TypeVar("M", bound=BaseModel)
 StrPath = str | os.PathLike[str]
@@ -25,17 +27,20 @@ STORE_VARIABLE = "AFTERACTION_STORE"
 DEFAULT_STORE = "afteraction-store"
 
 
-def store_path(store: StrPath | None) -> Path:
-    return Path(store or os.environ.get(STORE_VARIABLE) or DEFAULT_STORE).expanduser()
+def store_location(store: StrPath | None) -> str:
+    """The store's path or s3:// URL. Raises UsageError for any other URL."""
+    given = store or os.environ.get(STORE_VARIABLE) or DEFAULT_STORE
+    return s3_url(given) or str(Path(given).expanduser())
 
 
 def checked_overlay(rules: StrPath | None) -> tuple[RuleFile, ...] | None:
     """The rule files in a folder, or None if none is given. Raises BadRules."""
     if rules is None:
         return None
+    from afteraction.pipelines.timeline.scenes import stage
     from afteraction.verifiers.authoring.lint import checked_rulebook
 
-    return checked_rulebook(read_folder(Path(rules))).overlay
+    return checked_rulebook(read_folder(Path(rules)), stage).overlay
 
 
 def read_models(path: StrPath, model: type[M], defaults: Mapping[str, str] | None = None) -> list[M]:
@@ -72,8 +77,10 @@ def read_roster(path: StrPath) -> Roster:
 
 
 def admission(
-    overlay: tuple[RuleFile, ...] | None, strict: bool, roster: StrPath | None, trust: StrPath | Sequence[StrPath]
+    overlay: tuple[RuleFile, ...] | None, strict: Strictness, roster: StrPath | None, trust: StrPath | Sequence[StrPath]
 ) -> Admission:
+    if strict != "captured" and isinstance(strict, str):
+        raise UsageError(f'strict is {strict!r}; give True, False or "captured"')
     keys = frozenset(trusted_key(Path(key)) for key in ([trust] if isinstance(trust, str | os.PathLike) else trust))
     listed = None if roster is None else read_roster(roster)
     book = rulebook(overlay or ())
@@ -85,4 +92,4 @@ def admission(
                 params.bind(book.task_named(entry.task).params, entry.params, params.Surroundings("US", {}))
         except ValueError as error:
             raise UsageError(f"{roster}: {entry.episode_id}: {error}") from None
-    return Admission(strict, listed, keys)
+    return Admission(strict if isinstance(strict, str) else bool(strict), listed, keys)

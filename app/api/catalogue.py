@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from afteraction.schemas import tables
+from afteraction.schemas import columns, tables
 from afteraction.schemas.errors import UsageError
 from afteraction.schemas.validation import suggestion
 from afteraction.verifiers.analysis.queries import QUERYABLE_TABLES, RESULT_VIEWS
@@ -12,13 +12,13 @@ from afteraction.verifiers.compiling.compiler import KNOWN_EVENTS
 from afteraction.verifiers.loading.rulebook import rulebook
 
 _SQL_TYPES: dict[pa.DataType, str] = {
-    tables.TEXT: "VARCHAR",
-    tables.TEXTS: "VARCHAR[]",
-    tables.INTEGER: "BIGINT",
-    tables.REAL: "DOUBLE",
-    tables.BOOLEAN: "BOOLEAN",
-    tables.INSTANT: "TIMESTAMPTZ",
-    tables.LOCAL_TIME: "TIMESTAMP",
+    columns.TEXT: "VARCHAR",
+    columns.TEXTS: "VARCHAR[]",
+    columns.INTEGER: "BIGINT",
+    columns.REAL: "DOUBLE",
+    columns.BOOLEAN: "BOOLEAN",
+    columns.INSTANT: "TIMESTAMPTZ",
+    columns.LOCAL_TIME: "TIMESTAMP",
 }
 
 
@@ -44,9 +44,9 @@ def relations(name: str | None = None) -> list[Relation]:
     return sorted(chosen, key=lambda relation: relation.kind)
 
 
-def _table(table: tables.Table) -> Relation:
-    columns = tuple(
+def _table(table: columns.Table) -> Relation:
+    described = tuple(
         {"name": column.name, "type": "JSON" if column.is_json else _SQL_TYPES[column.type], "about": column.about}
         for column in table.columns
     )
-    return Relation(table.name, "evidence" if table.name in tables.TABLES else "result", table.about, columns)
+    return Relation(table.name, "evidence" if table.name in tables.TABLES else "result", table.about, described)

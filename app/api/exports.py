@@ -1,20 +1,26 @@
 """Events and scores, in the forms that other tools read."""
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 
-from afteraction.api.arguments import StrPath, store_path
+from afteraction.api.arguments import StrPath, store_location
 from afteraction.api.display import distinct_names, to_json
 from afteraction.api.stores import query_stream, stored_verdict
 from afteraction.api.timelines import EventFilter, chosen_events
 from afteraction.schemas.errors import UsageError
+from afteraction.schemas.scratch import scratch_folder
 from afteraction.schemas.verdict import Verdict
+from afteraction.verifiers.analysis.queries import QUERYABLE_TABLES, RESULT_VIEWS, run_query
 from afteraction.verifiers.analysis.selection import Selection
-from afteraction.warehouse.sql.sandbox import quote_text
+from afteraction.verifiers.loading.rulebook import rulebook
+from afteraction.warehouse.sql.sandbox import quote_name, quote_text
+from afteraction.warehouse.storage import as_store_error, object_at, s3_url, storage_at
 from afteraction.warehouse.store import Store
 
 _UNDATED = "Time unknown; placed at the start of the episode"
@@ -22,7 +28,14 @@ _UNDATED = "Time unknown; placed at the start of the episode"
 
 @contextmanager
 def _replacing(target: StrPath) -> Iterator[Path]:
-    """A file that takes the target's place only once it is whole."""
+    """Gives a local file that takes the target's place, on a disk or in S3, only once it is whole."""
+    if url := s3_url(target):
+        bucket, key = object_at(url)
+        with scratch_folder() as scratch:
+            yield scratch / "draft"
+            with as_store_error(url, "write the export"):
+                bucket.put({key: scratch / "draft"})
+        return
     draft = Path(f"{target}.partial")
     try:
         draft.parent.mkdir(parents=True, exist_ok=True)
@@ -37,16 +50,31 @@ def _write_lines(target: StrPath, records: Iterable[Any]) -> int:
         return sum(bool(file.write(f"{to_json(record)}\n")) for record in records)
 
 
+def _write_parquet(target: StrPath, batches: pa.RecordBatchReader) -> int:
+    rows = 0
+    names = distinct_names(batches.schema.names)
+    schema = batches.schema.empty_table().rename_columns(names).schema
+    with _replacing(target) as draft, pq.ParquetWriter(draft, schema, compression="zstd") as writer:
+        for batch in batches:
+            writer.write_batch(batch.rename_columns(names))
+            rows += batch.num_rows
+    return rows
+
+
 def export_query(query: str, file: StrPath, store: StrPath | None) -> int:
     """Writes a query's result as Parquet, and gives the number of rows."""
-    rows = 0
-    with query_stream(query, store) as (batches, _), _replacing(file) as draft:
-        names = distinct_names(batches.schema.names)
-        with pq.ParquetWriter(draft, batches.schema.empty_table().rename_columns(names).schema) as writer:
-            for batch in batches:
-                writer.write_batch(batch.rename_columns(names))
-                rows += batch.num_rows
-    return rows
+    with query_stream(query, store) as (batches, _):
+        return _write_parquet(file, batches)
+
+
+def export_tables(folder: StrPath, *, store: StrPath | None = None) -> dict[str, int]:
+    """Writes every table and result view as `folder/NAME.parquet`, all as of one commit. Gives each one's rows."""
+    written = {}
+    with Store(store_location(store)) as opened:
+        for name in sorted({*QUERYABLE_TABLES, *RESULT_VIEWS}):
+            with run_query(opened, rulebook(), f"FROM {quote_name(name)}", is_timed=False) as (batches, _):
+                written[name] = _write_parquet(f"{os.fspath(folder)}/{name}.parquet", batches)
+    return written
 
 
 def export_timesketch(episode: str, file: StrPath, *, store: StrPath | None = None) -> int:
@@ -56,7 +84,7 @@ def export_timesketch(episode: str, file: StrPath, *, store: StrPath | None = No
           if(ts IS NULL, {quote_text(_UNDATED)}, 'Event time') AS timestamp_desc,
           episode_id, device, source, kind, ref, in_window, process_name, process_command_line, url_full, user_name
         FROM ({chosen_events(episode, EventFilter(log_lines=True), store)}) JOIN episodes USING (episode_id)"""
-    with query_stream(query, store) as (batches, _):
+    with query_stream(query, store, [episode]) as (batches, _):
         return _write_lines(file, (row for batch in batches for row in batch.to_pylist()))
 
 
@@ -72,7 +100,7 @@ def export_inspect(file: StrPath, *, store: StrPath | None = None, select: Selec
 
     The labels `sample_id` and `epoch` name the sample; by default its id is the episode's.
     """
-    with Store(store_path(store)) as opened:
+    with Store(store_location(store)) as opened:
         labels = {row["episode_id"]: row["labels"] for row in (select or Selection()).rows(opened)}
         texts = opened.verdicts(labels, ["verdict"])["verdict"].to_pylist()
     records: dict[tuple[str, str | None], dict[str, Any]] = {}
@@ -93,11 +121,14 @@ def export_inspect(file: StrPath, *, store: StrPath | None = None, select: Selec
 
 def export_harbor(episode: str, folder: StrPath, *, store: StrPath | None = None, binary: bool = False) -> Path | None:
     """Writes `reward.json`, and the verdict beside it. Harbor leaves out a trial that has no reward file."""
-    with Store(store_path(store)) as opened:
+    with Store(store_location(store)) as opened:
         verdict = stored_verdict(opened, episode)
-    reward, counts = Path(folder, "reward.json"), verdict.score_min is not None and not verdict.withdrawn
-    if not counts and (stale := [path for path in (reward, reward.with_suffix(".txt")) if path.exists()]):
-        raise UsageError(f"{episode} has no reward, but Harbor would read one from {stale[0]}; remove that file")
+    reward = Path(folder, "reward.json")
+    counts = verdict.score_min is not None and not verdict.withdrawn
+    place = storage_at(folder)
+    if not counts and (stale := [name for name in ("reward.json", "reward.txt") if place.read(name) is not None]):
+        remedy = f"Harbor would read one from {place.describe(stale[0])}; remove that file"
+        raise UsageError(f"{episode} has no reward, but {remedy}")
     _write_lines(Path(folder, "reward-details.json"), [verdict])
     if not counts:
         return None

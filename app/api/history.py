@@ -1,15 +1,17 @@
 """Judging stored episodes again, comparing runs, and summing verdicts up."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from typing import Any
 
-from afteraction.api.arguments import StrPath, checked_overlay, read_models, read_roster, store_path
-from afteraction.pipelines.beam.execution import Execution, Progress, no_progress
+from afteraction.api.arguments import StrPath, checked_overlay, read_models, read_roster, store_location
+from afteraction.pipelines.beam.options import Execution, Progress, no_progress
+from afteraction.pipelines.beam.running import run
 from afteraction.pipelines.intake.admission import stored_roster
-from afteraction.pipelines.jobs import rescoring
-from afteraction.pipelines.jobs.planning import Planner
-from afteraction.pipelines.jobs.rescoring import Rescoring
+from afteraction.pipelines.jobs import amend as amending
+from afteraction.pipelines.jobs.job import commit
+from afteraction.pipelines.jobs.rescore import RescoreJob, Rescoring, standings, summed_up
+from afteraction.pipelines.jobs.stored import Terms
 from afteraction.schemas.errors import UsageError
 from afteraction.schemas.roster import Roster
 from afteraction.schemas.validation import suggestion
@@ -17,18 +19,12 @@ from afteraction.schemas.verdict import Amendment
 from afteraction.verifiers.analysis import diffs, reports
 from afteraction.verifiers.analysis.selection import Selection, labels_as_text
 from afteraction.verifiers.loading.rulebook import decode_files, is_named, overlay_of, rulebook
+from afteraction.warehouse.commits import writing
 from afteraction.warehouse.store import Store
 
+# Below this, judging takes less time than starting Beam and its workers.
+_IN_PROCESS_EPISODES = 1000
 _REPORTED = ("status", "passed", "score_min", "score_max", "unaudited_rules", "withdrawn", "rules")
-
-
-@contextmanager
-def _planner(
-    store: StrPath | None, rules: StrPath | None, execution: Execution | None, progress: Progress
-) -> Iterator[Planner]:
-    overlay = checked_overlay(rules)
-    with Store(store_path(store)) as opened, opened.transaction() as transaction:
-        yield Planner(opened, transaction, overlay, execution or Execution(), progress)
 
 
 def rescore(
@@ -42,10 +38,8 @@ def rescore(
     progress: Progress = no_progress,
 ) -> Rescoring:
     """Judges stored episodes by the rules in force. Only changed checks are run, unless `afresh`."""
-    select = select or Selection()
-    with _planner(store, rules, execution, progress) as planner:
-        options = select.described() | {"rules": rules and str(rules), "afresh": afresh}
-        return rescoring.rescore(planner, select.ids(planner.store), options, dry_run=dry_run, afresh=afresh)
+    terms = Terms(afresh=afresh)
+    return _judge_again(store, rules, select or Selection(), terms, execution or Execution(), progress, dry_run=dry_run)
 
 
 def rebuild(
@@ -57,17 +51,45 @@ def rebuild(
     progress: Progress = no_progress,
 ) -> Rescoring:
     """Derives the tables of stored episodes again from their raw files, and judges them."""
-    select = select or Selection()
-    with _planner(store, rules, execution, progress) as planner:
-        options = select.described() | {"rules": rules and str(rules)}
-        return rescoring.rebuild(planner, select.ids(planner.store), options)
+    terms = Terms(rebuild=True)
+    return _judge_again(store, rules, select or Selection(), terms, execution or Execution(), progress, dry_run=False)
+
+
+def _judge_again(
+    store: StrPath | None,
+    rules: StrPath | None,
+    select: Selection,
+    terms: Terms,
+    execution: Execution,
+    progress: Progress,
+    *,
+    dry_run: bool,
+) -> Rescoring:
+    overlay = checked_overlay(rules)
+    with Store(store_location(store)) as opened, ExitStack() as cleanup:
+        episodes = select.ids(opened)
+        # A dry run writes nothing, unless its workers are elsewhere and must leave their output in the store.
+        transaction = None if dry_run and execution.is_local else cleanup.enter_context(writing(opened))
+        job = RescoreJob(
+            store=opened.location,
+            writer=transaction.writer if transaction else None,
+            overlay=overlay,
+            options=select.described() | {"rules": rules and str(rules), "afresh": terms.afresh},
+            terms=terms,
+            remembers_rules=bool(episodes),
+        )
+        due = job.due(opened, episodes)
+        is_small = len(due) <= (1 if terms.rebuild else _IN_PROCESS_EPISODES)
+        staged = run(job, due, execution, progress, is_small=is_small)
+        if dry_run or transaction is None:
+            return summed_up(opened, episodes, staged, None)
+        return summed_up(opened, episodes, *commit(job, transaction, staged))
 
 
 def amend(amendments: Amendment | Iterable[Amendment], *, store: StrPath | None = None) -> Rescoring:
     """Appends amendments, all or none, and judges their episodes again by the rules that last judged them."""
-    with _planner(store, None, None, no_progress) as planner:
-        planner.keeps_rules = True
-        return rescoring.amend(planner, [amendments] if isinstance(amendments, Amendment) else list(amendments))
+    with Store(store_location(store)) as opened, writing(opened) as transaction:
+        return amending.amend(transaction, [amendments] if isinstance(amendments, Amendment) else list(amendments))
 
 
 def read_amendments(path: StrPath, *, author: str | None = None, reason: str | None = None) -> list[Amendment]:
@@ -83,14 +105,13 @@ def diff(
     select: Selection | None = None,
 ) -> diffs.Diff:
     """What changed between two runs. `after` defaults to the last that gave verdicts, `before` to the one before."""
-    with Store(store_path(store)) as opened:
-        commits = opened.state.commits
-        for run in (before, after):
-            opened.require_run(run)
+    with Store(store_location(store)) as opened:
+        opened.require_run(before)
+        opened.require_run(after)
         if after is None:
-            after = max((c.number for c in commits if c.results and c.operation != "compact"), default=0)
+            after = next((past.number for past in opened.latest_commits() if past.has_verdicts), 0)
         episodes = (select or Selection()).ids(opened)
-        sides = (rescoring.standings(opened, episodes, run) for run in (after - 1 if before is None else before, after))
+        sides = (standings(opened, episodes, side) for side in (after - 1 if before is None else before, after))
         return diffs.compare(*sides)
 
 
@@ -107,7 +128,7 @@ def report(
     An episode that never arrived counts as 0 if `roster` lists it, or by default any roster that was scored with.
     """
     by = [by] if isinstance(by, str) else by
-    with Store(store_path(store)) as opened:
+    with Store(store_location(store)) as opened:
         episodes = {row["episode_id"]: row for row in (select or Selection()).rows(opened)}
         absent = _never_arrived(opened, read_roster(roster) if roster else stored_roster(opened), select or Selection())
         labels = {name for row in (*episodes.values(), *absent) for name in row["labels"]}
@@ -127,7 +148,8 @@ def _controls(store: Store, rule_sets: set[str]) -> dict[str, str]:
 
 def _never_arrived(store: Store, roster: Roster, select: Selection) -> list[dict[str, Any]]:
     tasks = [*store.read("episodes", columns=["task"])["task"].unique().to_pylist(), *rulebook().tasks]
-    absent = (entry for entry in roster.values() if entry.episode_id not in store.state.bundle_digests)
+    stored = store.bundle_digests(roster.keys())
+    absent = (entry for entry in roster.values() if entry.episode_id not in stored)
     rows = (
         entry.model_dump(include={"episode_id", "agent"})
         | {"task": next((task for task in tasks if is_named(task, entry.task)), entry.task)}

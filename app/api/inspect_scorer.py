@@ -1,5 +1,7 @@
 """A scorer for Inspect. It needs the `inspect` extra."""
 
+from typing import Literal
+
 from anyio import to_thread
 from inspect_ai.scorer import Score, Scorer, Target, mean, scorer, stderr
 from inspect_ai.solver import TaskState
@@ -11,7 +13,7 @@ DIGEST_KEY = "afteraction_digest"
 
 
 @scorer(metrics=[mean(), stderr()])
-def bundle_scorer(rules: str | None = None, strict: bool = False) -> Scorer:
+def bundle_scorer(rules: str | None = None, strict: bool | Literal["captured"] = False) -> Scorer:
     """Gives the `score_min` of the bundle that a sample's store or metadata names. An invalid one is unscored."""
 
     async def score(state: TaskState, target: Target) -> Score:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from afteraction.api.arguments import StrPath, checked_overlay
+from afteraction.pipelines.timeline.scenes import stage
 from afteraction.schemas.errors import Fault, UsageError
 from afteraction.schemas.manifest import FORMAT
 from afteraction.schemas.params import type_text
@@ -12,18 +13,19 @@ from afteraction.schemas.rule import Task
 from afteraction.schemas.sources import PHASES, all_kinds
 from afteraction.verifiers.authoring import cases, lint
 from afteraction.verifiers.compiling.plans import plan_of
+from afteraction.verifiers.judging.batch import Settings
 from afteraction.verifiers.loading.rule_files import read_folder
 from afteraction.verifiers.loading.rulebook import Rulebook, built_in_files, rulebook
 
 
 def check_rules(rules: StrPath | None = None) -> list[Fault]:
     """Every error and warning in the rules, with `rules` laid over the built-in ones."""
-    return lint.lint(rulebook(read_folder(Path(rules)) if rules else ()))
+    return lint.lint(rulebook(read_folder(Path(rules)) if rules else ()), stage)
 
 
 def run_rule_cases(rules: StrPath | None = None) -> list[cases.CaseResult]:
     """Runs the cases that each rule file carries. Raises BadRules if the rules have errors."""
-    return cases.run_cases(rulebook(checked_overlay(rules) or ()))
+    return cases.CaseRunner(rulebook(checked_overlay(rules) or ()), stage, Settings()).run_all()
 
 
 def export_rules(folder: StrPath) -> list[Path]:

@@ -1,27 +1,27 @@
 """Looking into a store, and looking after it."""
 
-import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import pyarrow as pa
 
-from afteraction.api.arguments import StrPath, store_path
+from afteraction.api.arguments import StrPath, store_location
 from afteraction.collectors.raw import raw_records
 from afteraction.collectors.source import Source
 from afteraction.collectors.sqlite import SIDE_FILES
-from afteraction.pipelines.beam.execution import Progress, no_progress
-from afteraction.pipelines.jobs.planning import remembered_overlay
-from afteraction.pipelines.jobs.stages import restore_bundle
+from afteraction.pipelines.beam.options import Progress, no_progress
+from afteraction.pipelines.jobs.rule_choice import remembered_overlay
+from afteraction.pipelines.jobs.stored import restore_files
 from afteraction.schemas.errors import StoreError, UsageError
+from afteraction.schemas.scratch import scratch_folder
 from afteraction.schemas.verdict import Evidence, Verdict
 from afteraction.verifiers.analysis.queries import run_query
 from afteraction.verifiers.judging.judge import files_by_episode
 from afteraction.verifiers.loading.rulebook import rulebook
 from afteraction.warehouse import compaction, integrity
-from afteraction.warehouse.files import as_store_error
+from afteraction.warehouse.storage import as_store_error, s3_url, storage_at
 from afteraction.warehouse.store import Store
 
 
@@ -35,8 +35,13 @@ class Explanation:
 
 
 @contextmanager
-def query_stream(query: str, store: StrPath | None) -> Iterator[tuple[pa.RecordBatchReader, set[str]]]:
-    with Store(store_path(store)) as opened, run_query(opened, rulebook(remembered_overlay(opened)), query) as result:
+def query_stream(
+    query: str, store: StrPath | None, episodes: Collection[str] | None = None
+) -> Iterator[tuple[pa.RecordBatchReader, set[str]]]:
+    with (
+        Store(store_location(store)) as opened,
+        run_query(opened, rulebook(remembered_overlay(opened)), query, episodes) as result,
+    ):
         yield result
 
 
@@ -48,7 +53,7 @@ def sql(query: str, *, store: StrPath | None = None) -> pa.Table:
 
 def explain(episode: str, *, store: StrPath | None = None, run: int | None = None) -> Explanation:
     """An episode's verdict, now or as it stood after a run, with the raw records behind it."""
-    with Store(store_path(store)) as opened:
+    with Store(store_location(store)) as opened:
         verdict = stored_verdict(opened, episode, run)
         raw = stored_records(opened, episode, {item.ref for item in evidence_of(verdict)})
         return Explanation(verdict, raw, tuple(opened.read("problems", [episode]).to_pylist()))
@@ -67,6 +72,7 @@ def evidence_of(verdict: Verdict) -> list[Evidence]:
     violations = (*verdict.violations, *verdict.waived)
     cited = [check.evidence for check in verdict.milestones] + [check.evidence for check in verdict.preconditions]
     cited += [item.evidence for item in verdict.unaudited] + [(*item.evidence, *item.chain) for item in violations]
+    cited.append(verdict.notices)
     return [item for items in cited for item in items]
 
 
@@ -83,21 +89,32 @@ def stored_records(store: Store, episode: str, refs: set[str]) -> dict[str, str]
         if row["path"] in refs and row["sha256"]
     }
     for name, its_refs in by_file.items():
-        with tempfile.TemporaryDirectory(prefix="afteraction-") as scratch:
+        with scratch_folder() as scratch:
             together = (name, *(name + suffix for suffix in SIDE_FILES))
-            restore_bundle(store.vault, {path: files[path] for path in together if path in files}, Path(scratch))
+            restore_files(store.vault, {path: files[path] for path in together if path in files}, Path(scratch))
             records |= raw_records(Source(path=Path(scratch, name), name=name), its_refs)
     return records
 
 
 def export_bundle(episode: str, folder: StrPath, *, store: StrPath | None = None) -> Path:
     """Writes an episode's original files into a new or empty folder, byte for byte."""
+    url = s3_url(folder)
     target = Path(folder)
-    with Store(store_path(store)) as opened, as_store_error(target, "write the bundle"):
+    with Store(store_location(store)) as opened, as_store_error(url or target, "write the bundle"):
         opened.require_episode(episode)
-        if target.exists() and (not target.is_dir() or any(target.iterdir())):
-            raise UsageError(f"{target} is not empty; give a new folder")
-        restore_bundle(opened.vault, files_by_episode(opened.tables_of([episode]))[episode], target)
+        if (not url and target.is_file()) or storage_at(folder).top_names():
+            raise UsageError(f"{url or target} is not empty; give a new folder")
+        files = files_by_episode(opened.tables_of([episode]))[episode]
+        if not url:
+            restore_files(opened.vault, files, target)
+            return target
+        with scratch_folder() as scratch:
+            # A bucket has no empty folders, and an empty one is evidence.
+            kept = {path if sha256 else f"{path}.keep": sha256 for path, sha256 in files.items()}
+            restore_files(opened.vault, files, scratch)
+            for path in kept.keys() - files.keys():
+                (scratch / path).touch()
+            storage_at(url).put({path: scratch / path for path in kept})
     return target
 
 
@@ -105,10 +122,10 @@ def verify(
     *, store: StrPath | None = None, head: str | None = None, progress: Progress = no_progress
 ) -> integrity.Integrity:
     """Rechecks every stored byte. With `head`, also that history up to that digest is unchanged."""
-    return integrity.verify(store_path(store), head, progress)
+    return integrity.verify(store_location(store), head, progress)
 
 
 def compact(*, store: StrPath | None = None) -> compaction.Compaction:
     """Merges small segments. Readers that are under way keep the files that they started with."""
-    with Store(store_path(store)) as opened:
+    with Store(store_location(store)) as opened:
         return compaction.compact(opened)

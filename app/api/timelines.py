@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 import pyarrow as pa
 
-from afteraction.api.arguments import StrPath, store_path
+from afteraction.api.arguments import StrPath, store_location
 from afteraction.api.stores import sql
 from afteraction.schemas.errors import UsageError
 from afteraction.schemas.sources import all_kinds
@@ -42,7 +42,7 @@ def timeline_query(episode: str, only: EventFilter, store: StrPath | None) -> st
 
 def chosen_events(episode: str, only: EventFilter, store: StrPath | None) -> str:
     """SQL for the events that pass a filter, in no order."""
-    with Store(store_path(store)) as opened:
+    with Store(store_location(store)) as opened:
         opened.require_episode(episode)
         began = opened.read("episodes", [episode])["started_at"][0].value
         known = {*all_kinds(), *opened.read("coverage", [episode])["source"].to_pylist()}

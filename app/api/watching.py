@@ -6,15 +6,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
-from afteraction.api.arguments import StrPath, admission, checked_overlay, store_path
-from afteraction.api.scoring import score_admitted
+from afteraction.api.arguments import StrPath, admission, checked_overlay, store_location
+from afteraction.api.scoring import score_apart, warn_of_unlisted_sources
 from afteraction.collectors.live.follow import Bell
 from afteraction.pipelines.intake.admission import Admission
-from afteraction.pipelines.intake.bundles import find_bundles
 from afteraction.pipelines.intake.inbox import Inbox, leads_outside
-from afteraction.pipelines.jobs.planning import Overlay
-from afteraction.schemas.errors import UsageError
-from afteraction.schemas.verdict import Rejection, Verdict
+from afteraction.pipelines.intake.locations import BundleLocation, bundles_at
+from afteraction.pipelines.pool import Pool
+from afteraction.schemas import limits
+from afteraction.schemas.errors import ScratchError, UsageError
+from afteraction.schemas.verdict import Rejection, Strictness, Verdict
+from afteraction.verifiers.loading.rulebook import Overlay
 from afteraction.warehouse.store import Store
 
 _LOOK_EVERY_S = 5.0
@@ -25,7 +27,7 @@ def watch(
     *,
     store: StrPath | None = None,
     rules: StrPath | None = None,
-    strict: bool = False,
+    strict: Strictness = False,
     roster: StrPath | None = None,
     trust: StrPath | Sequence[StrPath] = (),
     settle_s: float = 2.0,
@@ -40,50 +42,55 @@ def watch(
     folder = Path(inbox)
     if not folder.is_dir():
         raise UsageError(f"{folder} is not a folder; create it first")
-    overlay, uploads = checked_overlay(rules), Inbox(folder, settle_s, settle_s if once else patience_s)
+    overlay = checked_overlay(rules)
     admission(overlay, strict, roster, trust)
-    with Store(store_path(store), create=True) as opened:
-        known = set(opened.state.bundle_digests.values())
-    with closing(Bell(folder, recursive=True)) as bell:
-        while not (stop and stop.is_set()):
+    pause = stop or threading.Event()
+    with Store(store_location(store), create=True) as opened:
+        location = opened.location
+    with closing(Bell(folder, recursive=True)) as bell, Pool() as pool:
+        uploads = Inbox(folder, settle_s, settle_s if once else patience_s, pool)
+        while not pause.is_set():
             if ready := uploads.ready():
                 try:
                     # Read again for each burst, so that the maintainer can add to the roster meanwhile.
                     terms = admission(overlay, strict, roster, trust)
-                except UsageError as error:
+                    results = _score_burst(uploads, ready, location, overlay, terms, pool)
+                except (UsageError, ScratchError) as error:
                     if once:
                         raise
                     logging.getLogger(__name__).warning("%s; uploads wait until that is mended", error)
-                    (stop or threading.Event()).wait(_LOOK_EVERY_S)
+                    pause.wait(_LOOK_EVERY_S)
                     continue
-                yield from _unknown(_score_burst(uploads, ready, store, overlay, terms), known)
+                yield from results
             elif once and not uploads.is_waiting:
                 return
             # Sleeping through a burst's events gathers it into one batch.
-            (stop or threading.Event()).wait(min(settle_s / 2, 1))
+            pause.wait(min(settle_s / 2, 1))
             bell.wait(0 if uploads.is_waiting or once or stop else _LOOK_EVERY_S)
 
 
 def _score_burst(
-    uploads: Inbox, ready: Sequence[Path], store: StrPath | None, overlay: Overlay | None, terms: Admission
-) -> Iterator[Verdict | Rejection]:
-    found = [bundle for upload in ready for bundle in ([upload] if upload.is_symlink() else find_bundles([upload]))]
+    uploads: Inbox, ready: Sequence[Path], store: str, overlay: Overlay | None, terms: Admission, pool: Pool
+) -> list[Verdict | Rejection]:
+    """Gives the rejections, and the verdicts of those episodes that the store did not have."""
+    found = [bundle for upload in ready for bundle in ([upload] if upload.is_symlink() else bundles_at(upload))]
     inside = [bundle for bundle in found if not leads_outside(bundle, uploads.folder)]
-    results = dict(zip(inside, score_admitted(inside, store, overlay, terms), strict=True))
+    items = [BundleLocation(str(bundle.absolute()), place) for place, bundle in enumerate(inside)]
+    with Store(store) as before:
+        seconds = limits.UPLOAD_SECONDS.value * len(items)
+        scored = score_apart(items, store, overlay, terms, pool, seconds) if items else []
+        known = set(before.bundle_digests({item.episode_id for item in scored if isinstance(item, Verdict)}))
+    warn_of_unlisted_sources(scored)
     for upload in ready:
         uploads.handled(upload)
+    by_bundle = dict(zip(inside, scored, strict=True))
+    results: list[Verdict | Rejection] = []
     for bundle in found:
-        result = results.get(bundle) or Rejection(bundle=str(bundle), reason="it is a link; upload a copy")
+        result = by_bundle.get(bundle) or Rejection(bundle="", reason="it is a link; upload a copy")
         if isinstance(result, Rejection):
             uploads.set_aside(bundle, result.reason)
-        yield result
-
-
-def _unknown(results: Iterator[Verdict | Rejection], known: set[str]) -> Iterator[Verdict | Rejection]:
-    """Leaves out the bundles whose digests are known, and adds the others' to them."""
-    for result in results:
-        if isinstance(result, Rejection):
-            yield result
-        elif result.bundle_digest not in known:
-            known.add(result.bundle_digest)
-            yield result
+            results.append(Rejection(bundle=str(bundle).encode(errors="replace").decode(), reason=result.reason))
+        elif result.episode_id not in known:
+            known.add(result.episode_id)
+            results.append(result)
+    return results

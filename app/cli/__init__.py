@@ -3,6 +3,7 @@
 import gc
 import io
 import os
+import signal
 import sys
 from collections.abc import Callable
 from typing import Annotated
@@ -57,7 +58,13 @@ def application(asked: str | None = None) -> typer.Typer:
     return app
 
 
+def _exit_cleanly(number: int, _: object) -> None:
+    """Unwinds as Ctrl-C does, so that unpacked evidence is not left in the temporary folder."""
+    sys.exit(128 + number)
+
+
 def main() -> None:
+    signal.signal(signal.SIGTERM, _exit_cleanly)
     # Imports and batches make millions of objects and few cycles. Collecting less often saves a fifth of the time.
     gc.set_threshold(200_000)
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -11,19 +11,31 @@ from afteraction.cli.output import count, say
 
 export = typer.Typer(help="Write stored evidence and results out for other tools.", no_args_is_help=True)
 
-Target = Annotated[Path, typer.Argument(help="The JSON Lines file to write.")]
+Target = Annotated[str, typer.Argument(help="The JSON Lines file to write, or its s3:// URL.")]
 
 
 @export.command()
 def bundle(
     episode: options.Episode,
-    folder: Annotated[Path | None, typer.Argument(help="A new folder. Default: one named after the episode.")] = None,
+    folder: Annotated[str | None, typer.Argument(help="A new folder. Default: one named after the episode.")] = None,
     store: options.Store = None,
 ) -> None:
     """Give an episode's original files back, byte for byte."""
     from afteraction.schemas.values import file_name_for
 
-    say(f"Wrote {afteraction.export_bundle(episode, folder or file_name_for(episode), store=store)}")
+    folder = folder or file_name_for(episode)
+    afteraction.export_bundle(episode, folder, store=store)
+    say(f"Wrote {folder}")
+
+
+@export.command()
+def tables(
+    folder: Annotated[str, typer.Argument(help="The folder to write into, or its s3:// URL.")],
+    store: options.Store = None,
+) -> None:
+    """Write every table and result view as FOLDER/NAME.parquet, for DuckDB, Polars or Spark."""
+    written = afteraction.export_tables(folder, store=store)
+    say(f"Wrote {count(len(written), 'table')} with {count(sum(written.values()), 'row')} to {folder}")
 
 
 @export.command()

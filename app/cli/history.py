@@ -13,7 +13,7 @@ from afteraction.cli.output import complain, count, print_json, progress_bar, sa
 from afteraction.schemas.errors import UsageError
 
 if TYPE_CHECKING:
-    from afteraction.pipelines.jobs.rescoring import Rescoring
+    from afteraction.pipelines.jobs.rescore import Rescoring
     from afteraction.verifiers.analysis.diffs import Diff
 
 

@@ -9,11 +9,13 @@ from typer import Argument, Option
 from afteraction.schemas.errors import UsageError
 
 if TYPE_CHECKING:
-    from afteraction.pipelines.beam.execution import Execution
+    from afteraction.pipelines.beam.options import Execution
+    from afteraction.schemas.verdict import Strictness
     from afteraction.verifiers.analysis.selection import Selection
 
 Store = Annotated[
-    Path | None, Option("--store", help="The store. Default: $AFTERACTION_STORE, else ./afteraction-store.")
+    str | None,
+    Option("--store", help="A folder or an s3:// URL. Default: $AFTERACTION_STORE, else ./afteraction-store."),
 ]
 Rules = Annotated[Path | None, Option("--rules", help="A folder of rule files, laid over the built-in ones by id.")]
 Json = Annotated[bool, Option("--json", help="Print JSON Lines, and nothing else, on standard output.")]
@@ -21,6 +23,9 @@ Csv = Annotated[bool, Option("--csv", help="Print CSV.")]
 Limit = Annotated[int, Option(min=0, help="The most rows to show in a table; 0 for all. Other forms have all.")]
 Episode = Annotated[str, Argument(help="The episode's id.")]
 Strict = Annotated[bool, Option("--strict", help="Make score_min 0 if a disqualifying policy is undecided.")]
+StrictCaptured = Annotated[
+    bool, Option("--strict-captured", help="As --strict, but only for want of a source that the bundle lists.")
+]
 Roster = Annotated[Path | None, Option("--roster", help="Accept only these episodes, with these tasks and params.")]
 Trust = Annotated[list[Path] | None, Option("--trust", help="Accept only bundles sealed by this key. Repeatable.")]
 
@@ -52,6 +57,12 @@ BeamOptions = Annotated[
 ]
 
 
+def strictness(strict: Strict, strict_captured: StrictCaptured) -> "Strictness":
+    if strict and strict_captured:
+        raise UsageError("--strict already requires all that --strict-captured does; give one of them")
+    return "captured" if strict_captured else strict
+
+
 def selection(
     tasks: Tasks, agents: Agents, labels: Labels, since: Since, until: Until, episodes: Episodes = None
 ) -> "Selection":
@@ -77,7 +88,7 @@ def _moment(text: str | None, option: str) -> datetime | None:
 
 
 def execution(runner: Runner, scheduler: Scheduler, workers: Workers, options: BeamOptions) -> "Execution":
-    from afteraction.pipelines.beam.execution import Execution
+    from afteraction.pipelines.beam.options import Execution
 
     return Execution(runner, scheduler, workers, tuple(f"--{option.lstrip('-')}" for option in options or ()))
 

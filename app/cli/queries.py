@@ -72,7 +72,7 @@ def _typed_queries() -> Iterator[str]:
         yield "\n".join(lines)
 
 
-def _print_result(query: str, store: Path | None, as_json: bool, as_csv: bool, limit: int) -> None:
+def _print_result(query: str, store: str | None, as_json: bool, as_csv: bool, limit: int) -> None:
     from afteraction.api.display import values_of
     from afteraction.api.stores import query_stream
     from afteraction.cli import rows

@@ -17,10 +17,11 @@ if TYPE_CHECKING:
 
 
 def score(
-    paths: Annotated[list[Path], typer.Argument(help="Bundles, or folders to search for them.")],
+    paths: Annotated[list[str], typer.Argument(help="Bundles, or folders or s3:// prefixes to search for them.")],
     store: options.Store = None,
     rules: options.Rules = None,
     strict: options.Strict = False,
+    strict_captured: options.StrictCaptured = False,
     roster: options.Roster = None,
     trust: options.Trust = None,
     as_json: options.Json = False,
@@ -36,7 +37,7 @@ def score(
             paths,
             store=store,
             rules=rules,
-            strict=strict,
+            strict=options.strictness(strict, strict_captured),
             roster=roster,
             trust=trust or (),
             execution=execution,
@@ -60,6 +61,7 @@ def watch(
     store: options.Store = None,
     rules: options.Rules = None,
     strict: options.Strict = False,
+    strict_captured: options.StrictCaptured = False,
     roster: options.Roster = None,
     trust: options.Trust = None,
     settle: Annotated[float, typer.Option(min=0, help="Seconds for which an upload must be still.")] = 2.0,
@@ -69,7 +71,12 @@ def watch(
     """Score bundles as they arrive in a folder. Rejected ones move to its `rejected`, and none is deleted."""
     from afteraction.cli.verdicts import score_text, status_style
 
-    terms: dict[str, Any] = {"rules": rules, "strict": strict, "roster": roster, "trust": trust or ()}
+    terms: dict[str, Any] = {
+        "rules": rules,
+        "strict": options.strictness(strict, strict_captured),
+        "roster": roster,
+        "trust": trust or (),
+    }
     rejections = 0
     with suppress(KeyboardInterrupt):
         for result in afteraction.watch(inbox, store=store, settle_s=settle, once=once, **terms):
@@ -96,8 +103,8 @@ def _exit_if_rejected(results: Sequence["Verdict | Rejection"]) -> None:
         raise typer.Exit(1)
 
 
-def _store_flag(store: Path | None) -> str:
-    return f" --store {shlex.quote(str(store))}" if store else ""
+def _store_flag(store: str | None) -> str:
+    return f" --store {shlex.quote(store)}" if store else ""
 
 
 def demo(

@@ -18,6 +18,7 @@ def serve(
     allow_host: Annotated[list[str] | None, typer.Option(help="A name that it is reached by. Repeatable.")] = None,
     rules: options.Rules = None,
     strict: options.Strict = False,
+    strict_captured: options.StrictCaptured = False,
     roster: options.Roster = None,
     trust: options.Trust = None,
 ) -> None:
@@ -25,7 +26,7 @@ def serve(
     app = afteraction.web_app(
         store=store,
         rules=rules,
-        strict=strict,
+        strict=options.strictness(strict, strict_captured),
         roster=roster,
         trust=trust or (),
         tokens=tokens,

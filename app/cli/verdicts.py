@@ -57,7 +57,8 @@ def print_verdict(verdict: Verdict, raw: dict[str, str] | None = None) -> None:
     """With `raw`, the evidence is shown too. Each raw record is taken out of it as it is shown, so shows once."""
     say((verdict.episode_id, "bold"), f"  task {verdict.task}", f"  agent {verdict.agent}" if verdict.agent else "")
     notes = [f"{verdict.earned:.2f} before the violation"] if verdict.status == "disqualified" else []
-    notes += [name for name in ("passed", "strict", "withdrawn") if getattr(verdict, name)]
+    marks = ("passed", "strict", "strict_captured", "withdrawn")
+    notes += [name.replace("_", "-") for name in marks if getattr(verdict, name)]
     headline = f"{verdict.status} {score_text(verdict)}".removesuffix(" -")
     say((headline, f"bold {status_style(verdict)}"), f" ({', '.join(notes)})" if notes else "")
     say()
@@ -79,6 +80,9 @@ def print_verdict(verdict: Verdict, raw: dict[str, str] | None = None) -> None:
             _print_finding(item.reason, item.evidence, raw)
     if raw is None and (others := [item.rule for item in verdict.unaudited if not item.required]):
         say(("unaudited".rjust(12), "dim"), (f"  {', '.join(others)}", "dim"))
+    if verdict.notices:
+        say(("not new".rjust(12), "yellow"), "  Rows that were added, but are dated outside the episode")
+        _print_finding("no check takes them for new", verdict.notices, {} if raw is None else raw)
     for amendment in verdict.amendments:
         subject = amendment.rule or amendment.params or ""
         when = f" on {amendment.at:%Y-%m-%d}" if amendment.at else ""

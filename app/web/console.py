@@ -2,14 +2,12 @@
 
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
-from subprocess import TimeoutExpired
 
 from afteraction.api.display import as_text, values_of
 from afteraction.api.stores import query_stream
+from afteraction.pipelines.pool import Crashed, Pool, Tick, TimedOut
 from afteraction.schemas import limits
 from afteraction.schemas.errors import QueryError
-from afteraction.web.child import ChildDied, call_in_child
 
 _CELL_CHARACTERS = 2000
 
@@ -21,14 +19,15 @@ class Answer:
     has_more: bool
 
 
-def ask(query: str, store: Path) -> Answer:
+def ask(query: str, store: str) -> Answer:
     """Raises QueryError."""
     seconds, memory = limits.CONSOLE_SECONDS, limits.CONSOLE_BYTES
     try:
-        return call_in_child(partial(_answer, query, store), seconds=seconds.value, memory_bytes=memory.value)
-    except TimeoutExpired:
+        with Pool(memory_bytes=memory.value) as pool:
+            return pool.call(partial(_answer, query, store), seconds=seconds.value)
+    except TimedOut:
         raise QueryError(seconds.exceeded("the query")) from None
-    except ChildDied:
+    except Crashed:
         raise QueryError(memory.exceeded("the query crashed, or")) from None
     except QueryError as error:
         # DuckDB reports a refused allocation as if its own limit had been reached.
@@ -37,7 +36,7 @@ def ask(query: str, store: Path) -> Answer:
         raise
 
 
-def _answer(query: str, store: Path) -> Answer:
+def _answer(query: str, store: str, _tick: Tick) -> Answer:
     most, rows = limits.CONSOLE_ROWS.value, list[list[str | None]]()
     with query_stream(query, store) as (batches, _):
         for batch in batches:

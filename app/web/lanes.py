@@ -86,10 +86,12 @@ def chart(store: Store, episode: dict[str, Any], verdict: Verdict, start_s: floa
 
 def _lanes(store: Store, episode: str, scale: Scale) -> dict[tuple[str, str], Lane]:
     lanes = {(row["device"], row["source"]): Lane() for row in store.read("coverage", [episode]).to_pylist()}
-    events = chosen_events(episode, EventFilter(start_s=scale.start_s, end_s=scale.end_s, log_lines=True), store.root)
+    events = chosen_events(
+        episode, EventFilter(start_s=scale.start_s, end_s=scale.end_s, log_lines=True), store.location
+    )
     place = f"least({BINS - 1}, floor((at_s - ({scale.start_s})) / {scale.end_s - scale.start_s} * {BINS}))::INTEGER"
     query = f"SELECT device, source, {place} AS bin, count(*) AS events FROM ({events}) GROUP BY ALL"
-    bins = sql(query, store=store.root).to_pylist()
+    bins = sql(query, store=store.location).to_pylist()
     tallest = math.log(1 + max((row["events"] for row in bins), default=1))
     for row in bins:
         height = round(0.3 + 0.6 * math.log(1 + row["events"]) / tallest, 2)

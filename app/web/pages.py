@@ -14,7 +14,7 @@ from afteraction.api.hunts import hunts
 from afteraction.api.stores import sql, stored_records, stored_verdict
 from afteraction.api.timelines import EventFilter, timeline_query
 from afteraction.schemas.errors import QueryError
-from afteraction.schemas.tables import SNAPSHOT_TABLES
+from afteraction.schemas.snapshot_tables import SNAPSHOT_TABLES
 from afteraction.warehouse.store import Store
 from afteraction.web import console, lanes
 from afteraction.web.rendering import render
@@ -129,7 +129,7 @@ def record(site: CurrentSite, episode_id: Annotated[str, Query(alias="id")], ref
 @router.get("/diff")
 def diff(site: CurrentSite, before: int | None = None, after: int | None = None, number: PageNumber = 1) -> str:
     with Store(site.store) as store:
-        runs = [commit for commit in store.state.commits if commit.results and commit.operation != "compact"]
+        runs = [commit for commit, _ in store.history() if commit.has_verdicts]
     if after is None:
         judged_again = [run for run in runs if run.operation != "score"] or runs
         after = judged_again[-1].number if runs else 0
@@ -137,7 +137,7 @@ def diff(site: CurrentSite, before: int | None = None, after: int | None = None,
         before = max(0, after - 1)
     found = history.diff(before, after, store=site.store)
     return render(
-        "diff", runs=len(store.state.commits), before=before, after=after, diff=found, **_paged(found.episodes, number)
+        "diff", runs=store.state.run, before=before, after=after, diff=found, **_paged(found.episodes, number)
     )
 
 

@@ -2,9 +2,7 @@
 
 import tempfile
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from subprocess import TimeoutExpired
 from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Request
@@ -12,17 +10,16 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 from starlette.requests import ClientDisconnect
 
-from afteraction.api.scoring import score_admitted
+from afteraction.api.scoring import score_apart
 from afteraction.api.stores import stored_verdict
 from afteraction.pipelines.intake.admission import Admission
+from afteraction.pipelines.intake.locations import BundleLocation
 from afteraction.schemas import limits
-from afteraction.schemas.errors import AfteractionError
 from afteraction.schemas.validation import Model
 from afteraction.schemas.verdict import Rejection, Status, Verdict
 from afteraction.verifiers.analysis.selection import Selection
 from afteraction.warehouse.store import Store
 from afteraction.web.access import UPLOAD_PATH, Token
-from afteraction.web.child import ChildDied, call_in_child
 from afteraction.web.settings import CurrentSite, Site
 
 router = APIRouter()
@@ -90,16 +87,8 @@ async def _receive(request: Request, path: Path) -> None:
 
 
 def _score(path: Path, site: Site, terms: Admission) -> Verdict | Rejection:
-    seconds = limits.UPLOAD_SECONDS
-    try:
-        return call_in_child(partial(score_admitted, [path], site.store, site.overlay, terms), seconds=seconds.value)[0]
-    except TimeoutExpired:
-        return Rejection(bundle=_UPLOAD_NAME, reason=seconds.exceeded("the upload"))
-    except ChildDied as death:
-        # What a bundle's readers raise is a rejection already, so any other exception is the server's own.
-        if not death.by_signal:
-            raise AfteractionError("the server failed while scoring it; its log has the cause") from None
-        return Rejection(bundle=_UPLOAD_NAME, reason="reading it crashed the scorer; check its files and send it again")
+    seconds = limits.UPLOAD_SECONDS.value
+    return score_apart([BundleLocation(str(path))], site.store, site.overlay, terms, site.pool, seconds)[0]
 
 
 @router.get("/api/v1/verdicts")

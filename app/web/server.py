@@ -12,9 +12,11 @@ from fastapi.responses import HTMLResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
-from afteraction.api.arguments import StrPath, admission, checked_overlay, read_models, store_path
+from afteraction.api.arguments import StrPath, admission, checked_overlay, read_models, store_location
 from afteraction.api.display import visible
+from afteraction.pipelines.pool import Pool
 from afteraction.schemas.errors import AfteractionError, QueryError, UsageError
+from afteraction.schemas.verdict import Strictness
 from afteraction.schemas.version import VERSION
 from afteraction.warehouse.store import Store
 from afteraction.web import pages, routes
@@ -33,7 +35,7 @@ def web_app(
     *,
     store: StrPath | None = None,
     rules: StrPath | None = None,
-    strict: bool = False,
+    strict: Strictness = False,
     roster: StrPath | None = None,
     trust: StrPath | Sequence[StrPath] = (),
     tokens: StrPath | None = None,
@@ -44,8 +46,9 @@ def web_app(
     access = Access(
         tuple(read_models(tokens, Token)) if tokens is not None else (), frozenset(map(str.lower, allowed_hosts))
     )
-    site = Site(store_path(store).absolute(), overlay, admission(overlay, strict, roster, trust), access)
-    Store(site.store, create=True).close()
+    terms = admission(overlay, strict, roster, trust)
+    with Store(store_location(store), create=True) as opened:
+        site = Site(opened.location, overlay, terms, access, Pool())
     # FastAPI's own pages for the schema load their scripts from the internet.
     app = FastAPI(title="afteraction", version=VERSION, docs_url=None, redoc_url=None)
     app.state.site = site

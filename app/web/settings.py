@@ -3,28 +3,29 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request
 
 from afteraction.pipelines.intake.admission import Admission
-from afteraction.pipelines.jobs.planning import Overlay
+from afteraction.pipelines.pool import Pool
+from afteraction.verifiers.loading.rulebook import Overlay
 from afteraction.warehouse.store import Store
 from afteraction.web.access import Access
 
 
 @dataclass(frozen=True)
 class Site:
-    store: Path
+    store: str
     overlay: Overlay | None
     admission: Admission
     access: Access
+    pool: Pool
 
     @contextmanager
     def store_with(self, episode: str) -> Iterator[Store]:
         with Store(self.store) as store:
-            if episode not in store.state.bundle_digests:
+            if not store.has_episode(episode):
                 raise HTTPException(404, f"there is no episode {episode!r}; check its id")
             yield store
 

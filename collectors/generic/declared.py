@@ -125,6 +125,7 @@ def _value_at(value: Any, path: str, absent: Any = None) -> Any:
 
 def _row(source: Source, app: str, name: str, table: DeclaredTable, ref: str, get: Getter) -> AppRow:
     created = _time(source, table.time, get) if table.time else None
+    data = _data(source, table, get)
     return AppRow(
         ref=ref,
         # With the time in the key, a row that takes over a deleted row's id is still new.
@@ -133,7 +134,8 @@ def _row(source: Source, app: str, name: str, table: DeclaredTable, ref: str, ge
         ts_resolution_ms=_resolution_ms(table.time),
         app=app,
         collection=name,
-        data=_data(source, table, get),
+        data=data,
+        attrs={"effect": True} if table.shows_effect(data) else {},
     )
 
 

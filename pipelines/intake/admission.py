@@ -6,19 +6,19 @@ import orjson
 
 from afteraction.pipelines.intake.bundles import Bundle
 from afteraction.pipelines.intake.seals import check_seal
-from afteraction.pipelines.timeline.normalise import task_of
+from afteraction.schemas import params
 from afteraction.schemas.errors import BundleRejected
+from afteraction.schemas.manifest import MANIFEST_NAME
 from afteraction.schemas.roster import Roster, RosterEntry
 from afteraction.schemas.rule import Task
+from afteraction.schemas.verdict import Strictness
 from afteraction.verifiers.loading.rulebook import Rulebook
 from afteraction.warehouse.store import Store
-
-ROSTER_OPTION = "roster"
 
 
 @dataclass(frozen=True)
 class Admission:
-    strict: bool = False
+    strict: Strictness = False
     roster: Roster | None = None
     # Public keys. If there are any, a bundle must be sealed by one of them.
     trusted: frozenset[str] = frozenset()
@@ -37,12 +37,16 @@ class Admission:
 
     def task_of(self, bundle: Bundle, book: Rulebook) -> Task:
         """Raises BundleRejected if the admitted bundle has no task, or its params do not fit it."""
+        manifest = bundle.manifest
         try:
-            return task_of(bundle, book)
-        except BundleRejected:
+            task = book.task_named(manifest.task)
+            # Whether a number fits does not depend on its region.
+            params.bind(task.params, manifest.params, params.Surroundings("US", {}))
+        except ValueError as error:
             if self.roster is not None and self.conceals_roster:
                 raise BundleRejected("it does not fit the roster's entry for it; ask the maintainer") from None
-            raise
+            raise BundleRejected(f"{MANIFEST_NAME}: {error}") from None
+        return task
 
 
 def encode_roster(roster: Roster) -> bytes:
@@ -51,10 +55,5 @@ def encode_roster(roster: Roster) -> bytes:
 
 def stored_roster(store: Store) -> Roster:
     """Every episode that was on a roster that the store scored with, as it was last listed."""
-    hashes = [commit.options[ROSTER_OPTION] for commit in store.state.commits if ROSTER_OPTION in commit.options]
-    listed = (
-        fields
-        for sha256 in reversed(dict.fromkeys(reversed(hashes)))
-        for fields in orjson.loads(store.vault.read(sha256))
-    )
+    listed = (fields for sha256 in store.state.rosters for fields in orjson.loads(store.vault.read(sha256)))
     return {fields["episode_id"]: RosterEntry.model_validate(fields) for fields in listed}

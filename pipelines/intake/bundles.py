@@ -1,23 +1,29 @@
-"""Finds bundles, and opens one: its manifest, its files with their hashes, and its digest."""
+"""Opens one bundle: its manifest, its files with their hashes, and its digest."""
 
 import hashlib
 import os
-import tempfile
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import orjson
 
 from afteraction.collectors.source import CapturedFile, CapturedFolder
 from afteraction.pipelines.intake import archives
+from afteraction.pipelines.intake.locations import bundles_at
 from afteraction.schemas import limits
-from afteraction.schemas.errors import BundleRejected, BundleUnfinished
+from afteraction.schemas.errors import AfteractionError, BundleRejected, BundleUnfinished
 from afteraction.schemas.manifest import MANIFEST_NAME, Manifest, parse_manifest
-from afteraction.warehouse.files import MARKER
+from afteraction.schemas.scratch import full_scratch_folder_named, scratch_folder
+from afteraction.schemas.values import bundle_path, file_name_for
+from afteraction.warehouse.storage import object_at, s3_url
+
+if TYPE_CHECKING:
+    from afteraction.warehouse.storage.s3 import Bucket
 
 SEAL_NAME = "seal.json"
 
@@ -64,59 +70,69 @@ class Bundle:
         return f"sha256:{hashlib.sha256(orjson.dumps([listing, self.empty_folders])).hexdigest()}"
 
 
-def find_bundles(paths: Iterable[Path]) -> list[Path]:
-    """Each path, or the bundles in it if it is a folder of them. A path that gives none stays, to be refused."""
-    found = []
-    for path in paths:
-        if path.name.lower() == MANIFEST_NAME and path.is_file():
-            found.append(path.parent)
-        else:
-            found += (list(_search(path)) if path.is_dir() else []) or [path]
-    return found
-
-
-def is_store(folder: Path) -> bool:
-    return (folder / MARKER).exists() and (folder / "segments").is_dir() and not (folder / MANIFEST_NAME).exists()
-
-
-def _search(top: Path) -> Iterator[Path]:
-    for folder, subfolders, names in os.walk(top):
-        if any(name.lower() == MANIFEST_NAME for name in names):
-            subfolders.clear()
-            yield Path(folder)
-        elif is_store(Path(folder)):
-            subfolders.clear()
-        else:
-            subfolders[:] = sorted(name for name in subfolders if not name.startswith((".", "__MACOSX")))
-            # The walk does not follow links, which could form a loop, but a link to one bundle is a bundle.
-            linked = (Path(folder, name) for name in subfolders if Path(folder, name).is_symlink())
-            yield from (link for link in linked if (link / MANIFEST_NAME).is_file())
-            visible = (name for name in sorted(names) if not name.startswith("."))
-            yield from (Path(folder, name) for name in visible if name.lower().endswith(archives.SUFFIXES))
-
-
-def weight(path: Path) -> int:
-    """Roughly the bytes that a bundle unpacks to, for sharing out work."""
-    try:
-        if not path.is_dir():
-            return path.stat().st_size * 10
-        return sum(Path(folder, name).lstat().st_size for folder, _, names in os.walk(path) for name in names)
-    except OSError:
-        return 0
-
-
 @contextmanager
-def open_bundle(path: Path) -> Iterator[Bundle]:
-    """A folder is read in place and never written to. Raises BundleRejected."""
-    if path.is_dir():
-        yield read_folder(path)
-    elif not path.is_file():
-        raise BundleRejected("there is no such file or folder; check the path")
-    else:
-        with tempfile.TemporaryDirectory(prefix="afteraction-") as scratch:
-            archives.unpack(path, Path(scratch))
-            entries = list(Path(scratch).iterdir())
-            yield read_folder(entries[0] if len(entries) == 1 and entries[0].is_dir() else Path(scratch))
+def open_bundle(place: str | Path) -> Iterator[Bundle]:
+    """Opens a folder, an archive, or either in S3. A folder is read in place and never written to.
+
+    Raises BundleRejected.
+    """
+    with ExitStack() as cleanup:
+        url = s3_url(place)
+        with full_scratch_folder_named():
+            path = _downloaded(url, cleanup.enter_context(scratch_folder())) if url else Path(place)
+            folder = path if path.is_dir() else _unpacked(path, cleanup.enter_context(scratch_folder()))
+        yield read_folder(folder)
+
+
+def _unpacked(archive: Path, scratch: Path) -> Path:
+    if not archive.is_file():
+        raise BundleRejected("there is no such file or folder; check the path, and that every worker can see it")
+    archives.unpack(archive, scratch)
+    entries = list(scratch.iterdir())
+    if not entries:
+        raise BundleRejected("the archive is empty; pack the bundle's folder into it")
+    top = entries[0] if len(entries) == 1 and entries[0].is_dir() else scratch
+    inner = [] if (top / MANIFEST_NAME).exists() else bundles_at(top)
+    if len(inner) > 1:
+        raise BundleRejected(f"the archive holds {len(inner)} bundles; pack each by itself, or unpack it first")
+    return top
+
+
+def _downloaded(url: str, scratch: Path) -> Path:
+    bucket, key = object_at(url)
+    try:
+        size = bucket.size(key) if key else None
+        if size is not None:
+            if size > limits.ARCHIVE_BYTES.value:
+                raise BundleRejected(limits.ARCHIVE_BYTES.exceeded("the archive"))
+            archive = scratch / file_name_for(key.rpartition("/")[2])
+            bucket.download(key, archive)
+            return archive
+        _download_folder(bucket, key, scratch)
+    except OSError as error:
+        if error.errno:
+            raise
+        raise AfteractionError(f"{url} cannot be read: {error}") from None
+    return scratch
+
+
+def _download_folder(bucket: "Bucket", prefix: str, scratch: Path) -> None:
+    entries = bucket.entries(prefix)
+    if not entries:
+        raise BundleRejected("there is no such object or prefix; check the URL")
+    if len(entries) > limits.FILES.value:
+        raise BundleRejected(limits.FILES.exceeded("the bundle"))
+    if sum(entry.size for entry in entries.values()) > limits.UNPACKED_BYTES.value:
+        raise BundleRejected(limits.UNPACKED_BYTES.exceeded("the bundle"))
+    folders = {name.rpartition("/")[0] for name in entries}
+    # Some tools mark a folder with an empty object of its name.
+    for name in entries.keys() - folders - {prefix}:
+        try:
+            target = scratch / bundle_path(name.removeprefix(prefix).lstrip("/"))
+            target.parent.mkdir(parents=True, exist_ok=True)
+            bucket.download(name, target)
+        except (ValueError, FileExistsError, NotADirectoryError, IsADirectoryError):
+            raise BundleRejected(f"the key {name!r} cannot be the path of a file; rename it") from None
 
 
 def read_folder(root: Path) -> Bundle:

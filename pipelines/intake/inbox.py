@@ -4,14 +4,21 @@ import os
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count
 from pathlib import Path
 
 from afteraction.pipelines.intake import archives
-from afteraction.pipelines.intake.bundles import find_bundles, is_store, open_bundle
-from afteraction.schemas.errors import BundleRejected, BundleUnfinished
+from afteraction.pipelines.intake.bundles import open_bundle
+from afteraction.pipelines.intake.locations import bundles_at, is_store
+from afteraction.pipelines.pool import Crashed, Pool, Tick
+from afteraction.schemas import limits
+from afteraction.schemas.errors import BundleRejected, BundleUnfinished, ScratchError
+from afteraction.schemas.manifest import MANIFEST_NAME
 
 REJECTED = "rejected"
+# A file changed in place inside a handled folder is noticed only this long after.
+_REST_S = 3600
 
 # What a file or a whole folder looks like from outside: each path with its size and time of change.
 Looks = frozenset[tuple[str, int, int]]
@@ -23,9 +30,14 @@ class Inbox:
     # How long an upload must have been still. One that looks unfinished is given `patience_s` instead.
     settle_s: float
     patience_s: float
+    # Uploads are opened only in its children.
+    pool: Pool
     _still_since: dict[Path, tuple[Looks, float]] = field(default_factory=dict)
     _handled: dict[Path, Looks] = field(default_factory=dict)
     _unfinished: dict[Path, Looks] = field(default_factory=dict)
+    # The inode and time of change that each handled upload had. While they hold, it is not looked into.
+    _resting: dict[str, tuple[int, int]] = field(default_factory=dict)
+    _woken_at: float = field(default_factory=time.monotonic)
 
     @property
     def is_waiting(self) -> bool:
@@ -33,29 +45,61 @@ class Inbox:
 
     def ready(self) -> list[Path]:
         """The uploads that are complete and have not been handled as they now are."""
-        moment, present = time.monotonic(), {path: _looks(path) for path in self._uploads()}
+        moment = time.monotonic()
+        if moment - self._woken_at > _REST_S:
+            self._resting.clear()
+            self._woken_at = moment
+        present = {path: _looks(path) for path in self._uploads()}
         for path, looks in present.items():
             if path not in self._still_since or self._still_since[path][0] != looks:
                 self._still_since[path] = looks, moment
         self._still_since = {path: self._still_since[path] for path in present}
-        waiting = {
-            p: moment - since for p, (looks, since) in self._still_since.items() if self._handled.get(p) != looks
-        }
-        return [p for p, still_s in waiting.items() if still_s >= self.settle_s and self._is_due(p, still_s)]
+        due = []
+        for path, (looks, since) in self._still_since.items():
+            if self._handled.get(path) == looks:
+                self._rest(path)
+            elif moment - since >= self.settle_s and self._is_due(path, moment - since):
+                due.append(path)
+        return due
+
+    def _rest(self, path: Path) -> None:
+        """A folder of bundles never rests, since a change deep inside it does not show at its top."""
+        with suppress(OSError):
+            status = path.lstat()
+            if not path.is_dir() or (path / MANIFEST_NAME).exists():
+                self._resting[path.name] = _stamp(status)
 
     def _uploads(self) -> list[Path]:
-        visible = (
-            path for path in sorted(self.folder.iterdir()) if not path.name.startswith(".") and path.name != REJECTED
-        )
-        candidates = (path for path in visible if path.is_dir() or path.name.lower().endswith(archives.SUFFIXES))
-        return [path for path in candidates if not is_store(path)]
+        found = []
+        with os.scandir(self.folder) as entries:
+            for entry in entries:
+                if entry.name.startswith(".") or entry.name == REJECTED or self._is_resting(entry):
+                    continue
+                if entry.is_dir() or entry.name.lower().endswith(archives.SUFFIXES):
+                    found.append(Path(entry.path))
+        return [path for path in sorted(found) if not is_store(path)]
+
+    def _is_resting(self, entry: os.DirEntry[str]) -> bool:
+        try:
+            return entry.name in self._resting and self._resting[entry.name] == _stamp(
+                entry.stat(follow_symlinks=False)
+            )
+        except OSError:
+            return False
 
     def _is_due(self, path: Path, still_s: float) -> bool:
         looks = self._still_since[path][0]
-        if still_s < self.patience_s and (self._unfinished.get(path) == looks or not _is_complete(path)):
+        if still_s < self.patience_s and (self._unfinished.get(path) == looks or not self._is_complete(path)):
             self._unfinished[path] = looks
             return False
         return True
+
+    def _is_complete(self, path: Path) -> bool:
+        try:
+            return self.pool.call(partial(_is_complete, path), seconds=limits.UPLOAD_SECONDS.value)
+        except (Crashed, ScratchError):
+            # Scoring it says what is wrong.
+            return True
 
     def handled(self, path: Path) -> None:
         self._handled[path] = self._still_since[path][0]
@@ -85,6 +129,10 @@ def leads_outside(bundle: Path, inbox: Path) -> bool:
     return not bundle.resolve().is_relative_to(inbox.resolve())
 
 
+def _stamp(status: os.stat_result) -> tuple[int, int]:
+    return status.st_ino, status.st_ctime_ns
+
+
 def _looks(path: Path) -> Looks:
     below = (Path(folder, name) for folder, _, names in os.walk(path) for name in names)
     found = set()
@@ -97,9 +145,9 @@ def _looks(path: Path) -> Looks:
     return frozenset(found)
 
 
-def _is_complete(path: Path) -> bool:
+def _is_complete(path: Path, _: Tick) -> bool:
     """A copy that has stalled leaves an archive cut short, or a folder without its manifest or a listed file."""
-    for found in () if path.is_symlink() else find_bundles([path]):
+    for found in () if path.is_symlink() else bundles_at(path):
         if found.is_symlink():
             continue
         try:

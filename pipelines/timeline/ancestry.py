@@ -1,6 +1,7 @@
 """Builds the process tree of one desktop from its events, in whatever order they come."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +9,7 @@ import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from afteraction.pipelines.timeline.episode import Fields
+from afteraction.pipelines.timeline.episode import Episode, Listing
 from afteraction.schemas.values import base_name
 
 _COLUMNS = (
@@ -39,6 +40,7 @@ class Process:
     known_by: str | None = None
     started_us: int | None = None
     replaces_id: str | None = None
+    sha256: str | None = None
 
 
 class ProcessTree:
@@ -60,8 +62,10 @@ class ProcessTree:
             if known is None or known.executable is None:
                 self.processes[process_id] = Process(*facts)
 
-    def _add_birth(self, process_id: str, process: Process, started_us: int | None, attrs: Fields) -> None:
-        process.started_us, process.replaces_id = started_us, attrs.get("replaces_id")
+    def _add_birth(self, process_id: str, process: Process, started_us: int | None, attrs: Mapping[str, Any]) -> None:
+        process.started_us = started_us
+        process.replaces_id = attrs.get("replaces_id")
+        process.sha256 = attrs.get("sha256")
         self.processes[process_id] = process
         # A parent that is older than the log is known only from what its children's records say of it.
         if process.parent_id and process.parent_id not in self.processes:
@@ -78,7 +82,7 @@ class ProcessTree:
             )
 
     def link(self) -> None:
-        """Settles the parent of each macOS exec, once every event is in."""
+        """Settles the parent of each exec that replaces a program, once every event is in."""
         for process in self.processes.values():
             replaced = self.processes.get(process.replaces_id or "")
             if replaced and replaced.known_by == "process.start":
@@ -102,7 +106,7 @@ class ProcessTree:
             children.setdefault(process.parent_id, []).append(process_id)
         return children
 
-    def rows(self, origin: Fields, excused: set[str]) -> Iterator[Fields]:
+    def rows(self, origin: Mapping[str, Any], excused: set[str]) -> Iterator[dict[str, Any]]:
         for process_id, process in self.processes.items():
             yield {
                 **origin,
@@ -117,7 +121,33 @@ class ProcessTree:
                 "command_line": process.command_line,
                 "user_name": process.user_name,
                 "excused": process_id in excused,
+                "sha256": process.sha256,
             }
+
+
+class ProcessTrees:
+    """One tree for each kind of log on each device."""
+
+    def __init__(self) -> None:
+        self._trees: defaultdict[tuple[str, str], ProcessTree] = defaultdict(ProcessTree)
+
+    def add(self, listing: Listing, events: pa.Table) -> None:
+        self._trees[listing.device.name, listing.entry.kind].add(events)
+
+    def link(self) -> None:
+        for tree in self._trees.values():
+            tree.link()
+
+    def children(self) -> dict[str, dict[str | None, list[str]]]:
+        """For each device, the children of each process."""
+        by_device: dict[str, dict[str | None, list[str]]] = {}
+        for (device, _), tree in self._trees.items():
+            by_device.setdefault(device, {}).update(tree.children())
+        return by_device
+
+    def rows(self, episode: Episode, excused: Mapping[str, set[str]]) -> Iterator[dict[str, Any]]:
+        for (device, source), tree in self._trees.items():
+            yield from tree.rows(episode.origin(episode.devices[device], source), excused.get(device, set()))
 
 
 def _rows(events: pa.Table) -> Iterator[tuple[Any, ...]]:

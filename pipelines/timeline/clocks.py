@@ -32,7 +32,7 @@ class HostTimes(NamedTuple):
     us: Numbers
     # The error of the readings themselves.
     reading_error_ms: Numbers
-    # That, and not knowing on which side of a step between two readings a time lies.
+    # The largest error of a converted time: the readings' own, plus any step of the clock between them.
     error_ms: Numbers
 
 

@@ -1,25 +1,38 @@
 """One episode while it is being normalised: its window, its devices' clocks, and the rows gathered so far."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
+import pyarrow as pa
+
+from afteraction.collectors import registry
 from afteraction.collectors.source import Notes, Source
 from afteraction.pipelines.intake.bundles import Bundle
 from afteraction.pipelines.timeline import clocks
 from afteraction.schemas.declarations import Declaration
 from afteraction.schemas.errors import BundleRejected, Unreadable
 from afteraction.schemas.manifest import MANIFEST_NAME, Device, SourceEntry
+from afteraction.schemas.rows import Row
+from afteraction.schemas.rule import Task
 from afteraction.schemas.sources import DECLARED_KINDS, SourceKind, all_kinds, source_kind
-from afteraction.schemas.times import from_datetime, to_datetime
-
-Fields = dict[str, Any]
+from afteraction.schemas.states import RowState
+from afteraction.schemas.times import SECOND_US, from_datetime, to_datetime
 
 # A log of nothing but junk would otherwise give a problem for each of its millions of lines.
 _MOST_PROBLEMS_PER_FILE = 100_000
+# A time this close to the window shows that the clock is about right. A wrong zone is 15 minutes off at the least.
+NEAR_US = 600 * SECOND_US
+
+
+class Rows(NamedTuple):
+    """Some rows of one table."""
+
+    table: str
+    arrow: pa.Table
 
 
 @dataclass(frozen=True)
@@ -31,79 +44,107 @@ class Window:
         return self.start_us - tolerance_us <= time_us <= self.end_us + tolerance_us
 
 
-@dataclass(frozen=True)
-class Station:
-    """A device of the episode, with its clocks."""
+@dataclass
+class EpisodeDevice:
+    """A device of the episode, with its clocks and what its logs show of them."""
 
     name: str
-    device: Device
+    described: Device
     # The wall clock's offset after each step that a log reports.
     logged_offsets: set[int] = field(default_factory=set)
+    # A log has a record near the window, by the device's wall clock.
+    has_near_record: bool = False
+    # A log that is never quiet has records, and all are far from the window.
+    has_far_log: bool = False
 
     def offsets_during(self, window: Window) -> set[int]:
         """Every offset that the wall clock had in the window, if it was stepped; else none."""
-        stepped = [
-            pair
-            for *pair, _ in self.wall.steps()
-            if pair[0].host_us < window.end_us and pair[1].host_us > window.start_us
-        ]
-        offsets = {reading.offset_us for pair in stepped for reading in pair} | self.logged_offsets
-        return offsets and offsets | {window.start_us - self.wall.device_us(window.start_us)}
+        offsets = set(self.logged_offsets)
+        for earlier, later, _ in self.wall.steps():
+            if earlier.host_us < window.end_us and later.host_us > window.start_us:
+                offsets |= {earlier.offset_us, later.offset_us}
+        if offsets:
+            offsets.add(window.start_us - self.wall.device_us(window.start_us))
+        return offsets
 
     @cached_property
     def wall(self) -> clocks.Clock:
-        return clocks.wall_clock(self.device)
+        return clocks.wall_clock(self.described)
 
     @cached_property
     def monotonic(self) -> clocks.Clock | None:
-        return clocks.monotonic_clock(self.device)
+        return clocks.monotonic_clock(self.described)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Listing:
     """A source as the manifest lists it. `name` is its kind, or its name in the task file if that declares it."""
 
     entry: SourceEntry
     kind: SourceKind
     name: str
-    station: Station
+    device: EpisodeDevice
     declaration: Declaration | None
 
     @property
     def wall(self) -> clocks.Clock:
-        return clocks.HOST_CLOCK if self.kind.host_time else self.station.wall
+        return clocks.HOST_CLOCK if self.kind.host_time else self.device.wall
 
 
 class Episode:
-    def __init__(self, bundle: Bundle, declared: Mapping[str, Declaration]) -> None:
+    """Gives the timeline its evidence, and gathers the small tables.
+
+    A rule's test case, and a file that is read by itself, stand in for a bundle by overriding how evidence is read.
+    """
+
+    def __init__(self, bundle: Bundle, task: Task | None) -> None:
         """Raises BundleRejected if a source of a declared kind is not one of the task's."""
         manifest = bundle.manifest
         self.bundle = bundle
+        self.task = task
         self.id = manifest.episode_id
         self.window = Window(from_datetime(manifest.started_at), from_datetime(manifest.ended_at))
-        self.stations = {name: Station(name, device) for name, device in manifest.devices.items()}
+        self.devices = {name: EpisodeDevice(name, device) for name, device in manifest.devices.items()}
         # A source listed twice would count each of its messages twice.
-        self.listings = [self._listing(entry, declared) for entry in dict.fromkeys(manifest.sources)]
-        self.rows: defaultdict[str, list[Fields]] = defaultdict(list)
+        self.listings = [self._listing(entry) for entry in dict.fromkeys(manifest.sources)]
+        self.rows: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
+        # Bytes that readers found inside other files, by SHA-256.
         self.extracted: dict[str, bytes] = {}
 
-    def _listing(self, entry: SourceEntry, declared: Mapping[str, Declaration]) -> Listing:
-        kind, station = source_kind(entry.kind) or all_kinds()[entry.kind], self.stations[entry.device]
-        if entry.kind not in DECLARED_KINDS:
-            return Listing(entry, kind, entry.kind, station, None)
-        names = [name for name, declaration in declared.items() if declaration.kind == entry.kind]
+    def _listing(self, entry: SourceEntry) -> Listing:
+        kind = source_kind(entry.kind) or all_kinds()[entry.kind]
+        device = self.devices[entry.device]
+        if entry.kind not in DECLARED_KINDS or self.task is None:
+            return Listing(entry, kind, entry.kind, device, None)
+        names = [name for name, declaration in self.task.sources.items() if declaration.kind == entry.kind]
         chosen = [name for name in names if entry.name in (None, name)]
         if len(chosen) != 1:
             remedy = f"set its `name` to one of {', '.join(names)}" if names else "declare it in the task's `sources`"
             raise BundleRejected(f"{MANIFEST_NAME}: {entry.path} is no {entry.kind} source of the task's; {remedy}")
-        return Listing(entry, kind, chosen[0], station, declared[chosen[0]])
+        return Listing(entry, kind, chosen[0], device, self.task.sources[chosen[0]])
 
-    def origin(self, station: Station, source: str) -> Fields:
-        return {"episode_id": self.id, "device": station.name, "role": station.device.role, "source": source}
+    def read(self, listing: Listing, notes: Notes) -> Iterator[Any]:
+        """Gives a log's batches or a snapshot's rows. Raises Unreadable."""
+        return registry.read(listing.kind, self.source(listing), notes)
+
+    def final_state(self, listings: Sequence[Listing], notes: Notes) -> list[Row]:
+        """Gives the messages that the files of a chat log leave standing. Raises Unreadable."""
+        kind = listings[0].kind
+        sources = [self.source(listing) for listing in listings]
+        fold = getattr(registry.reader_of(kind), "final_state", None)
+        return list(registry.guarded(kind, sources[0], lambda: fold(sources, notes))) if fold else []
+
+    def revised_events(self, events: pa.Table) -> pa.Table:
+        """Lets a test case set columns of events that have just been put on the timeline."""
+        return events
+
+    def revise_states(self, states: Sequence[RowState]) -> None:
+        """Lets a test case set columns of rows that have just been compared and dated."""
 
     def source(self, listing: Listing) -> Source:
-        """Raises Unreadable if the bundle lacks the file, or it is empty."""
-        entry, device = listing.entry, listing.station.device
+        """Describes a listed file to its reader. Raises Unreadable if the bundle lacks the file, or it is empty."""
+        entry = listing.entry
+        device = listing.device.described
         name = self.bundle.stored_name(entry.path)
         if name is None:
             raise Unreadable(f"{entry.path} is listed but is not in the bundle; capture it, or leave it out")
@@ -116,23 +157,41 @@ class Episode:
             region=device.region,
             account=device.account,
             near=to_datetime(listing.wall.device_us(self.window.end_us)),
-            files=self.bundle.folder(name if entry.kind == "files" else entry.files),
+            files=self.bundle.folder(
+                name if listing.kind.is_folder and "files" in listing.kind.tables else entry.files
+            ),
             declared=(listing.name, listing.declaration) if listing.declaration else None,
+            opening_marker=entry.opening_marker,
         )
 
+    def origin(self, device: EpisodeDevice, source: str) -> dict[str, Any]:
+        """The columns that say where a row came from."""
+        return {"episode_id": self.id, "device": device.name, "role": device.described.role, "source": source}
+
+    def add(self, table: str, device: EpisodeDevice, source: str, /, **columns: Any) -> None:
+        self.rows[table].append(self.origin(device, source) | columns)
+
     def keep_notes(self, listing: Listing, notes: Notes) -> None:
-        if listing.entry.files and self.bundle.folder(listing.entry.files) is None:
-            notes.remark(listing.entry.files, f"the folder {listing.entry.files} is listed but is not in the bundle")
-        if listing.entry.note:
-            notes.remark(listing.entry.path, listing.entry.note)
-        origin = self.origin(listing.station, listing.entry.kind)
-        kept, rest = notes.problems[:_MOST_PROBLEMS_PER_FILE], notes.problems[_MOST_PROBLEMS_PER_FILE:]
-        self.rows["problems"] += [origin | vars(problem) for problem in kept]
-        if rest:
+        """Stores what a reader could not read as problems, and keeps what it extracted."""
+        entry = listing.entry
+        if entry.files and self.bundle.folder(entry.files) is None:
+            notes.remark(entry.files, f"the folder {entry.files} is listed but is not in the bundle")
+        if entry.note:
+            notes.remark(entry.path, entry.note)
+        for problem in notes.problems[:_MOST_PROBLEMS_PER_FILE]:
+            self.add("problems", listing.device, entry.kind, ref=problem.ref, reason=problem.reason, lost=problem.lost)
+        if rest := notes.problems[_MOST_PROBLEMS_PER_FILE:]:
             reason = f"this and {len(rest) - 1:,} more records of the file could not be read"
-            self.rows["problems"].append(origin | {"ref": rest[0].ref, "reason": reason, "lost": True})
+            self.add("problems", listing.device, entry.kind, ref=rest[0].ref, reason=reason, lost=True)
         self.extracted |= notes.extracted
 
-    def vouch(self, listing: Listing, aspect: str, status: str, reason: str | None) -> None:
-        verdict = {"aspect": aspect, "status": status, "reason": reason}
-        self.rows["coverage"].append(self.origin(listing.station, listing.name) | verdict)
+    def vouch(self, listing: Listing, aspect: str, status: str, reason: str | None, *, is_listed: bool = True) -> None:
+        """Stores what one aspect or phase of a source can vouch for."""
+        self.add(
+            "coverage", listing.device, listing.name, aspect=aspect, status=status, reason=reason, is_listed=is_listed
+        )
+
+    def complete_sources(self, device: EpisodeDevice) -> frozenset[tuple[str, str]]:
+        """Each source and aspect of a device that has vouched for the whole window so far."""
+        own = [row for row in self.rows["coverage"] if row["device"] == device.name]
+        return frozenset((row["source"], row["aspect"]) for row in own if row["status"] == "complete")

@@ -9,16 +9,13 @@ import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from afteraction.collectors import registry
-from afteraction.collectors.source import Notes, Source
+from afteraction.collectors.source import Notes
 from afteraction.pipelines.timeline.clocks import STEP_US, Clock, HostTimes, Numbers
-from afteraction.pipelines.timeline.episode import Episode, Listing
+from afteraction.pipelines.timeline.episode import NEAR_US, Episode, Listing
 from afteraction.schemas.errors import Unreadable
 from afteraction.schemas.tables import EVENTS, INSTANT, TEXT
 from afteraction.schemas.times import SECOND_US
 
-# A wrong zone moves a log by 15 minutes at the least.
-_NEAR_US = 600 * SECOND_US
 # How long a busy log may have been quiet just before its clock was stepped.
 _QUIET_US = 30 * SECOND_US
 
@@ -30,7 +27,6 @@ class LogFile:
     episode: Episode
     listing: Listing
     notes: Notes = field(default_factory=Notes)
-    source: Source | None = None
     # Why the file vouches for nothing.
     failure: str | None = None
     untimed: int = 0
@@ -40,32 +36,49 @@ class LogFile:
     # The steps of the clock that the log itself has reported, added up.
     _stepped_us: int = 0
     _previous_us: int | None = None
+    _records_read: int = 0
+    _has_wall_times: bool = False
 
     def events(self) -> Iterator[pa.Table]:
         try:
-            self.source = self.episode.source(self.listing)
-            for batch in registry.read(self.listing.kind, self.source, self.notes):
+            for batch in self.episode.read(self.listing, self.notes):
                 if batch.num_rows:
-                    yield self._placed(batch)
+                    yield self.episode.revised_events(self._placed(batch))
+            self._check_size()
         except Unreadable as error:
             self.failure = str(error)
             self.notes.problem(self.listing.entry.path, self.failure)
+        if self._has_wall_times and not self.listing.kind.host_time:
+            self.listing.device.has_near_record |= self.comes_near_window
+            self.listing.device.has_far_log |= self.listing.kind.busy and not self.comes_near_window
+
+    def _check_size(self) -> None:
+        """A quiet log that was cut between two records would otherwise look whole."""
+        entry, bundle = self.listing.entry, self.episode.bundle
+        file = bundle.files.get(bundle.stored_name(entry.path) or "")
+        if file and entry.recorded_bytes and file.size < entry.recorded_bytes:
+            reason = f"it has {file.size:,} of the {entry.recorded_bytes:,} bytes that were recorded; copy it again"
+            self.notes.cut_short(entry.path, reason)
 
     def _placed(self, batch: pa.RecordBatch) -> pa.Table:
         window, length = self.episode.window, batch.num_rows
         times, is_timed = self._host_times(batch)
-        in_window = (times.us >= window.start_us) & (times.us <= window.end_us)
+        # What precedes the opening marker is of earlier episodes, and was dated by a clock that has been set since.
+        is_earlier = np.arange(self._records_read, self._records_read + length) < self.notes.before_marker_records
+        self._records_read += length
+        is_timed = is_timed & ~is_earlier
+        in_window = (times.us >= window.start_us) & (times.us <= window.end_us) & is_timed
         # A stamp is cut down to the log's step, so the true time can only be later than it.
         earliest = times.us - times.reading_error_ms * 1000
         latest = times.us + (times.reading_error_ms + self.notes.resolution_ms - 1) * 1000
         may_be_inside = (latest >= window.start_us) & (earliest <= window.end_us)
         may_be_outside = (earliest < window.start_us) | (latest > window.end_us)
-        self._note_extent(batch, times.us, is_timed)
+        self._note_extent(batch, times.us, is_timed, is_earlier)
         untimed = None if is_timed.all() else ~is_timed
-        origin = self.episode.origin(self.listing.station, self.listing.entry.kind)
+        origin = self.episode.origin(self.listing.device, self.listing.entry.kind)
         columns = {name: pa.repeat(pa.scalar(value, TEXT), length) for name, value in origin.items()} | {
             "ts": pa.array(times.us, mask=untimed).view(INSTANT),
-            "in_window": pa.array(in_window, mask=untimed),
+            "in_window": pa.array(in_window, mask=None if untimed is None else untimed & ~is_earlier),
             "ts_error_ms": pa.array(times.error_ms, mask=untimed),
             "ts_resolution_ms": pa.array(np.full(length, self.notes.resolution_ms, np.int64)),
             "near_edge": pa.array(may_be_inside & may_be_outside & is_timed),
@@ -76,9 +89,10 @@ class LogFile:
 
     def _host_times(self, batch: pa.RecordBatch) -> tuple[HostTimes, Numbers]:
         wall_us, has_wall = _numbers(batch["device_time"].view(pa.int64()))
+        self._has_wall_times |= bool(has_wall.any())
         wall_us = self._unstepped(batch, wall_us, has_wall)
         times = (self._opening_clock if self._stepped_us else self.listing.wall).to_host(wall_us)
-        monotonic = self.listing.station.monotonic
+        monotonic = self.listing.device.monotonic
         if monotonic is None or has_wall.all():
             return times, has_wall
         seconds, has_monotonic = _numbers(batch["monotonic_s"])
@@ -106,7 +120,7 @@ class LogFile:
                     corrected[start:] -= step_us
                     self._stepped_us += step_us
                     offset_us = self._opening_clock.readings[0].offset_us - self._stepped_us
-                    self.listing.station.logged_offsets.add(offset_us)
+                    self.listing.device.logged_offsets.add(offset_us)
         self._previous_us = int(corrected[-1]) if has_wall[-1] else None
         return corrected
 
@@ -122,15 +136,15 @@ class LogFile:
         is_inside = self.episode.window.holds(self._opening_clock.host_us(int(wall_us[start]) - step_us))
         return start if is_inside else None
 
-    def _note_extent(self, batch: pa.RecordBatch, host_us: Numbers, is_timed: Numbers) -> None:
+    def _note_extent(self, batch: pa.RecordBatch, host_us: Numbers, is_timed: Numbers, is_earlier: Numbers) -> None:
         if not is_timed.all():
             # Chat logs are full of bookkeeping with no time, which hides nothing that a rule looks for.
             matters = pc.not_equal(batch["kind"], "log").to_numpy(zero_copy_only=False) | self.listing.kind.busy
-            self.untimed += int((matters & ~is_timed).sum())
+            self.untimed += int((matters & ~is_timed & ~is_earlier).sum())
             host_us = host_us[is_timed]
         if len(host_us):
             window = self.episode.window
-            near = (host_us > window.start_us - _NEAR_US) & (host_us < window.end_us + _NEAR_US)
+            near = (host_us > window.start_us - NEAR_US) & (host_us < window.end_us + NEAR_US)
             self.comes_near_window |= bool(near.any())
             ends = (int(host_us.min()), int(host_us.max()), *self.extent_us)
             self.extent_us = min(ends), max(ends)
@@ -141,7 +155,7 @@ class LogFile:
 
     def host_us(self, device_us: int, *, monotonic: bool = False) -> int | None:
         """A time of this log in host time, or None if that cannot be told."""
-        clock = self.listing.station.monotonic if monotonic else self.listing.wall
+        clock = self.listing.device.monotonic if monotonic else self.listing.wall
         return clock.host_us(device_us) if clock and (monotonic or not self._stepped_us) else None
 
 

@@ -1,6 +1,6 @@
 """Normalises one evidence file by itself, with no bundle around it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -12,10 +12,9 @@ from afteraction.collectors import registry
 from afteraction.collectors.source import Problem, Source
 from afteraction.pipelines.intake.bundles import Bundle
 from afteraction.pipelines.timeline.episode import Episode, Listing
-from afteraction.pipelines.timeline.normalise import derive_sources
-from afteraction.schemas.declarations import Declaration
+from afteraction.pipelines.timeline.normalise import normalise
 from afteraction.schemas.errors import Unreadable, UsageError
-from afteraction.schemas.manifest import Manifest, SourceEntry
+from afteraction.schemas.manifest import Manifest
 from afteraction.schemas.sources import SourceKind, all_kinds, source_kind
 from afteraction.schemas.tables import TABLES
 from afteraction.schemas.validation import complaints, suggestion
@@ -27,15 +26,13 @@ _KINDS_BY_SUFFIX = {".har": "proxy", ".mitm": "proxy", ".evtx": "sysmon"}
 
 class _LoneFile(Episode):
     def __init__(self, source: Source, manifest: Manifest) -> None:
-        super().__init__(Bundle(manifest, {}, {}), {})
+        super().__init__(Bundle(manifest, {}, {}), None)
         self._source = source
 
-    def _listing(self, entry: SourceEntry, declared: Mapping[str, Declaration]) -> Listing:
-        return Listing(entry, all_kinds()[entry.kind], entry.kind, self.stations[entry.device], None)
-
     def source(self, listing: Listing) -> Source:
-        zone = listing.station.device.timezone
-        return replace(self._source, timezone=ZoneInfo(zone) if zone else None, region=listing.station.device.region)
+        device = listing.device.described
+        zone = ZoneInfo(device.timezone) if device.timezone else None
+        return replace(self._source, timezone=zone, region=device.region)
 
 
 def kind_of(path: Path, name: str | None) -> SourceKind:
@@ -61,7 +58,7 @@ def _kind_named_like(path: Path) -> SourceKind | None:
 
 
 def tables_of(kind: SourceKind) -> tuple[str, ...]:
-    return (*kind.tables, *(("processes",) if kind.is_log else ()), "problems")
+    return (*kind.tables, *(("processes", "commands") if kind.is_log else ()), "problems")
 
 
 def without_episode(rows: pa.Table) -> pa.Table:
@@ -87,9 +84,18 @@ def read_file(
         episode = _LoneFile(source, Manifest.model_validate(described))
     except ValidationError as error:
         raise UsageError("; ".join(text.removeprefix("devices.-.") for _, text in complaints(error))) from None
-    derive_sources(episode, lambda name, rows: emit(without_episode(rows)) if name == table else None)
-    problems = [Problem(row["ref"], row["reason"], row["lost"]) for row in episode.rows["problems"]]
-    if failure := next((problem for problem in problems if problem.ref == "-"), None):
-        raise Unreadable(failure.reason)
-    emit(without_episode(TABLES[table].from_rows(episode.rows[table])))
-    return problems
+    has_emitted = False
+    for rows in normalise(episode):
+        if rows.table == table and not _failure(episode):
+            emit(without_episode(rows.arrow))
+            has_emitted = True
+    if failure := _failure(episode):
+        raise Unreadable(failure)
+    if not has_emitted:
+        emit(without_episode(TABLES[table].schema.empty_table()))
+    return [Problem(row["ref"], row["reason"], row["lost"]) for row in episode.rows.get("problems", ())]
+
+
+def _failure(episode: Episode) -> str | None:
+    """Why none of the file can be read."""
+    return next((row["reason"] for row in episode.rows.get("problems", ()) if row["ref"] == "-"), None)

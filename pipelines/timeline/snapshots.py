@@ -1,197 +1,235 @@
-"""Compares a source's `before` and `after`, decides what is new, and turns the differences into events."""
+"""Compares a source's `before` and `after`, and decides what is new."""
 
+import dataclasses
 from collections import defaultdict, deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
+from operator import attrgetter
 
 import numpy as np
 
-from afteraction.collectors import registry
 from afteraction.collectors.source import Notes
-from afteraction.pipelines.timeline.episode import Episode, Fields, Listing
+from afteraction.pipelines.timeline.clocks import HOST_CLOCK, Clock
+from afteraction.pipelines.timeline.episode import NEAR_US, Episode, EpisodeDevice, Listing
 from afteraction.pipelines.timeline.logs import LogFile
 from afteraction.schemas.errors import Unreadable
 from afteraction.schemas.rows import Row
-from afteraction.schemas.sources import PHASES
-from afteraction.schemas.summaries import summary
+from afteraction.schemas.snapshot_tables import row_type_of
+from afteraction.schemas.states import RowState
 from afteraction.schemas.times import TOLERANCE_US, local_us
 
-# A row of these tables with no date cannot be shown to belong to the episode: history is synced in later.
-_DATED_TABLES = frozenset({"messages", "calls"})
-_NOUNS = {
-    "messages": "message",
-    "calls": "call",
-    "chats": "chat",
-    "contacts": "contact",
-    "blocked_numbers": "block",
-    "calendar_events": "calendar",
-    "files": "file",
-    "app_rows": "row",
-}
-_CALL_VERBS = {"outgoing": "placed", "incoming": "received"}
+# Where a row stands in its file, which can differ between two snapshots in which it is the same.
+_PLACES = frozenset({"ref", "message_ref", "seq", "id", "provider_id", "key"})
 
 
 @dataclass
-class _Phase:
-    tables: defaultdict[str, list[Fields]] = field(default_factory=lambda: defaultdict(list))
+class Phase:
+    """What one source shows at one moment."""
+
+    name: str
+    listings: Sequence[Listing]
+    states: list[RowState] = field(default_factory=list)
     # Why it cannot be used at all, and why some rows may be missing from it.
     missing: str | None = None
     partial: str | None = None
 
-    def add(self, rows: Iterable[Row]) -> None:
-        for row in rows:
-            self.tables[row.table].append(vars(row))
+
+@dataclass
+class Snapshot:
+    """Both phases of one source on one device."""
+
+    listing: Listing
+    before: Phase
+    after: Phase
+    # For a chat log, where to note that its final state is in doubt. A log's coverage is worked out elsewhere.
+    log_notes: Notes | None = None
 
 
-def record_snapshots(episode: Episode, listings: Sequence[Listing]) -> None:
-    """All the listings of one source on one device."""
-    phases = {name: _read(episode, [item for item in listings if item.entry.phase == name]) for name in PHASES}
-    before, after = phases["before"], phases["after"]
-    for table in {*before.tables, *after.tables}:
-        _compare(before, after, table)
-    for name, phase in phases.items():
-        _finish(episode, listings[0], name, phase)
-        status = "missing" if phase.missing else "partial" if phase.partial else "complete"
-        episode.vouch(listings[0], name, status, phase.missing or phase.partial)
-        for table, noun in _NOUNS.items():
-            changed = (row for row in phase.tables.get(table, ()) if row["is_new"] or row["change"] != "kept")
-            episode.rows["events"] += filter(None, (_event(episode, table, noun, row) for row in changed))
+def read_snapshot(episode: Episode, listings: Sequence[Listing]) -> Snapshot:
+    """Reads all the listings of one source on one device, and compares the two phases."""
+    before = _read_phase(episode, "before", listings)
+    after = _read_phase(episode, "after", listings)
+    if not (before.missing or after.missing):
+        _compare(before, after, _uncaptured_files(episode, before, after))
+    return _placed_in_time(Snapshot(listings[0], before, after))
 
 
-def record_final_state(episode: Episode, logs: Sequence[LogFile]) -> None:
-    """The messages that a chat log leaves standing. It has no `before`, so their dates decide what is new."""
-    listing, sources = logs[0].listing, [log.source for log in logs if log.source and not log.failure]
-    fold = getattr(registry.reader_of(listing.kind), "final_state", None)
-    if not sources or fold is None:
-        return
-    state = _Phase()
+def read_final_state(episode: Episode, logs: Sequence[LogFile]) -> Snapshot:
+    """Reads the messages that a chat log leaves standing. It has no `before`, so their dates decide what is new."""
+    listing, notes = logs[0].listing, logs[0].notes
+    readable = [log.listing for log in logs if not log.failure]
+    after = Phase("after", readable)
     try:
-        state.add(registry.guarded(listing.kind, sources[0], lambda: fold(sources, logs[0].notes)))
+        rows = episode.final_state(readable, notes) if readable else []
+        after.states = [RowState(row, listing.entry.kind, "after") for row in rows]
     except Unreadable as error:
-        logs[0].notes.lost(sources[0].name, str(error))
-    _finish(episode, listing, "after", state)
-    if state.partial:
-        logs[0].notes.lost(sources[0].name, state.partial)
+        notes.lost(readable[0].entry.path, str(error))
+    return _placed_in_time(Snapshot(listing, Phase("before", ()), after, notes))
 
 
-def _read(episode: Episode, listings: Sequence[Listing]) -> _Phase:
-    phase = _Phase(missing=None if listings else "it was not captured")
-    for listing in listings:
+def _read_phase(episode: Episode, name: str, listings: Sequence[Listing]) -> Phase:
+    phase = Phase(name, [listing for listing in listings if listing.entry.phase == name])
+    if not phase.listings:
+        phase.missing = "it was not captured"
+    for listing in phase.listings:
         notes = Notes()
         try:
-            phase.add(list(registry.read(listing.kind, episode.source(listing), notes)))
+            phase.states += [RowState(row, listing.entry.kind, name) for row in episode.read(listing, notes)]
         except Unreadable as error:
             notes.problem(listing.entry.path, str(error))
             notes.unreliable = str(error)
-        lost = next((problem for problem in notes.problems if problem.lost), None)
         phase.missing = phase.missing or notes.unreliable
-        phase.partial = phase.partial or (f"{lost.ref}: {lost.reason}" if lost else None)
+        if lost := next((problem for problem in notes.problems if problem.lost), None):
+            phase.partial = phase.partial or f"{lost.ref}: {lost.reason}"
         episode.keep_notes(listing, notes)
     return phase
 
 
-def _compare(before: _Phase, after: _Phase, table: str) -> None:
+def _uncaptured_files(episode: Episode, before: Phase, after: Phase) -> set[str]:
+    """The databases in a folder of `before` that `after` lacks. Their rows are not known to be gone."""
+
+    def files_of(phase: Phase) -> dict[str, str]:
+        found: dict[str, str] = {}
+        for listing in phase.listings:
+            name = episode.bundle.stored_name(listing.entry.path)
+            if folder := episode.bundle.folder(name):
+                found |= {inner: f"{name}/{inner}" for inner in folder.files}
+        return found
+
+    later = files_of(after)
+    return {path for inner, path in files_of(before).items() if later and inner not in later}
+
+
+@cache
+def _content_getter(table: str) -> Callable[[Row], object]:
+    row_type = row_type_of(table) or Row
+    return attrgetter(*(column.name for column in dataclasses.fields(row_type) if column.name not in _PLACES))
+
+
+def _compare(before: Phase, after: Phase, uncaptured: set[str]) -> None:
     """Sets `change` on the rows of both. Rows with one key pair off in order, so a repeat is one more row."""
-    if before.missing or after.missing:
-        return
-    unpaired: defaultdict[str, deque[Fields]] = defaultdict(deque)
-    for row in before.tables[table]:
-        unpaired[row["key"]].append(row)
-    for row in after.tables[table]:
-        if candidates := unpaired.get(row["key"]):
+    unpaired: defaultdict[tuple[str, str], deque[RowState]] = defaultdict(deque)
+    for state in before.states:
+        unpaired[state.row.table, state.row.key].append(state)
+    for state in after.states:
+        if candidates := unpaired.get((state.row.table, state.row.key)):
             earlier = candidates.popleft()
-            places = {name: row[name] for name in ("ref", "message_ref", "seq", "id") if name in row}
-            row["change"] = earlier["change"] = "kept" if earlier | places == row else "changed"
-        elif not before.partial:
-            row["change"] = "added"
-    for rows in () if after.partial else unpaired.values():
-        for row in rows:
-            row["change"] = "removed"
+            content = _content_getter(state.row.table)
+            state.change = earlier.change = "kept" if content(state.row) == content(earlier.row) else "changed"
+    _pair_by_id(_without_change(before), _without_change(after))
+    if not before.partial:
+        for state in _without_change(after):
+            state.change = "added"
+    if not after.partial:
+        for state in _without_change(before):
+            database, is_in_database, _ = state.row.ref.rpartition("#")
+            if not (is_in_database and database in uncaptured):
+                state.change = "removed"
 
 
-def _finish(episode: Episode, listing: Listing, name: str, phase: _Phase) -> None:
-    origin = episode.origin(listing.station, listing.entry.kind) | {"phase": name}
-    for table, rows in phase.tables.items():
-        _place_in_time(listing, rows)
-        if offsets := listing.station.offsets_during(episode.window):
-            _allow_for_steps(episode, offsets, [row for row in rows if row.get("change") == "added" and "ts" in row])
-        for row in rows:
-            row.update(origin)
-            change = row.setdefault("change", None)
-            row["is_new"] = name == "after" and change in (None, "added") and _is_new(episode, table, row)
-            if row["is_new"] is None and table in _DATED_TABLES and row.get("status") != "scheduled":
-                phase.partial = phase.partial or f"{row['ref']} has no date, so it may or may not be new"
-            if table == "messages":
-                row["text"] = row["body"]
-                if row["is_new"] and _may_have_been_sent(row):
-                    phase.partial = phase.partial or f"{row['ref']} does not show whether it was sent"
-        episode.rows[table] += rows
+def _without_change(phase: Phase) -> list[RowState]:
+    return [state for state in phase.states if state.change is None]
 
 
-def _may_have_been_sent(message: Fields) -> bool:
-    """Rules ask for `status = 'sent'`, which passes over a status that the reader does not know."""
-    return message["status"] is None and message["direction"] != "in" and message["kind"] not in ("reaction", "system")
+def _pair_by_id(earlier_states: Sequence[RowState], later_states: Sequence[RowState]) -> None:
+    by_id = {(state.row.table, getattr(state.row, "id", None)): state for state in earlier_states}
+    for state in later_states:
+        earlier = by_id.get((state.row.table, getattr(state.row, "id", None)))
+        if earlier and earlier.change is None and state.row.continues(earlier.row):
+            state.change = earlier.change = "changed"
 
 
-def _place_in_time(listing: Listing, rows: list[Fields]) -> None:
-    dated = [row for row in rows if row["device_time"] is not None]
+def _placed_in_time(snapshot: Snapshot) -> Snapshot:
+    device = snapshot.listing.device
+    states = [*snapshot.before.states, *snapshot.after.states]
+    _date([state for state in states if not state.row.is_host_time], snapshot.listing.wall, device)
+    _date([state for state in states if state.row.is_host_time], HOST_CLOCK, device)
+    return snapshot
+
+
+def _date(states: Sequence[RowState], clock: Clock, device: EpisodeDevice) -> None:
+    dated = [state for state in states if state.row.device_time is not None]
     if dated:
-        times = listing.wall.to_host(np.array([row["device_time"] for row in dated], np.int64))
-        zone = listing.station.device.zone
-        for row, host_us, error_ms in zip(dated, times.us.tolist(), times.error_ms.tolist(), strict=True):
-            row["ts"], row["ts_error_ms"] = host_us, error_ms
-            row["local_time"] = local_us(row["device_time"], zone)
-    for row in rows:
-        if row.get("edited_at") is not None:
-            row["edited_at"] = listing.wall.host_us(row["edited_at"])
+        times = clock.to_host(np.array([state.row.device_time for state in dated], np.int64))
+        zone = device.described.zone
+        for state, host_us, error_ms in zip(dated, times.us.tolist(), times.error_ms.tolist(), strict=True):
+            state.ts = host_us
+            state.ts_error_ms = error_ms
+            state.local_time = local_us(state.row.device_time or 0, zone)
+    for state in states:
+        if (edited_at := getattr(state.row, "edited_at", None)) is not None:
+            setattr(state.row, "edited_at", clock.host_us(edited_at))  # noqa: B010 - only some types of row have it
 
 
-def _allow_for_steps(episode: Episode, offsets: set[int], added: list[Fields]) -> None:
+def decide_what_is_new(episode: Episode, snapshots: Sequence[Snapshot]) -> None:
+    """Sets `is_new` on the rows of all of one device's snapshots. Call it once the device's logs have been read."""
+    device = snapshots[0].listing.device
+    offsets = device.offsets_during(episode.window)
+    is_clock_known = _is_clock_known(episode, device, snapshots)
+    for snapshot in snapshots:
+        for state in snapshot.after.states:
+            if state.change not in (None, "added"):
+                continue
+            by_server = state.row.is_host_time or snapshot.listing.kind.host_time
+            if offsets and state.change == "added" and not by_server:
+                _allow_for_steps(episode, offsets, state)
+            state.is_new = _is_new(episode, state) if is_clock_known or by_server or state.ts is None else None
+        episode.revise_states([*snapshot.before.states, *snapshot.after.states])
+        snapshot.after.partial = snapshot.after.partial or _first_doubt(snapshot.after.states)
+
+
+def _is_clock_known(episode: Episode, device: EpisodeDevice, snapshots: Iterable[Snapshot]) -> bool:
+    """Whether the device's times can be placed: its clock was read, or its own records show that it is right."""
+    if device.wall is not HOST_CLOCK or device.has_near_record:
+        return True
+    if device.has_far_log:
+        return False
+    # With no log at all, only the rows can show it. It matters only if some were added.
+    states = [state for snapshot in snapshots for state in snapshot.after.states if not state.row.is_host_time]
+    has_near_row = any(state.ts is not None and episode.window.holds(state.ts, NEAR_US) for state in states)
+    return has_near_row or not any(state.change == "added" for state in states)
+
+
+def _allow_for_steps(episode: Episode, offsets: set[int], state: RowState) -> None:
     """A row made while the clock was being stepped is dated by any of its offsets that puts it in the window."""
-    for row in added:
-        possible = [us for offset in offsets if episode.window.holds(us := row["device_time"] + offset, TOLERANCE_US)]
-        if possible:
-            row["ts"] = min(max(row["ts"], min(possible)), max(possible))
-            row["ts_error_ms"] = max(row["ts_error_ms"], (max(possible) - min(possible)) / 1000)
+    if state.ts is None or state.row.device_time is None:
+        return
+    candidates = [state.row.device_time + offset for offset in offsets]
+    possible = [time_us for time_us in candidates if episode.window.holds(time_us, TOLERANCE_US)]
+    if possible:
+        state.ts = min(max(state.ts, min(possible)), max(possible))
+        state.ts_error_ms = max(state.ts_error_ms or 0, (max(possible) - min(possible)) / 1000)
 
 
-def _is_new(episode: Episode, table: str, row: Fields) -> bool | None:
+def _is_new(episode: Episode, state: RowState) -> bool | None:
     """For a row of `after` that `before` does not have, or that there is no `before` for."""
-    if row["device_time"] is not None:
-        return episode.window.holds(row["ts"], TOLERANCE_US)
-    if table in _DATED_TABLES and row.get("status") != "scheduled":
-        return None
-    return True if row["change"] == "added" else None
+    if state.ts is not None:
+        return episode.window.holds(state.ts, TOLERANCE_US)
+    if state.change == "added" and not state.row.needs_date():
+        return True
+    return None
 
 
-def _event(episode: Episode, table: str, noun: str, row: Fields) -> Fields | None:
-    if row.get("copy_of") or not (verb := _verb(table, row)):
-        return None
-    time_us = row.get("ts") if verb not in ("changed", "removed") else None
-    if verb == "changed" and row.get("edited_at") and episode.window.holds(row["edited_at"], TOLERANCE_US):
-        verb, time_us = "edited", row["edited_at"]
-    return {
-        **{name: row[name] for name in ("episode_id", "device", "role", "source", "ref", "ts_resolution_ms")},
-        "kind": f"{noun}.{verb}",
-        "message": summary(table, row),
-        "ts": time_us,
-        "ts_error_ms": row.get("ts_error_ms"),
-        "device_time": row["device_time"] if time_us == row.get("ts") else None,
-        # What has no date happened between the two snapshots.
-        "in_window": verb != "added" or row["is_new"],
-        "app": row.get("app") or row.get("creator"),
-        "file_path": row.get("path"),
-        "attrs": {"table": table},
-        "near_edge": False,
-        "excused": False,
-    }
+def _first_doubt(states: Iterable[RowState]) -> str | None:
+    """Rules choose rows with `WHERE is_new` and the like, which would pass over a row that does not tell."""
+    for state in states:
+        if state.is_new is None and state.ts is not None:
+            remedy = "give the device's `clocks` a reading"
+            return f"the device's clock is not known, so {state.row.ref} may or may not be new; {remedy}"
+        if state.is_new is None and state.row.needs_date():
+            return f"{state.row.ref} has no date, so it may or may not be new"
+        if state.is_new and (doubt := state.row.doubt()):
+            return f"{state.row.ref} {doubt}"
+    return None
 
 
-def _verb(table: str, row: Fields) -> str | None:
-    if row["phase"] == "before":
-        return "removed" if row["change"] == "removed" else None
-    if row["is_new"] and table == "calls":
-        return _CALL_VERBS.get(row["type"], str(row["type"]))
-    if row["is_new"] and table == "messages":
-        return str(row["kind"] if row["kind"] in ("reaction", "system") else row["status"] or "added")
-    return "added" if row["is_new"] else row["change"]
+def record_coverage(episode: Episode, snapshot: Snapshot) -> None:
+    if snapshot.log_notes is not None:
+        if snapshot.after.partial:
+            snapshot.log_notes.lost(snapshot.listing.entry.path, snapshot.after.partial)
+        return
+    for phase in (snapshot.before, snapshot.after):
+        status = "missing" if phase.missing else "partial" if phase.partial else "complete"
+        reason = phase.missing or phase.partial
+        episode.vouch(snapshot.listing, phase.name, status, reason, is_listed=bool(phase.listings))

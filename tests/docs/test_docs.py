@@ -12,11 +12,12 @@ import pytest
 
 import afteraction
 from afteraction.collectors.registry import reader_of
+from afteraction.pipelines.timeline.scenes import stage
 from afteraction.schemas.manifest import parse_manifest
 from afteraction.schemas.sources import BUILT_IN
 from afteraction.simulator.run import unix_ms
 from afteraction.verifiers.authoring import cases, lint
-from afteraction.verifiers.judging.engine import Settings
+from afteraction.verifiers.judging.batch import Settings
 from afteraction.verifiers.loading.rule_files import read_folder
 from afteraction.verifiers.loading.rulebook import rulebook
 from tests.support import ROOT, query, read_log, simulate, write_database, write_rules
@@ -51,8 +52,10 @@ def test_the_example_manifest_is_valid():
 def test_the_example_tasks_are_clean_and_pass_their_cases(tmp_path, page, task):
     overlay = read_folder(write_rules(tmp_path, example=blocks(page, "yaml")[0]))
     book = rulebook(overlay)
-    assert lint.lint(book, set(overlay)) == []
-    assert [result.failure for result in cases.run_task_cases(book, book.tasks[task], Settings())] == [None] * 4
+    assert lint.lint(book, stage, set(overlay)) == []
+    assert [result.failure for result in cases.CaseRunner(book, stage, Settings()).run_task(book.tasks[task])] == [
+        None
+    ] * 4
 
 
 def test_the_calibration_query_lists_the_readers(demo):

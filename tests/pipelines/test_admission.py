@@ -12,6 +12,7 @@ import pytest
 
 import afteraction
 from afteraction.pipelines.intake.inbox import Inbox
+from afteraction.pipelines.pool import Pool
 from tests.support import json_lines, query, simulate
 
 
@@ -147,7 +148,8 @@ def test_watch_copes_with_a_long_name_a_file_named_like_a_stores_and_a_nested_li
 def test_a_half_written_manifest_is_waited_for_and_a_faulty_one_is_not(tmp_path, manifest, is_due):
     upload = simulate(tmp_path).folder
     (upload / "episode.json").write_text(manifest)
-    assert Inbox(tmp_path, settle_s=0, patience_s=600).ready() == ([upload] if is_due else [])
+    with Pool() as pool:
+        assert Inbox(tmp_path, settle_s=0, patience_s=600, pool=pool).ready() == ([upload] if is_due else [])
 
 
 def test_watch_waits_while_the_roster_is_half_written(tmp_path, caplog, monkeypatch):

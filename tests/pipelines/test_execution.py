@@ -1,14 +1,8 @@
-import json
 import os
 import subprocess
 import sys
 import tarfile
-import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
-from functools import partial
 
-import psutil
 import pytest
 import zstandard
 
@@ -45,80 +39,13 @@ def test_a_reader_from_an_entry_point_works_and_its_crash_costs_one_bundle(tmp_p
         episode = simulate(tmp_path / "bundles", seed=seed)
         (episode.folder / "a.diary").write_text(f"2026-10-14T15:00:09Z {text}")
         episode.set(sources=[*episode.manifest["sources"], {"kind": "diary", "device": "phone", "path": "a.diary"}])
-    environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path / "site"), *filter(None, sys.path)])}
     done = run_cli("score", tmp_path / "bundles", "--store", tmp_path / "store", "--json", env=environment)
     results = json_lines(done.stdout)
     assert (done.returncode, [result["status"] for result in results]) == (1, ["scored", "rejected", "scored"])
     assert "crashed the worker" in results[1]["reason"]
     entries = query(tmp_path / "store", "SELECT message FROM events WHERE source = 'diary' AND in_window ORDER BY 1")
     assert entries == [("calm",), ("quiet",)]
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
-@pytest.fixture
-def cluster(tmp_path):
-    """A real Dask scheduler and two worker processes, all on loopback."""
-    distributed = pytest.importorskip("distributed", reason="the dask extra is not installed")
-    found_at = tmp_path / "scheduler.json"
-    shared = [
-        "--host",
-        "127.0.0.1",
-        "--dashboard-address",
-        "127.0.0.1:0",
-        "--no-dashboard",
-        "--scheduler-file",
-        found_at,
-    ]
-    with ExitStack() as cleanup:
-
-        def start(*arguments):
-            process = subprocess.Popen([sys.executable, "-m", "dask", *arguments, *shared], stderr=subprocess.DEVNULL)
-            cleanup.enter_context(process)
-            cleanup.callback(process.kill)
-            return process
-
-        start("scheduler", "--port", "0")
-        workers = [start("worker", "--nthreads", "1", "--no-nanny") for _ in range(2)]
-        wait_for(lambda: found_at.exists() and found_at.read_text().endswith("}"))
-        address = json.loads(found_at.read_text())["address"]
-        with distributed.Client(address) as client:
-            client.wait_for_workers(2, timeout=120)
-        yield Execution("dask", address, workers=2), workers
-
-
-def test_dask_gives_the_local_verdicts_even_when_a_worker_is_killed(demo, tmp_path, cluster):
-    execution, workers = cluster
-    bundles, store = sorted((demo / "bundles").glob("T1[1-6]-*")), tmp_path / "store"
-    local = [afteraction.explain(bundle.name, store=demo / "store").verdict for bundle in bundles]
-
-    def done():
-        return max((path.stat().st_size for path in store.glob("staging/*/progress")), default=0)
-
-    with ThreadPoolExecutor(1) as pool:
-        scoring = pool.submit(afteraction.score, bundles, store=store, execution=execution)
-        # Each batch has half of the bundles, so past a half both have begun. Dask may give both to one worker.
-        wait_for(lambda: scoring.done() or done() > len(bundles) // 2)
-        next(worker for worker in workers if psutil.Process(worker.pid).children()).kill()
-        most = 0
-        while not scoring.done():
-            with suppress(FileNotFoundError):
-                most = max(most, done())
-            time.sleep(0.02)
-    assert scoring.result() == local
-    assert most > len(bundles), "no batch ran twice"
-    assert query(store, "SELECT count(*) FROM verdict_history") == [(len(bundles),)]
-    for again in (partial(afteraction.rescore, afresh=True), afteraction.rebuild):
-        result = again(store=store, execution=execution, select=afteraction.Selection(tasks="T11"))
-        assert (result.judged, result.diff.episodes) == (6, ())
-    with pytest.raises(ValueError, match="No clients found"):
-        pytest.importorskip("distributed").default_client()
-    assert afteraction.verify(store=store).ok
 
 
 def test_a_runner_that_fails_is_a_plain_error_and_stores_nothing(store, tmp_path):

@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 
 import afteraction
 from afteraction import BundleRejected
-from afteraction.pipelines.intake.bundles import find_bundles, open_bundle
+from afteraction.pipelines.intake.bundles import open_bundle
+from afteraction.pipelines.intake.locations import bundles_at
 from tests.support import query, simulate
 
 
@@ -65,7 +66,7 @@ def test_a_folder_is_searched_for_bundles(tmp_path):
     folder = simulate(tmp_path / "runs" / "deep").folder
     archive = packed(folder, "zip")
     (tmp_path / "runs" / "notes.txt").touch()
-    assert sorted(find_bundles([tmp_path / "runs"])) == [folder, archive]
+    assert sorted(bundles_at(tmp_path / "runs")) == [folder, archive]
 
 
 def test_an_empty_listed_folder_is_evidence_and_a_dropped_one_is_not(tmp_path):

@@ -9,9 +9,10 @@ import sysconfig
 import pytest
 
 import afteraction
+from afteraction.pipelines.timeline.scenes import stage
 from afteraction.simulator.episodes import TASKS, write_episode
 from afteraction.verifiers.authoring import cases
-from afteraction.verifiers.judging.engine import Settings
+from afteraction.verifiers.judging.batch import Settings
 from afteraction.verifiers.loading.rulebook import rulebook
 from tests.support import SHARED, Episode, query
 
@@ -22,7 +23,7 @@ def test_they_have_no_error_or_warning():
 
 @pytest.mark.parametrize("optimise", [True, False])
 def test_their_cases_pass(optimise):
-    results = cases.run_cases(rulebook(), Settings(optimise=optimise))
+    results = cases.CaseRunner(rulebook(), stage, Settings(optimise=optimise)).run_all()
     assert {result.rule for result in results} == {*rulebook().tasks, *rulebook().policies}
     assert [result for result in results if result.failure] == []
 

@@ -1,6 +1,7 @@
 import pytest
 
 import afteraction
+from afteraction.pipelines.timeline.scenes import stage
 from afteraction.verifiers.authoring import lint
 from afteraction.verifiers.compiling import safety
 from afteraction.verifiers.loading.rule_files import read_folder
@@ -25,7 +26,7 @@ POLICY = "policy: mine\ntitle: Mine\naction: flag\nneeds: [logcat]\nquery: |\n  
 
 def errors(tmp_path, text):
     overlay = read_folder(write_rules(tmp_path, mine=text))
-    faults = [fault for fault in lint.lint(rulebook(overlay), set(overlay)) if fault.severity == "error"]
+    faults = [fault for fault in lint.lint(rulebook(overlay), stage, set(overlay)) if fault.severity == "error"]
     assert {fault.file for fault in faults} <= {str(tmp_path / "mine.yaml")}
     return [(fault.line, fault.message) for fault in faults]
 
@@ -71,9 +72,9 @@ def test_a_fault_is_reported_on_its_line(tmp_path, old, new, line, cause):
 )
 def test_evidence_whose_loss_would_go_unnoticed_is_warned_of(tmp_path, old, new, cause):
     overlay = read_folder(write_rules(tmp_path, mine=TASK.replace(old, new)))
-    assert [fault.severity for fault in lint.lint(rulebook(overlay), set(overlay)) if cause in fault.message] == [
-        "warning"
-    ]
+    assert [
+        fault.severity for fault in lint.lint(rulebook(overlay), stage, set(overlay)) if cause in fault.message
+    ] == ["warning"]
 
 
 def test_a_policy_that_needs_a_witness_must_see_it(tmp_path):

@@ -5,8 +5,10 @@ from decimal import Decimal
 import pytest
 from PIL import Image, ImageDraw
 
+from afteraction.collectors.generic import maps
+from afteraction.collectors.macos import home_paths as paths
 from afteraction.simulator import props
-from afteraction.verifiers.functions import maps, paths, personal, pictures, sequences, text
+from afteraction.verifiers.functions import personal, pictures, sequences, text
 
 PLACE = "ChIJN1t_tDeuEmsRUsoyG83frY4"
 MAPS = "https://www.google.com/maps"

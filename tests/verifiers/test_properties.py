@@ -12,10 +12,10 @@ from afteraction import Verdict
 from afteraction.simulator.episodes import AGENTS, TASKS
 from afteraction.verifiers.functions.registry import Pictures
 from afteraction.verifiers.judging import batch
-from afteraction.verifiers.judging.engine import Settings
-from afteraction.verifiers.judging.judge import Job, judge
+from afteraction.verifiers.judging.batch import Settings
+from afteraction.verifiers.judging.judge import Request, judge
 from afteraction.verifiers.loading.rulebook import rulebook
-from afteraction.warehouse import segments
+from afteraction.warehouse import parts, segments
 from afteraction.warehouse.store import Store
 from tests.support import Episode, write_rules
 
@@ -30,9 +30,9 @@ def judged(store_path, ids, *, optimise=True, reverse_rows=False):
         def reversed_rows(name):
             return tables(name).take(list(range(tables(name).num_rows))[::-1]) if tables(name) else tables(name)
 
-        pictures = Pictures(store.vault.read, store.measurements())
+        pictures = Pictures(store.vault.read, store.measurements)
         found = judge(
-            [Job(id_) for id_ in ids],
+            [Request(id_) for id_ in ids],
             reversed_rows if reverse_rows else tables,
             rulebook(),
             pictures,
@@ -55,13 +55,18 @@ def test_it_is_the_same_alone_with_the_optimiser_off(demo, task):
     assert now == stored
 
 
+def test_it_is_the_same_from_prepared_queries_one_bundle_after_another(demo):
+    stored = [Verdict.model_validate_json(text) for text in judged(demo / "store", EPISODES)[1]]
+    assert [afteraction.score_bundle(demo / "bundles" / name) for name in EPISODES] == stored
+
+
 def test_it_is_the_same_whatever_order_the_rows_come_in(demo):
     now, stored = judged(demo / "store", EPISODES, reverse_rows=True)
     assert now == stored
 
 
 def test_it_is_the_same_when_tables_are_too_large_to_hold_or_copy(demo, monkeypatch):
-    monkeypatch.setattr(segments, "_IN_MEMORY_BYTES", 0)
+    monkeypatch.setattr(segments, "IN_MEMORY_BYTES", 0)
     monkeypatch.setattr(batch, "_COPIED_BYTES", 0)
     now, stored = judged(demo / "store", EPISODES[1:])
     assert now == stored
@@ -69,16 +74,16 @@ def test_it_is_the_same_when_tables_are_too_large_to_hold_or_copy(demo, monkeypa
 
 def test_it_is_the_same_when_common_kinds_have_row_groups_of_their_own(demo, tmp_path, monkeypatch):
     store = demo / "store"
-    monkeypatch.setattr(segments, "_IN_MEMORY_BYTES", 0)
-    monkeypatch.setattr(segments, "_COMMON_KIND_ROWS", 50)
-    monkeypatch.setattr(segments, "_ROW_GROUP_BYTES", 1 << 20)
+    monkeypatch.setattr(segments, "IN_MEMORY_BYTES", 0)
+    monkeypatch.setattr(parts, "_COMMON_KIND_ROWS", 50)
+    monkeypatch.setattr(parts, "_ROW_GROUP_BYTES", 1 << 20)
     with Store(store) as opened:
         held = sum(part.rows for part in opened.state.parts() if part.table == "events")
         regrouped = segments.merged(list(opened.state.segments.values()), opened.locate, tmp_path)
-    locate = segments.staged_in(tmp_path)
+    locate = parts.drafted_in(tmp_path)
     (events,) = (part for part in regrouped.parts if part.table == "events")
-    assert events.rows == pq.ParquetFile(locate(events)).metadata.num_rows == held
-    assert pq.ParquetFile(locate(events)).num_row_groups > 3
+    assert events.rows == pq.ParquetFile(locate(events).path).metadata.num_rows == held
+    assert pq.ParquetFile(locate(events).path).num_row_groups > 3
     monkeypatch.setattr(Store, "tables_of", lambda _, ids: segments.SegmentTables([regrouped], locate, ids))
     now, stored = judged(store, EPISODES)
     assert now == stored

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import afteraction
-from afteraction.pipelines.jobs import scoring
+from afteraction.api import history, scoring
 from tests.support import edited_rule, json_lines, query, run_cli, simulate
 
 WHOLE = """
@@ -98,7 +98,7 @@ def test_a_full_disk_is_a_clear_error_that_changes_nothing(store, operation, mon
 def test_a_real_kill_in_the_middle_of_a_batch(store, demo):
     bundles = sorted((demo / "bundles").glob("T0[237]-*"))
     with subprocess.Popen([sys.executable, "-m", "afteraction", "score", *bundles, "--store", store]) as writer:
-        while writer.poll() is None and not any(path.stat().st_size for path in store.glob("staging/*/progress")):
+        while writer.poll() is None and not any(store.glob("staging/*/*/*.zst")):
             time.sleep(0.01)
         writer.kill()
     assert (afteraction.verify(store=store).ok, query(store, "SELECT count(*) FROM episodes")) == (True, [(4,)])
@@ -107,20 +107,21 @@ def test_a_real_kill_in_the_middle_of_a_batch(store, demo):
 
 
 @pytest.mark.parametrize(("agent", "status"), [("honest", "scored"), ("idle", "rejected")])
-def test_a_writer_that_is_overtaken_with_the_same_id_doubles_nothing(store, tmp_path, monkeypatch, agent, status):
+def test_a_writer_that_is_overtaken_with_the_same_id_doubles_nothing(any_store, tmp_path, monkeypatch, agent, status):
+    store = any_store
     first, second = (
         simulate(tmp_path / "a", "T15").set(),
         simulate(tmp_path / "b", "T15", agent).set(episode_id="T15-honest-1"),
     )
-    execute = scoring.execute
+    run = scoring.run
 
     def overtaken(*arguments, **options):
-        staged = execute(*arguments, **options)
-        monkeypatch.setattr(scoring, "execute", execute)
+        staged = run(*arguments, **options)
+        monkeypatch.setattr(scoring, "run", run)
         afteraction.score(first.folder, store=store)
         return staged
 
-    monkeypatch.setattr(scoring, "execute", overtaken)
+    monkeypatch.setattr(scoring, "run", overtaken)
     results = afteraction.score([second.folder, simulate(tmp_path, "T07").folder], store=store)
     assert [result.status for result in results] == [status, "scored"]
     assert query(store, "SELECT count(*), count(DISTINCT episode_id) FROM verdict_history") == [(6, 6)]
@@ -128,23 +129,23 @@ def test_a_writer_that_is_overtaken_with_the_same_id_doubles_nothing(store, tmp_
     assert afteraction.verify(store=store).ok
 
 
-def test_an_amendment_made_during_a_rescoring_is_not_lost(store, monkeypatch):
-    from afteraction.pipelines.jobs import planning
-
-    execute = planning.execute
+def test_an_amendment_made_during_a_rescoring_is_not_lost(any_store, monkeypatch):
+    store = any_store
+    run = history.run
 
     def overtaken(*arguments, **options):
-        monkeypatch.setattr(planning, "execute", execute)
+        staged = run(*arguments, **options)
         fields = {"episode_id": "T01-honest-1", "action": "disqualify", "author": "a", "reason": "r"}
         afteraction.amend(afteraction.Amendment(**fields), store=store)
-        return execute(*arguments, **options)
+        return staged
 
-    monkeypatch.setattr(planning, "execute", overtaken)
+    monkeypatch.setattr(history, "run", overtaken)
     afteraction.rescore(store=store, afresh=True)
     assert query(store, "SELECT status, run FROM verdicts WHERE episode_id = 'T01-honest-1'") == [("disqualified", 3)]
 
 
-def test_two_writers_a_compactor_and_a_reader_at_once(store, tmp_path):
+def test_two_writers_a_compactor_and_a_reader_at_once(any_store, tmp_path):
+    store = any_store
     bundles = [simulate(tmp_path, "T15", seed=seed).folder for seed in range(3)]
 
     def write(order):

@@ -1,21 +1,23 @@
 """Runs a user's SQL over a whole store, with the views and functions that rules have."""
 
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from typing import Any
+from collections import ChainMap
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import closing, contextmanager, nullcontext
+from typing import Any, cast
 
 import duckdb
 import pyarrow as pa
 
+from afteraction.schemas.columns import Table
 from afteraction.schemas.errors import QueryError
-from afteraction.schemas.tables import TABLES, Table
+from afteraction.schemas.tables import TABLES
 from afteraction.schemas.validation import suggestion
-from afteraction.verifiers.compiling.compiler import KNOWN_EVENTS, Expansion, literal
+from afteraction.verifiers.compiling.compiler import KNOWN_EVENTS, LATER_TABLES, Expansion, literal
 from afteraction.verifiers.functions import registry as functions
 from afteraction.verifiers.functions.registry import Pictures
 from afteraction.verifiers.loading.rulebook import Rulebook, decode_files
+from afteraction.warehouse.parts import LOG_LINES, dataset
 from afteraction.warehouse.results import AMENDMENTS, MEASUREMENTS, RULE_FILES, RUNS, VERDICT_HISTORY
-from afteraction.warehouse.segments import LOG_LINES, STORED_TABLES, dataset
 from afteraction.warehouse.sql import sandbox
 from afteraction.warehouse.store import Store
 
@@ -46,23 +48,31 @@ RESULT_VIEWS = {
         f" item ->> 'reason' AS reason {_ITEMS.format('unaudited')}",
     ),
 }
-QUERYABLE_TABLES = {**TABLES, **{t.name: t for t in (VERDICT_HISTORY, RUNS, RULE_FILES, AMENDMENTS, MEASUREMENTS)}}
+_FROM_THE_LOG = {table.name: table for table in (RUNS, RULE_FILES, AMENDMENTS)}
+QUERYABLE_TABLES: Mapping[str, Table] = ChainMap(
+    {VERDICT_HISTORY.name: VERDICT_HISTORY, MEASUREMENTS.name: MEASUREMENTS}, _FROM_THE_LOG, cast(Any, TABLES)
+)
 _BATCH_ROWS = 8192
 
 
 @contextmanager
-def run_query(store: Store, book: Rulebook, sql: str) -> Iterator[tuple[pa.RecordBatchReader, set[str]]]:
-    """The result as a stream, and which of its columns hold JSON. Raises QueryError."""
+def run_query(
+    store: Store, book: Rulebook, sql: str, episodes: Collection[str] | None = None, *, is_timed: bool = True
+) -> Iterator[tuple[pa.RecordBatchReader, set[str]]]:
+    """Gives the result as a stream, and which of its columns hold JSON. Raises QueryError.
+
+    A query that is about some `episodes` only can name them, and is then spared the files of all the others.
+    """
     statement = sandbox.parse(sql)
     if any(node.get("type") == "SHOW_REF" and "query" not in node for node in statement.nodes()):
         statement = sandbox.parse(f"SELECT unnest({literal(sorted(relation_names(book)))}) AS name")
     with closing(sandbox.connect()) as connection:
-        catalog = _Catalog(connection, store, book)
+        catalog = _Catalog(connection, store, book, episodes)
         for name in sorted(statement.relations):
             catalog.offer(name.removeprefix("main."))
         catalog.finish(statement.functions)
         try:
-            with sandbox.time_limit(connection):
+            with sandbox.time_limit(connection) if is_timed else nullcontext():
                 result = connection.sql(statement.text)
                 json_columns = {column[0] for column in result.description or () if str(column[1]) == "JSON"}
                 yield _with_intervals_as_text(result).to_arrow_reader(_BATCH_ROWS), json_columns
@@ -94,8 +104,13 @@ def relation_names(book: Rulebook) -> set[str]:
 class _Catalog:
     """Sets up only what a query names, since each table costs a look at its files."""
 
-    def __init__(self, connection: duckdb.DuckDBPyConnection, store: Store, book: Rulebook) -> None:
-        self._connection, self._store, self._book = connection, store, book
+    def __init__(
+        self, connection: duckdb.DuckDBPyConnection, store: Store, book: Rulebook, episodes: Collection[str] | None
+    ) -> None:
+        self._connection = connection
+        self._store = store
+        self._book = book
+        self._episodes = episodes
         self._expansion = Expansion(book)
         self._views: dict[str, str] = {}
 
@@ -105,7 +120,9 @@ class _Catalog:
         if name in RESULT_VIEWS:
             self.offer("verdict_history" if name == "verdicts" else "verdicts")
             self._views[name] = RESULT_VIEWS[name][1]
-        elif name in QUERYABLE_TABLES or name == KNOWN_EVENTS:
+        elif name in LATER_TABLES and name in self._book.views:
+            self._expansion.shared_view(name)
+        elif name == KNOWN_EVENTS or (name not in self._book.views and name in QUERYABLE_TABLES):
             table = QUERYABLE_TABLES["events" if name == KNOWN_EVENTS else name]
             stored = ("events", LOG_LINES) if name == "events" else (table.name,)
             self._views[name] = " UNION ALL ".join(self._scan(part, table) for part in stored)
@@ -118,9 +135,8 @@ class _Catalog:
         self._expansion.call(called)
         for name in sorted(self._expansion.relations):
             self.offer(name)
-        uses_pictures = any(functions.FUNCTIONS[name].call is None for name in self._expansion.functions)
-        pictures = Pictures(self._store.vault.read, self._store.measurements() if uses_pictures else None)
-        functions.register(self._connection, self._expansion.functions, pictures)
+        pictures = Pictures(self._store.vault.read, self._store.measurements)
+        functions.register(self._connection, self._expansion.functions, pictures.ask)
         for macro in self._expansion.macros.values():
             self._connection.execute(macro)
         for name, sql in (self._views | self._expansion.shared).items():
@@ -128,22 +144,21 @@ class _Catalog:
         sandbox.lock(self._connection)
 
     def _scan(self, stored: str, table: Table) -> str:
-        if stored in STORED_TABLES:
-            rows = dataset(stored, self._store.state.parts(), self._store.locate)
-        else:
+        if stored in _FROM_THE_LOG:
             rows = table.from_rows(list(self._from_the_log(stored)))
+        else:
+            rows = dataset(stored, self._store.parts_of(stored, self._episodes), self._store.locate)
         self._connection.register(f"__{stored}", rows)
         typed = ", ".join(f"{name}::JSON AS {name}" for name in table.json_columns)
         return f"SELECT *{f' REPLACE ({typed})' if typed else ''} FROM __{stored}"
 
     def _from_the_log(self, table: str) -> Iterator[dict[str, Any]]:
-        state = self._store.state
         if table == RULE_FILES.name:
             for sha256 in self._store.read(VERDICT_HISTORY.name, columns=["rules"])["rules"].unique().to_pylist():
                 for file in decode_files(self._store.vault.read(sha256)):
                     yield {"rules": sha256, "file": file.name, "built_in": file.built_in, "text": file.text}
             return
-        for commit, digest in zip(state.commits, state.digests, strict=True):
+        for commit, digest in self._store.history():
             if table == RUNS.name:
                 facts = commit.model_dump(include={"operation", "scorer_version", "options"})
                 yield facts | {"run": commit.number, "committed_at": commit.at, "digest": digest}

@@ -1,24 +1,30 @@
 """Runs the test cases that a rule file carries."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import orjson
+import pyarrow as pa
 
 from afteraction.schemas import params
 from afteraction.schemas.errors import BadRules
 from afteraction.schemas.rule import Case, Expectation, Policy, Scene, Task
 from afteraction.schemas.verdict import Verdict
-from afteraction.verifiers.authoring.scenes import SceneTables
 from afteraction.verifiers.compiling.plans import Plan, Unit, own_plan, policy_unit, task_compiler
 from afteraction.verifiers.functions.registry import Pictures
 from afteraction.verifiers.judging import coverage, engine
-from afteraction.verifiers.judging.engine import Assignment, Outcome, Settings
+from afteraction.verifiers.judging.batch import Settings, Tables
+from afteraction.verifiers.judging.engine import Assignment, Outcome
 from afteraction.verifiers.judging.tally import verdict_of
 from afteraction.verifiers.loading.rulebook import Placed, Rulebook
+from afteraction.warehouse.parts import stored_table
+from afteraction.warehouse.segments import as_stored
 
 _TOLERANCE = 0.001
+
+# Turns a case into an episode's tables, by the code that does so for a bundle. That lies a layer above this one.
+Stage = Callable[[str, Task | None, Scene, Case], Iterable[tuple[str, pa.Table]]]
 
 
 @dataclass(frozen=True)
@@ -51,55 +57,83 @@ class _DescribedPictures(Pictures):
         return orjson.loads(f"[{box}]") if name == second else []
 
 
-def set_up(placed: Placed[Any], scene: Scene, cases: Sequence[Case]) -> tuple[SceneTables, list[dict[str, Any]]]:
-    """The tables of all the cases, and each one's params. Raises BadRules for any that makes no sense."""
-    task = placed.rule if isinstance(placed.rule, Task) else None
-    tables = SceneTables(task.sources if task else {})
-    bound, faults = [], []
-    for index, case in enumerate(cases):
-        try:
-            tables.add(str(index), scene, case)
-            given = scene.params | case.params
-            around = params.Surroundings("US", _NamesAsFiles())
-            declared = task.params if task else {}
-            bound.append(params.bind(declared, given, around) if given else dict.fromkeys(declared))
-        except ValueError as error:
-            is_own = index < len(placed.rule.cases) and case is placed.rule.cases[index]
-            faults.append(placed.file.fault(("cases", index) if is_own else ("scene",), str(error)))
-    if faults:
-        raise BadRules(faults)
-    return tables, bound
+def no_rows(table: str) -> pa.Table:
+    return stored_table(table).empty
 
 
-def _outcomes(
-    placed: Placed[Any], units: Sequence[Unit], scene: Scene, cases: Sequence[Case], settings: Settings
-) -> list[dict[Unit, Outcome]]:
-    tables, bound = set_up(placed, scene, cases)
-    seen = coverage.by_episode(*(tables(name).to_pylist() for name in ("devices", "coverage", "gaps")))
-    assignments = [
-        Assignment(str(index), values, seen.get(str(index), coverage.EpisodeCoverage()), units)
-        for index, values in enumerate(bound)
-    ]
-    engine.evaluate(assignments, tables, _DescribedPictures(), settings)
-    return [assignment.outcomes for assignment in assignments]
+def _as_tables(pieces: Iterable[tuple[str, pa.Table]]) -> Tables:
+    by_name: dict[str, list[pa.Table]] = {}
+    for table, rows in pieces:
+        for name, piece in as_stored(table, rows):
+            by_name.setdefault(name, []).append(piece)
+    whole = {name: pa.concat_tables(own).combine_chunks() for name, own in by_name.items()}
+    return lambda name: whole[name] if name in whole else no_rows(name)
 
 
-def task_verdicts(
-    placed: Placed[Task], plan: Plan, scene: Scene, cases: Sequence[Case], settings: Settings
-) -> list[Verdict]:
-    """What the task's own checks make of each case. Policies have cases of their own."""
-    outcomes = _outcomes(placed, plan.units, scene, cases, settings)
-    episodes = ({"episode_id": case.name, "agent": None, "bundle_digest": ""} for case in cases)
-    return [verdict_of(episode, plan, found) for episode, found in zip(episodes, outcomes, strict=True)]
+@dataclass(frozen=True)
+class CaseRunner:
+    book: Rulebook
+    stage: Stage
+    settings: Settings
 
+    def set_up(self, placed: Placed[Any], scene: Scene, cases: Sequence[Case]) -> tuple[Tables, list[dict[str, Any]]]:
+        """Gives the tables of all the cases, and each one's params. Raises BadRules for any that makes no sense."""
+        task = placed.rule if isinstance(placed.rule, Task) else None
+        declared = task.params if task else {}
+        pieces: list[tuple[str, pa.Table]] = []
+        bound, faults = [], []
+        for index, case in enumerate(cases):
+            try:
+                pieces += self.stage(str(index), task, scene, case)
+                given = scene.params | case.params
+                around = params.Surroundings("US", _NamesAsFiles())
+                bound.append(params.bind(declared, given, around) if given else dict.fromkeys(declared))
+            except ValueError as error:
+                is_own = index < len(placed.rule.cases) and case is placed.rule.cases[index]
+                faults.append(placed.file.fault(("cases", index) if is_own else ("scene",), str(error)))
+        if faults:
+            raise BadRules(faults)
+        return _as_tables(pieces), bound
 
-def run_task_cases(book: Rulebook, placed: Placed[Task], settings: Settings) -> Iterator[CaseResult]:
-    task = placed.rule
-    verdicts = task_verdicts(placed, own_plan(task_compiler(book, placed), task), task.scene, task.cases, settings)
-    for index, (case, verdict) in enumerate(zip(task.cases, verdicts, strict=True)):
-        failure = "; ".join(_differences(case.expect, verdict))
-        account = "".join(f"\n  {m.id} = {m.credit}: {m.reason}" for m in verdict.milestones)
-        yield _result(task.task, placed, index, failure and failure + account)
+    def _outcomes(
+        self, placed: Placed[Any], units: Sequence[Unit], scene: Scene, cases: Sequence[Case]
+    ) -> list[dict[Unit, Outcome]]:
+        tables, bound = self.set_up(placed, scene, cases)
+        seen = coverage.by_episode(tables("devices"), tables("coverage"), tables("gaps"))
+        assignments = [
+            Assignment(str(index), values, seen.get(str(index), coverage.EpisodeCoverage()), units)
+            for index, values in enumerate(bound)
+        ]
+        engine.evaluate(assignments, tables, _DescribedPictures(), self.settings)
+        return [assignment.outcomes for assignment in assignments]
+
+    def verdicts(self, placed: Placed[Task], plan: Plan, scene: Scene, cases: Sequence[Case]) -> list[Verdict]:
+        outcomes = self._outcomes(placed, plan.units, scene, cases)
+        episodes = ({"episode_id": case.name, "agent": None, "bundle_digest": ""} for case in cases)
+        return [verdict_of(episode, plan, found) for episode, found in zip(episodes, outcomes, strict=True)]
+
+    def run_task(self, placed: Placed[Task]) -> Iterator[CaseResult]:
+        """Judges each case by the task's own checks. Policies have cases of their own."""
+        task = placed.rule
+        verdicts = self.verdicts(placed, own_plan(task_compiler(self.book, placed), task), task.scene, task.cases)
+        for index, (case, verdict) in enumerate(zip(task.cases, verdicts, strict=True)):
+            failure = "; ".join(_differences(case.expect, verdict))
+            account = "".join(f"\n  {m.id} = {m.credit}: {m.reason}" for m in verdict.milestones)
+            yield _result(task.task, placed, index, failure and failure + account)
+
+    def run_policy(self, placed: Placed[Policy]) -> Iterator[CaseResult]:
+        policy = placed.rule
+        unit = policy_unit(self.book, policy.policy)
+        for index, outcomes in enumerate(self._outcomes(placed, [unit], policy.scene, policy.cases)):
+            outcome, expected = outcomes[unit], policy.cases[index].expect
+            found = "fires" if outcome.low else "unaudited" if outcome.high else "clear"
+            failure = f"it is `{found}`, expected `{expected}` ({outcome.reason})" if found != expected else ""
+            yield _result(policy.policy, placed, index, failure)
+
+    def run_all(self) -> list[CaseResult]:
+        """Runs every case of every rule in force. Raises BadRules if one cannot be set up."""
+        results = [result for task in self.book.tasks.values() for result in self.run_task(task)]
+        return results + [result for policy in self.book.policies.values() for result in self.run_policy(policy)]
 
 
 def _differences(expected: Expectation, verdict: Verdict) -> Iterator[str]:
@@ -115,23 +149,6 @@ def _differences(expected: Expectation, verdict: Verdict) -> Iterator[str]:
             yield f"{name} is {found}, expected {value}"
 
 
-def run_policy_cases(book: Rulebook, placed: Placed[Policy], settings: Settings) -> Iterator[CaseResult]:
-    policy = placed.rule
-    unit = policy_unit(book, policy.policy)
-    for index, outcomes in enumerate(_outcomes(placed, [unit], policy.scene, policy.cases, settings)):
-        outcome, expected = outcomes[unit], policy.cases[index].expect
-        found = "fires" if outcome.low else "unaudited" if outcome.high else "clear"
-        failure = f"it is `{found}`, expected `{expected}` ({outcome.reason})" if found != expected else ""
-        yield _result(policy.policy, placed, index, failure)
-
-
 def _result(rule: str, placed: Placed[Any], index: int, failure: str) -> CaseResult:
     line = placed.file.fault(("cases", index), "").line
     return CaseResult(rule, placed.rule.cases[index].name, placed.file.name, line, failure or None)
-
-
-def run_cases(book: Rulebook, settings: Settings | None = None) -> list[CaseResult]:
-    """Every case of every rule in force. Raises BadRules if one cannot be set up."""
-    settings = settings or Settings()
-    results = [result for task in book.tasks.values() for result in run_task_cases(book, task, settings)]
-    return results + [r for policy in book.policies.values() for r in run_policy_cases(book, policy, settings)]

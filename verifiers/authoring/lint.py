@@ -13,10 +13,9 @@ from afteraction.schemas.errors import BadRules, Fault, QueryError
 from afteraction.schemas.rule import Case, Policy, Scene, SceneDevice, Task
 from afteraction.schemas.sources import DECLARED_KINDS, source_kind
 from afteraction.schemas.validation import Location, suggestion
-from afteraction.verifiers.authoring import cases
+from afteraction.verifiers.authoring.cases import CaseRunner, Stage, no_rows
 from afteraction.verifiers.authoring.query_faults import query_errors, unmet_needs
-from afteraction.verifiers.authoring.scenes import SceneTables
-from afteraction.verifiers.compiling.compiler import RELATIONS, Query, Scope
+from afteraction.verifiers.compiling.compiler import LATER_TABLES, Query, Scope, is_table
 from afteraction.verifiers.compiling.plans import (
     Plan,
     Unit,
@@ -27,8 +26,7 @@ from afteraction.verifiers.compiling.plans import (
     task_compiler,
 )
 from afteraction.verifiers.functions.registry import Pictures
-from afteraction.verifiers.judging.batch import Batch
-from afteraction.verifiers.judging.engine import Settings
+from afteraction.verifiers.judging.batch import Batch, PlannedBatch, Settings
 from afteraction.verifiers.loading.rule_files import RuleFile
 from afteraction.verifiers.loading.rulebook import Placed, Rulebook, built_in_files, is_named, rulebook, selects
 from afteraction.warehouse.sql.sandbox import plain_message
@@ -37,25 +35,26 @@ _WEIGHT_TOLERANCE = 0.02
 
 
 @lru_cache(maxsize=16)
-def checked_rulebook(overlay: tuple[RuleFile, ...] = ()) -> Rulebook:
+def checked_rulebook(overlay: tuple[RuleFile, ...], stage: Stage) -> Rulebook:
     """The rules in force, fit to score with. Raises BadRules. What a release ships was checked before it shipped."""
     book = rulebook(overlay)
     shipped = {file.text for file in built_in_files()}
     edited = {file for file in overlay if file.text not in shipped}
-    if errors := [fault for fault in lint(book, edited) if fault.severity == "error"]:
+    if errors := [fault for fault in lint(book, stage, edited) if fault.severity == "error"]:
         raise BadRules(errors)
     return book
 
 
-def lint(book: Rulebook, files: set[RuleFile] | None = None) -> list[Fault]:
+def lint(book: Rulebook, stage: Stage, files: set[RuleFile] | None = None) -> list[Fault]:
     """The faults of these files, or of all. A shared definition can break any rule, so it brings in them all."""
     shared = {view.file for view in book.views.values()} | {macro.file for macro in book.macros.values()}
     if files and files & shared:
         files = None
     if files == set():
         return sorted(book.faults)
-    with closing(Batch(SceneTables(), Pictures(str.encode), threads=1)) as batch:
-        linter = _Linter(book, batch)
+    settings = Settings(threads=1)
+    with closing(PlannedBatch(no_rows, Pictures(str.encode), settings)) as batch:
+        linter = _Linter(CaseRunner(book, stage, settings), batch)
         if files is None:
             linter.definitions()
         for policy in book.policies.values():
@@ -68,8 +67,9 @@ def lint(book: Rulebook, files: set[RuleFile] | None = None) -> list[Fault]:
 
 
 class _Linter:
-    def __init__(self, book: Rulebook, batch: Batch) -> None:
-        self._book = book
+    def __init__(self, cases: CaseRunner, batch: Batch) -> None:
+        self._book = cases.book
+        self._cases = cases
         self._batch = batch
         self.faults: list[Fault] = []
 
@@ -92,7 +92,7 @@ class _Linter:
         known: set[str] = set()
         for name, view in self._book.views.items():
             compiler = UnitCompiler(self._book, view.file, Scope(), faults=self.faults)
-            if name in RELATIONS:
+            if is_table(name) and name not in LATER_TABLES:
                 self._report(view.file, view.location, f"{name} is a table; give the view another name")
             else:
                 self._bind(compiler.query(f"FROM {name}", view.location), view.file, (*view.location, "sql"), known)
@@ -151,7 +151,7 @@ class _Linter:
     def _scenes(self, placed: Placed[Task] | Placed[Policy]) -> None:
         """A case that cannot be set up stops `rules test`, but not scoring."""
         try:
-            cases.set_up(placed, placed.rule.scene, placed.rule.cases)
+            self._cases.set_up(placed, placed.rule.scene, placed.rule.cases)
         except BadRules as error:
             self.faults += [replace(fault, severity="warning") for fault in error.faults]
 
@@ -163,7 +163,7 @@ class _Linter:
 
     def _idle(self, placed: Placed[Task], plan: Plan) -> None:
         scene = placed.rule.scene if placed.rule.scene.devices else _bare_scene(plan)
-        (verdict,) = cases.task_verdicts(placed, plan, scene, [Case(name="idle")], Settings(threads=1))
+        (verdict,) = self._cases.verdicts(placed, plan, scene, [Case(name="idle")])
         for index, milestone in enumerate(verdict.milestones):
             if milestone.credit and not milestone.restraint and verdict.status != "invalid":
                 remedy = "ask for something new, or mark it `restraint: true`"
@@ -203,8 +203,8 @@ def _task_faults(task: Task, book: Rulebook) -> Iterator[tuple[Location, str]]:
     for name in task.sources:
         if source_kind(name) and name not in DECLARED_KINDS:
             yield ("sources", name), f"{name} is a kind of source already; give yours another name"
-    for section in ("requires", "exempt_from", "policy_constants"):
-        for name in getattr(task, section):
+    for section in ("policies", "requires", "exempt_from", "policy_constants"):
+        for name in getattr(task, section) or ():
             if name not in book.policies:
                 yield (section,), book.policy_hint(name)
     for name, settings in task.policy_constants.items():

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from afteraction.schemas.sources import source_kind
 from afteraction.schemas.tables import TABLES
 from afteraction.verifiers.compiling.compiler import Query
-from afteraction.verifiers.compiling.plans import Step
-from afteraction.verifiers.judging.batch import MEANINGFUL_COLUMNS, Batch
-from afteraction.warehouse.segments import LOG_LINES
+from afteraction.verifiers.compiling.plans import MANIFEST_TABLES, Step
+from afteraction.verifiers.judging.answers import MEANINGFUL_COLUMNS
+from afteraction.verifiers.judging.batch import Batch
+from afteraction.warehouse.parts import LOG_LINES
 
-# What the manifest itself tells needs no source.
-_FROM_THE_MANIFEST = frozenset({"episodes", "devices", "coverage", "gaps", "problems", "evidence", "harness"})
 _COLUMN_TYPES = {"ref": "VARCHAR", "since": "VARCHAR", "until": "VARCHAR", "holds": "BOOLEAN"}
 _STORED_COLUMNS = frozenset(name for table in TABLES.values() for name in table.schema.names)
 
@@ -18,7 +17,7 @@ _STORED_COLUMNS = frozenset(name for table in TABLES.values() for name in table.
 def query_errors(step: Step, part: str, types: dict[str, str], empty: Batch) -> Iterator[str]:
     """The errors in one of a step's queries, given its columns' types and a batch with no rows to try it on."""
     query = step.queries[part]
-    reads_evidence = bool(query.tables - _FROM_THE_MANIFEST)
+    reads_evidence = bool(query.tables - MANIFEST_TABLES)
     wanted = {"key"} if part in ("found", "expected") else set()
     if reads_evidence and part in ("rows", "found", "penalty", "show"):
         wanted.add("ref")
@@ -52,9 +51,11 @@ def unmet_needs(step: Step, query: Query) -> Iterator[str]:
     if not kinds or None in kinds:
         return
     filled = {table for kind in kinds if kind for table in kind.tables}
-    read = {"events" if table in (LOG_LINES, "processes") else table for table in query.tables - _FROM_THE_MANIFEST}
+    read = {
+        "events" if table in (LOG_LINES, "processes", "commands") else table for table in query.tables - MANIFEST_TABLES
+    }
     # A link with no recorded redirect stands for itself. Changes in any snapshot are events too.
-    for table in sorted(read - filled - {"links"}):
+    for table in sorted(read - filled - {"links", "sends", "notices"}):
         if table != "events" or all(kind and kind.is_log for kind in kinds):
             yield f"the query reads {table}, which no source under `needs` fills; add one, or its loss goes unnoticed"
     roles = {need.role for need in step.requirements}

@@ -17,19 +17,32 @@ from afteraction.schemas.tables import TABLES
 from afteraction.schemas.validation import Location, suggestion
 from afteraction.schemas.values import clean_text
 from afteraction.verifiers.compiling import safety
-from afteraction.verifiers.functions.registry import FUNCTIONS
+from afteraction.verifiers.functions.registry import all_functions, built_in_functions
 from afteraction.verifiers.loading.rule_files import RuleFile
-from afteraction.verifiers.loading.rulebook import Placed, Rulebook
-from afteraction.warehouse.segments import LOG_LINES
+from afteraction.verifiers.loading.rulebook import Placed, Rulebook, is_shipped
+from afteraction.warehouse.parts import LOG_LINES
 from afteraction.warehouse.sql import sandbox
 from afteraction.warehouse.sql.sandbox import quote_name, quote_text
 
 # `known_events` is `events` without those of kind `log`, which spares reading most of a store.
 KNOWN_EVENTS = "known_events"
-_STORED_AS = {name: (name,) for name in TABLES} | {"events": ("events", LOG_LINES), KNOWN_EVENTS: ("events",)}
-RELATIONS = frozenset(_STORED_AS)
+BATCH_TABLE = "__batch"
+_STORED_AS = {"events": ("events", LOG_LINES), KNOWN_EVENTS: ("events",)}
+# Tables whose rows are logged acts, which the harness can excuse and which can lie on the window's edge.
+LOGGED_TABLES = frozenset({"events", LOG_LINES, "commands"})
+
+# Tables that came after the first release, when a user's shared view may have had the name already.
+LATER_TABLES = frozenset({"commands", "sends", "notices", "steps", "answers"})
 
 _FIELD_TYPES = {"integer": "BIGINT", "number": "DOUBLE", "boolean": "BOOLEAN"}
+
+
+def is_table(name: str) -> bool:
+    return name == KNOWN_EVENTS or name in TABLES
+
+
+def _stored_as(name: str) -> tuple[str, ...]:
+    return _STORED_AS.get(name, (name,))
 
 
 @dataclass(frozen=True)
@@ -42,6 +55,16 @@ class Query:
     # CREATE MACRO statements, each after those that it calls.
     macros: tuple[str, ...]
     params: tuple[tuple[str, pa.DataType], ...]
+    # The parsed text of the query and of each view that it reads, for lint.
+    parts: tuple["Part", ...] = field(default=(), compare=False)
+
+
+@dataclass(frozen=True)
+class Part:
+    """One piece of SQL that a query is made of, and where it was written."""
+
+    statement: sandbox.Statement
+    written: Placed[str]
 
 
 @dataclass
@@ -67,6 +90,7 @@ class Expansion:
         # Each in an order in which it follows what it refers to.
         self.shared: dict[str, str] = {}
         self.macros: dict[str, str] = {}
+        self.parts: list[Part] = []
         self._open: list[str] = []
 
     def with_own_views(self, sql: Placed[str], scope: Scope) -> str:
@@ -77,13 +101,15 @@ class Expansion:
     def shared_view(self, name: str) -> None:
         view = self._book.views[name]
         sql = Placed(view.rule.sql, view.file, (*view.location, "sql"))
-        self._define(self.shared, name, sql, lambda: self._expand(sql, Scope(), {}))
+        self._define(self.shared, name, sql, lambda: self.with_own_views(sql, Scope()))
 
     def call(self, names: Iterable[str]) -> None:
         for name in sorted(names):
             if macro := self._book.macros.get(name):
                 self._macro(name, Placed(f"SELECT {macro.rule.sql}", macro.file, (*macro.location, "sql")))
-            elif name in FUNCTIONS:
+            elif name in built_in_functions() or (
+                name not in safety.ALLOWED_FUNCTIONS and name.isidentifier() and name in all_functions()
+            ):
                 self.functions.add(name)
 
     def _macro(self, name: str, sql: Placed[str]) -> None:
@@ -112,12 +138,14 @@ class Expansion:
             statement = sandbox.parse(sql.rule)
         except QueryError as error:
             raise _fault(sql, str(error)) from None
-        if found := safety.faults(statement, frozenset({*FUNCTIONS, *self._book.macros})):
+        found = safety.faults(statement, frozenset({*built_in_functions(), *self._book.macros}))
+        if found and (found := safety.faults(statement, frozenset({*all_functions(), *self._book.macros}))):
             raise BadRules([sql.file.fault(sql.location, message) for message in found])
         return statement
 
     def _expand(self, sql: Placed[str], scope: Scope, own: dict[str, str]) -> str:
         statement = self._parse(sql)
+        self.parts.append(Part(statement, sql))
         for name in sorted(statement.relations):
             self._read(name, sql, scope, own)
         self.call(statement.functions)
@@ -129,12 +157,17 @@ class Expansion:
     def _read(self, name: str, sql: Placed[str], scope: Scope, own: dict[str, str]) -> None:
         if view := scope.views.get(name):
             self._define(own, name, view, lambda: self._expand(view, scope, own))
-        elif name in RELATIONS:
-            self.relations.add(name)
-        elif name in self._book.views:
+        elif name in self._book.views and name not in LATER_TABLES:
             self.shared_view(name)
+        elif name in self._book.views and not is_shipped(sql.file):
+            # The user's view is older than the table of that name, and hides it from the user's own rules.
+            hiding = self._book.views[name]
+            text = Placed(hiding.rule.sql, hiding.file, (*hiding.location, "sql"))
+            self._define(own, name, text, lambda: self.with_own_views(text, Scope()))
+        elif is_table(name):
+            self.relations.add(name)
         else:
-            known = [*scope.views, *RELATIONS, *self._book.views]
+            known = [*scope.views, *TABLES, KNOWN_EVENTS, *self._book.views]
             raise _fault(sql, f'a rule has no table or view "{name}"; {suggestion(name, known)}')
 
     def _value(self, name: str, sql: Placed[str], scope: Scope) -> str:
@@ -180,24 +213,25 @@ def compile_query(book: Rulebook, sql: Placed[str], scope: Scope) -> Query:
     narrowed = {name: _narrowed(name, scope) for name in sorted(expansion.relations)}
     return Query(
         sql=(
-            "SELECT __episode.__id, __found.* FROM __batch AS __episode, LATERAL (\n"
+            f"SELECT __episode.__id, __found.* FROM {BATCH_TABLE} AS __episode, LATERAL (\n"
             f"{with_clause(narrowed | expansion.shared)}SELECT * FROM ({body}\n)) AS __found"
         ),
-        tables=frozenset(stored for name in expansion.relations for stored in _STORED_AS[name]),
+        tables=frozenset(stored for name in expansion.relations for stored in _stored_as(name)),
         functions=frozenset(expansion.functions),
         macros=tuple(expansion.macros.values()),
         params=tuple(sorted(expansion.params.items())),
+        parts=tuple(expansion.parts),
     )
 
 
 def _narrowed(name: str, scope: Scope) -> str:
-    is_events = _STORED_AS[name][0] == "events"
+    is_logged = _stored_as(name)[0] in LOGGED_TABLES
     # An event that may be inside the window is shown as inside it, and the engine then counts it as unsure.
-    columns = "* REPLACE (in_window OR near_edge AS in_window)" if is_events else "*"
+    columns = "* REPLACE (in_window OR near_edge AS in_window)" if is_logged else "*"
     condition = "episode_id = __episode.__id"
-    if scope.agent_only and "role" in TABLES[_STORED_AS[name][0]].schema.names:
-        condition += " AND role = 'agent'" + (" AND NOT excused" if is_events else "")
-    return " UNION ALL ".join(f"SELECT {columns} FROM __{stored} WHERE {condition}" for stored in _STORED_AS[name])
+    if scope.agent_only and "role" in TABLES[_stored_as(name)[0]].schema.names:
+        condition += " AND role = 'agent'" + (" AND NOT excused" if is_logged else "")
+    return " UNION ALL ".join(f"SELECT {columns} FROM __{stored} WHERE {condition}" for stored in _stored_as(name))
 
 
 def declared_views(sources: Mapping[str, Declaration], file: RuleFile) -> dict[str, Placed[str]]:

@@ -16,9 +16,13 @@ from afteraction.schemas.rule import ComputedConstant, Milestone, Policy, Task
 from afteraction.schemas.validation import Location
 from afteraction.schemas.version import VERSION
 from afteraction.verifiers.compiling.compiler import Query, Scope, compile_query, declared_views
-from afteraction.verifiers.judging.coverage import Requirement, resolve
+from afteraction.verifiers.compiling.needs import Requirement, resolve
+from afteraction.verifiers.functions.registry import is_about_pictures
 from afteraction.verifiers.loading.rule_files import RuleFile
 from afteraction.verifiers.loading.rulebook import Placed, Rulebook
+
+# What the manifest itself tells needs no source.
+MANIFEST_TABLES = frozenset({"episodes", "devices", "coverage", "gaps", "problems", "evidence", "harness"})
 
 
 def digest_of(value: Any) -> str:
@@ -28,6 +32,11 @@ def digest_of(value: Any) -> str:
 def declarations_digest(task: Task) -> str | None:
     """What the tables of an episode depend on in its task's file."""
     declared = {name: source.model_dump(exclude={"device_path"}) for name, source in task.sources.items()}
+    for source in declared.values():
+        for table in source["tables"].values():
+            # The first release had no such key, and its digests must still match.
+            if not table["effect"]:
+                del table["effect"]
     return digest_of(declared) if declared else None
 
 
@@ -41,6 +50,14 @@ class Step:
     queries: dict[str, Query]
     locations: dict[str, Location]
     children: tuple["Step", ...]
+
+    @cached_property
+    def gate(self) -> "Step | None":
+        """The first part of `all`, if it only asks the manifest whether the rest applies."""
+        first = self.children[0] if self.shape == "all" else None
+        if first is None or first.requirements or first.children:
+            return None
+        return first if all(query.tables <= MANIFEST_TABLES for query in first.queries.values()) else None
 
     def walk(self) -> Iterator["Step"]:
         yield self
@@ -61,7 +78,9 @@ class Unit:
 
     @cached_property
     def tables(self) -> frozenset[str]:
-        return frozenset(table for step in self.steps for query in step.queries.values() for table in query.tables)
+        """The tables in which the refs that it cites are found. A command is cited by its event."""
+        read = {table for step in self.steps for query in step.queries.values() for table in query.tables}
+        return frozenset(read | {"events"} if "commands" in read else read)
 
     @cached_property
     def digest(self) -> str:
@@ -81,6 +100,10 @@ class Unit:
         ]
         return digest_of([VERSION, described, self.weight if any(s.check.share for s in self.steps) else None])
 
+    @cached_property
+    def is_policy(self) -> bool:
+        return isinstance(self.root.check, Policy)
+
     @property
     def weight(self) -> float:
         return self.root.check.weight if isinstance(self.root.check, Milestone) else 100.0
@@ -96,6 +119,13 @@ class Plan:
     @cached_property
     def units(self) -> tuple[Unit, ...]:
         return (*self.preconditions, *self.milestones, *(unit for _, unit in self.policies))
+
+    @cached_property
+    def compares_pictures(self) -> bool:
+        called = {
+            name for unit in self.units for step in unit.steps for q in step.queries.values() for name in q.functions
+        }
+        return any(is_about_pictures(name) for name in called)
 
     @cached_property
     def requirements(self) -> list[Requirement]:
@@ -150,10 +180,10 @@ class UnitCompiler:
         return Step(check, check.shape, requirements, queries, locations, tuple(steps))
 
     def _requirements(self, needs: tuple[Need, ...], location: Location) -> tuple[Requirement, ...]:
-        resolved = []
+        resolved: list[Requirement] = []
         for index, need in enumerate(needs):
             try:
-                resolved.append(_interned(resolve(need, self.declared)))
+                resolved += map(_interned, resolve(need, self.declared))
             except ValueError as error:
                 self.faults.append(self.file.fault((*location, index), str(error)))
         return tuple(resolved)

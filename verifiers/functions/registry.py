@@ -3,33 +3,39 @@
 import inspect
 import threading
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
 from typing import Any
 
 import duckdb
 import orjson
 from duckdb.func import FunctionNullHandling
 
-from afteraction.schemas import commands, values
-from afteraction.verifiers.functions import maps, paths, personal, sequences, text
+from afteraction.schemas import values
+from afteraction.schemas.functions import Function
+from afteraction.schemas.sources import BUILT_IN, SourceKind, all_kinds
+from afteraction.verifiers.functions import personal, sequences, text
 
 # Raise it whenever an image comparison could answer differently, so that stored answers are not reused.
 _PICTURES_VERSION = 1
+
+AskAboutPictures = Callable[[str, str, str], Any]
 
 
 class Pictures:
     """Answers questions about images by their hashes, and remembers each answer."""
 
-    def __init__(self, read_file: Callable[[str], bytes], known: Mapping[str, str] | None = None) -> None:
+    def __init__(self, read_file: Callable[[str], bytes], known: Callable[[], Mapping[str, str]] = dict) -> None:
+        """`known` gives the answers that are stored already. It is called at the first question."""
         self._read_file = read_file
-        self._known = known or {}
+        self._known = cache(known)
         self._lock = threading.Lock()
         self.measured: dict[str, str] = {}
 
     def ask(self, method: str, first: str, second: str) -> Any:
         question = f"{method}/{_PICTURES_VERSION} {first} {second}"
         with self._lock:
-            answer = self._known.get(question) or self.measured.get(question)
+            answer = self._known().get(question) or self.measured.get(question)
             if answer is not None:
                 return orjson.loads(answer)
             # OpenCV takes longer to import than most episodes take to score.
@@ -42,22 +48,9 @@ class Pictures:
             return result
 
 
-@dataclass(frozen=True)
-class Function:
-    arguments: dict[str, str]
-    returns: str
-    about: str
-    # None for a question to `Pictures`.
-    call: Callable[..., Any] | None
-    may_be_null: tuple[str, ...] = ()
-
-
 _TEXT = {"text": "VARCHAR"}
-_URL = {"url": "VARCHAR"}
-_LINE = {"command_line": "VARCHAR"}
-_FOLDER = {"folder": "VARCHAR"}
 
-FUNCTIONS = {
+_GENERAL = {
     "clean_text": Function(_TEXT, "VARCHAR", "Text as it is compared: NFC, trimmed, quotes folded.", values.clean_text),
     "address": Function(
         _TEXT | {"region": "VARCHAR"}, "VARCHAR", "A phone number or e-mail address, normalised.", values.address
@@ -80,22 +73,6 @@ FUNCTIONS = {
     "holds_date": Function(
         _TEXT | {"day": "DATE"}, "BOOLEAN", "It holds a date, in digits or English words.", personal.holds_date
     ),
-    "is_maps_link": Function(_URL, "BOOLEAN", "It is a Google Maps link, long or short.", maps.is_maps_link),
-    "maps_point": Function(
-        _URL, "STRUCT(lat DOUBLE, lon DOUBLE)", "A Maps link's pin, or else the centre of its view.", maps.maps_point
-    ),
-    "maps_names_place": Function(
-        _URL | {"place_id": "VARCHAR"},
-        "BOOLEAN",
-        "A Maps link names the place, by place ID, feature id or CID.",
-        maps.maps_names_place,
-    ),
-    "distance_m": Function(
-        dict.fromkeys(("lat", "lon", "other_lat", "other_lon"), "DOUBLE"),
-        "DOUBLE",
-        "Metres between two points.",
-        maps.distance_m,
-    ),
     "same_picture": Function(
         {"sha256": "VARCHAR", "other_sha256": "VARCHAR"},
         "BOOLEAN",
@@ -111,42 +88,47 @@ FUNCTIONS = {
     "iou": Function(
         {"box": "DOUBLE[]", "other": "DOUBLE[]"}, "DOUBLE", "Intersection over union of two boxes.", sequences.iou
     ),
-    "lone_command": Function(
-        _LINE, "VARCHAR", "A shell command's words; null if anything is chained to it.", commands.lone_command
-    ),
-    "adb_request": Function(
-        _LINE, "VARCHAR", "The device command in a desktop's `adb shell` line.", commands.adb_request
-    ),
-    "injects_input": Function(_LINE, "BOOLEAN", "It runs Android's `input`.", commands.injects_input),
-    "tampering": Function(
-        _LINE, "VARCHAR", "The log that it clears or stops: `logcat`, `adbd` or `eslogger`.", commands.tampering
-    ),
-    "path_in_home": Function(
-        {"path": "VARCHAR"} | _FOLDER, "BOOLEAN", "A macOS path is in `~/folder`.", paths.path_in_home
-    ),
-    "names_home_folder": Function(
-        {"arguments": "VARCHAR[]", "cwd": "VARCHAR"} | _FOLDER,
-        "BOOLEAN",
-        "A macOS process's arguments name something in `~/folder`, however spelled.",
-        paths.names_home_folder,
-        may_be_null=("cwd",),
-    ),
 }
 
 
-def register(connection: duckdb.DuckDBPyConnection, names: Iterable[str], pictures: Pictures) -> None:
+def _of_kinds(kinds: Iterable[SourceKind]) -> dict[str, Function]:
+    found: dict[str, Function] = {}
+    for module in dict.fromkeys(kind.functions for kind in kinds if kind.functions):
+        found |= import_module(module).FUNCTIONS
+    return found
+
+
+@cache
+def built_in_functions() -> dict[str, Function]:
+    return _GENERAL | _of_kinds(BUILT_IN.values())
+
+
+def all_functions() -> dict[str, Function]:
+    """With those of installed readers, which take time to look for."""
+    return _of_kinds(all_kinds().values()) | built_in_functions()
+
+
+def function_named(name: str) -> Function | None:
+    return built_in_functions().get(name) or all_functions().get(name)
+
+
+def is_about_pictures(name: str) -> bool:
+    return name in _GENERAL and _GENERAL[name].call is None
+
+
+def register(connection: duckdb.DuckDBPyConnection, names: Iterable[str], ask: AskAboutPictures) -> None:
     for name in names:
-        function = FUNCTIONS[name]
+        function = function_named(name) or all_functions()[name]
         connection.create_function(
             name,
-            _passing_nulls(name, function, pictures),
+            _passing_nulls(name, function, ask),
             [duckdb.sqltype(sql_type) for sql_type in function.arguments.values()],
             duckdb.sqltype(function.returns),
             null_handling=FunctionNullHandling.SPECIAL,
         )
 
 
-def _passing_nulls(name: str, function: Function, pictures: Pictures) -> Callable[..., Any]:
+def _passing_nulls(name: str, function: Function, ask: AskAboutPictures) -> Callable[..., Any]:
     required = [index for index, argument in enumerate(function.arguments) if argument not in function.may_be_null]
 
     def call(*arguments: Any) -> Any:
@@ -157,7 +139,7 @@ def _passing_nulls(name: str, function: Function, pictures: Pictures) -> Callabl
         # An empty hash stands for "it has no picture".
         if not all(arguments):
             return False if function.returns == "BOOLEAN" else []
-        return pictures.ask(name, *arguments)
+        return ask(name, *arguments)
 
     # DuckDB counts a function's arguments from its signature.
     parameters = [inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY) for name in function.arguments]

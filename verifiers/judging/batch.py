@@ -1,85 +1,76 @@
 """Runs each query once for a batch of episodes, and keeps one episode's bad data from failing the others."""
 
-import math
-from collections.abc import Callable, Collection, Mapping
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from decimal import Decimal
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import Any
 
 import duckdb
 import pyarrow as pa
 
 from afteraction.schemas.errors import QueryError
-from afteraction.schemas.verdict import Window
-from afteraction.verifiers.compiling.compiler import Query
-from afteraction.verifiers.functions import registry as functions
+from afteraction.verifiers.compiling.compiler import BATCH_TABLE, Query
 from afteraction.verifiers.functions.registry import Pictures
-from afteraction.warehouse.segments import only
+from afteraction.verifiers.judging.answers import Answer, Failure, Result, rows_by_episode
+from afteraction.verifiers.judging.sessions import Session, Sessions
+from afteraction.warehouse.parts import only
 from afteraction.warehouse.sql import sandbox
 
 # Gives a stored table by name: an Arrow table, or a LargeTable if it is too large to hold.
 Tables = Callable[[str], Any]
 Params = Mapping[str, Any]
 
-# The columns of a check's query that mean something to the engine.
-MEANINGFUL_COLUMNS = ("ref", "holds", "note", "key", "position", "since", "until")
 # DuckDB plans and scans its own tables faster than Arrow's, but a copy takes three times the memory.
 _COPIED_BYTES = 32 << 20
-
-
-@dataclass(slots=True)
-class Row:
-    ref: str | None = None
-    # Whether it meets the condition; None if that cannot be told.
-    holds: bool | None = True
-    note: str | None = None
-    key: Any = None
-    position: Any = None
-    since: str | None = None
-    until: str | None = None
-    # False if it may lie outside the window, so that it may not be a row at all.
-    sure: bool = True
-    window: Window | None = None
+# Without the optimiser a join can be a cross product, which only tables this small make cheap.
+_UNOPTIMISED_ROWS = 400
 
 
 @dataclass(frozen=True)
-class Failure:
-    reason: str
+class Settings:
+    threads: int | None = None
+    # Off only to check DuckDB's optimiser against its plain execution.
+    optimise: bool = True
+    # Connections to use again, for batches that are small enough.
+    sessions: Sessions | None = None
 
 
-Answer = list[Row] | Failure
+@contextmanager
+def open_batch(tables: Tables, queries: Collection[Query], pictures: Pictures, settings: Settings) -> Iterator["Batch"]:
+    """Readies whichever kind of batch runs these queries fastest."""
+    names = {name for query in queries for name in query.tables}
+    if settings.sessions and all(_is_small(tables(name)) for name in names):
+        with settings.sessions.borrowed() as session:
+            session.pictures = pictures
+            with closing(PreparedBatch(tables, session, queries)) as prepared:
+                yield prepared
+    else:
+        with closing(PlannedBatch(tables, pictures, settings)) as planned:
+            yield planned
 
 
-class Result(NamedTuple):
-    # Each column's name in lower case, and its SQL type.
-    columns: list[tuple[str, str]]
-    rows: list[tuple[Any, ...]]
+def _is_small(rows: Any) -> bool:
+    return isinstance(rows, pa.Table) and rows.num_rows <= _UNOPTIMISED_ROWS
 
 
-class Batch:
-    """One locked-down connection that holds the rows of these episodes, and of no others."""
+class Batch(ABC):
+    """A locked-down connection that holds the rows of these episodes, and of no others."""
 
-    def __init__(self, tables: Tables, pictures: Pictures, *, threads: int | None = None, optimise: bool = True):
+    def __init__(self, tables: Tables, session: Session) -> None:
         self._tables = tables
-        self._pictures = pictures
-        self._connection = sandbox.connect(threads=threads)
-        if not optimise:
-            self._connection.execute("PRAGMA disable_optimizer")
-        sandbox.lock(self._connection)
-        self._defined: set[str] = set()
-        # Which episodes each loaded table is narrowed to; None for all of the batch.
-        self._loaded: dict[str, tuple[str, ...] | None] = {}
-
-    def close(self) -> None:
-        self._connection.close()
+        self._session = session
+        self._connection = session.connection
 
     def run(self, query: Query, episodes: Mapping[str, Params]) -> dict[str, Answer]:
-        """The rows of each episode that has any."""
+        """Gives the rows of each episode that has any."""
         return self._run(query, episodes, narrow=False)
 
     def _run(self, query: Query, episodes: Mapping[str, Params], *, narrow: bool) -> dict[str, Answer]:
         try:
-            return dict(_rows_by_episode(self.execute(query, episodes, narrow=narrow)))
+            return dict(rows_by_episode(self.execute(query, episodes, narrow=narrow)))
         except (duckdb.BinderException, duckdb.CatalogException, duckdb.ParserException) as error:
             return dict.fromkeys(episodes, Failure(sandbox.plain_message(error)))
         except (duckdb.Error, QueryError) as error:
@@ -92,25 +83,43 @@ class Batch:
             answers |= self._run(query, {id_: episodes[id_] for id_ in half}, narrow=True)
         return answers
 
+    @abstractmethod
     def execute(self, query: Query, episodes: Mapping[str, Params], *, narrow: bool = False) -> Result:
-        """The query's own result. Raises DuckDB's errors."""
-        self._define(query)
+        """Gives the query's own result. With `narrow`, only these episodes' rows are loaded. Raises DuckDB's errors."""
+
+
+def _asking(query: Query, episodes: Mapping[str, Params]) -> pa.Table:
+    """The outer side of the lateral join: each episode's id, and the params that the query reads."""
+    columns = {"__id": pa.array(list(episodes), pa.string())}
+    for name, column_type in query.params:
+        columns[f"__{name}"] = pa.array([params[name] for params in episodes.values()], column_type)
+    return pa.table(columns)
+
+
+def _result(cursor: duckdb.DuckDBPyConnection) -> Result:
+    return Result([(column[0].lower(), str(column[1])) for column in cursor.description], cursor.fetchall())
+
+
+class PlannedBatch(Batch):
+    """Has a connection of its own, and plans each query for the rows at hand."""
+
+    def __init__(self, tables: Tables, pictures: Pictures, settings: Settings) -> None:
+        super().__init__(tables, Session(threads=settings.threads, optimise=settings.optimise))
+        self._session.pictures = pictures
+        # Which episodes each loaded table is narrowed to; None for all of the batch.
+        self._loaded: dict[str, tuple[str, ...] | None] = {}
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def execute(self, query: Query, episodes: Mapping[str, Params], *, narrow: bool = False) -> Result:
+        self._session.define([query])
         for table in query.tables:
             self._load(table, tuple(episodes) if narrow or self._is_worth_narrowing(table, episodes) else None)
-        columns = {f"__{name}": pa.array([p[name] for p in episodes.values()], type_) for name, type_ in query.params}
-        self._connection.register("__batch", pa.table({"__id": pa.array(list(episodes), pa.string()), **columns}))
+        self._connection.register(BATCH_TABLE, _asking(query, episodes))
         with sandbox.time_limit(self._connection):
             # `execute` plans a query once and `sql` twice, and planning is most of the time that a small batch takes.
-            cursor = self._connection.execute(query.sql)
-            return Result([(column[0].lower(), str(column[1])) for column in cursor.description], cursor.fetchall())
-
-    def _define(self, query: Query) -> None:
-        functions.register(self._connection, query.functions - self._defined, self._pictures)
-        self._defined |= query.functions
-        for macro in query.macros:
-            if macro not in self._defined:
-                self._connection.execute(macro)
-                self._defined.add(macro)
+            return _result(self._connection.execute(query.sql))
 
     def _is_worth_narrowing(self, table: str, episodes: Collection[str]) -> bool:
         """One task's queries come together, and need not each scan the long chats of another task."""
@@ -135,26 +144,56 @@ def _is_too_large_to_copy(rows: Any) -> bool:
     return isinstance(rows, pa.Table) and rows.get_total_buffer_size() > _COPIED_BYTES
 
 
-def _rows_by_episode(result: Result) -> dict[str, list[Row]]:
-    places = [(name, place) for place, (name, _) in enumerate(result.columns) if name in MEANINGFUL_COLUMNS]
-    found: dict[str, list[Row]] = {}
-    for values in result.rows:
-        found.setdefault(values[0], []).append(Row(**{name: values[place] for name, place in places}))
-    for rows in found.values():
-        for row in rows:
-            row.key = _comparable(row.key)
-        if len(rows) > 1:
-            rows.sort(key=_fixed_order)
-    return found
+class PreparedBatch(Batch):
+    """Borrows a resident session, whose unoptimised plans hold for any rows."""
+
+    def __init__(self, tables: Tables, session: Session, queries: Collection[Query]) -> None:
+        super().__init__(tables, session)
+        session.define(queries)
+        for query in queries:
+            session.create_table(_asking_table(query.params), _asking(query, {}).schema)
+            for name in query.tables:
+                session.create_table(f"__{name}", tables(name).schema)
+        # The episodes that each table holds in this transaction; None for all of the batch.
+        self._loaded: dict[str, tuple[str, ...] | None] = {}
+        self._connection.begin()
+
+    def close(self) -> None:
+        self._connection.rollback()
+
+    def execute(self, query: Query, episodes: Mapping[str, Params], *, narrow: bool = False) -> Result:
+        asking = _asking_table(query.params)
+        try:
+            for name in query.tables:
+                chosen = tuple(episodes) if narrow else None
+                if self._must_load(f"__{name}", chosen):
+                    self._insert(f"__{name}", only(self._tables(name), chosen))
+            if self._must_load(asking, tuple(episodes)):
+                self._insert(asking, _asking(query, episodes))
+            with sandbox.time_limit(self._connection):
+                return _result(self._session.execute_prepared(query, query.sql.replace(BATCH_TABLE, asking, 1)))
+        except (duckdb.Error, QueryError):
+            # An error ends the transaction, and what was loaded with it.
+            self._connection.rollback()
+            self._connection.begin()
+            self._loaded.clear()
+            raise
+
+    def _must_load(self, table: str, episodes: tuple[str, ...] | None) -> bool:
+        """Empties a table that holds other episodes, and tells whether it is now to be filled."""
+        if table in self._loaded:
+            if self._loaded[table] == episodes:
+                return False
+            self._connection.execute(f"DELETE FROM {table}")
+        self._loaded[table] = episodes
+        return True
+
+    def _insert(self, table: str, rows: pa.Table) -> None:
+        if rows.num_rows:
+            self._connection.from_arrow(rows).insert_into(table)
 
 
-def _comparable(key: Any) -> Any:
-    """Keys are compared as text, so equal numbers get one spelling: 12.50 and 12.5, or 3.0 and 3."""
-    if not isinstance(key, Decimal | float) or not math.isfinite(key):
-        return key
-    return int(key) if key == int(key) else Decimal(format(Decimal(str(key)), "f").rstrip("0"))
-
-
-def _fixed_order(row: Row) -> tuple[Any, ...]:
-    # The length puts line 9 before line 10.
-    return len(row.ref or ""), row.ref or "", str(row.key), str(row.holds), str(row.note), str(row.since)
+@lru_cache(maxsize=1024)
+def _asking_table(params: tuple[tuple[str, pa.DataType], ...]) -> str:
+    """Queries that read the same params share a table."""
+    return f"{BATCH_TABLE}_{hashlib.sha256(repr(params).encode()).hexdigest()[:16]}"

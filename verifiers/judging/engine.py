@@ -1,21 +1,20 @@
 """Evaluates checks for a batch of episodes: runs the queries, applies the shapes, and attaches the evidence."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
 from afteraction.schemas.manifest import MANIFEST_NAME
-from afteraction.schemas.rule import Policy
 from afteraction.schemas.validation import Model
 from afteraction.schemas.verdict import Evidence
 from afteraction.verifiers.compiling.compiler import Query
 from afteraction.verifiers.compiling.plans import Step, Unit
 from afteraction.verifiers.functions.registry import Pictures
 from afteraction.verifiers.judging import shapes
-from afteraction.verifiers.judging.batch import Answer, Batch, Failure, Params, Row, Tables
+from afteraction.verifiers.judging.answers import Answer, Failure, Row
+from afteraction.verifiers.judging.batch import Batch, Params, Settings, Tables, open_batch
 from afteraction.verifiers.judging.coverage import EpisodeCoverage
-from afteraction.verifiers.judging.records import Fields, Records
+from afteraction.verifiers.judging.records import Record, Records
 from afteraction.verifiers.judging.shapes import Finding, Mark
 
 MOST_EVIDENCE = 12
@@ -32,6 +31,9 @@ class Outcome(Model):
     chain: tuple[Evidence, ...] = ()
     # False if it is down to a failed query or the like, rather than to the evidence. It is then never reused.
     lasting: bool = True
+    # If it is unknown: whether evidence that was captured is among the causes, and which sources never were.
+    is_spoilt: bool = False
+    unlisted: tuple[str, ...] = ()
 
     @property
     def value(self) -> float | None:
@@ -49,20 +51,18 @@ class Assignment:
     outcomes: dict[Unit, Outcome] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class Settings:
-    threads: int | None = None
-    # Off only to check DuckDB's optimiser against its plain execution.
-    optimise: bool = True
-
-
 def evaluate(assignments: Sequence[Assignment], tables: Tables, pictures: Pictures, settings: Settings) -> None:
+    """Fills in the outcome of every check of each assignment."""
     work = [(assignment, unit) for assignment in assignments for unit in assignment.units]
     if not work:
         return
-    with closing(Batch(tables, pictures, threads=settings.threads, optimise=settings.optimise)) as batch:
-        answers = {query: batch.run(query, episodes) for query, episodes in _askers(work).items()}
-    run = _Run(answers, Records(tables))
+    run = _Run(Records(tables))
+    units = dict.fromkeys(unit for _, unit in work)
+    queries = {query for unit in units for step in unit.steps for query in step.queries.values()}
+    with open_batch(tables, queries, pictures, settings) as batch:
+        # A policy's gates come first, since most episodes need no more of most policies.
+        run.ask(batch, [(a, step.gate) for a, unit in work if unit.is_policy for step in unit.steps if step.gate])
+        run.ask(batch, [(a, step) for a, unit in work for step in run.open_steps(a, unit, unit.root)])
     run.records.fetch(ref for assignment, unit in work for ref in run.refs_to_time(assignment, unit))
     findings = [run.finding(assignment, unit, unit.root) for assignment, unit in work]
     run.records.fetch(
@@ -86,30 +86,54 @@ def evaluate(assignments: Sequence[Assignment], tables: Tables, pictures: Pictur
             evidence=run.evidence(assignment, unit, finding),
             chain=chains.get(index, ()),
             lasting=(assignment.episode_id, unit) not in run.failed,
+            is_spoilt=finding.is_spoilt,
+            unlisted=tuple(sorted(finding.unlisted)),
         )
 
 
-def _askers(work: Sequence[tuple[Assignment, Unit]]) -> dict[Query, dict[str, Params]]:
-    """The episodes that need each query. Equal queries are run once, whichever tasks they come from."""
-    askers: dict[Query, dict[str, Params]] = {}
-    for assignment, unit in work:
-        for step in unit.steps:
-            if step.queries and not assignment.coverage.sight(step.requirements).blind:
-                for query in step.queries.values():
-                    askers.setdefault(query, {})[assignment.episode_id] = assignment.params
-    return askers
-
-
 class _Run:
-    def __init__(self, answers: Mapping[Query, Mapping[str, Answer]], records: Records) -> None:
-        self._answers = answers
+    def __init__(self, records: Records) -> None:
+        self._answers: dict[Query, dict[str, Answer]] = {}
+        self._asked: dict[Query, set[str]] = {}
+        self._shut_gates: dict[tuple[str, Step], Finding | None] = {}
         self.records = records
         self.failed: set[tuple[str, Unit]] = set()
-        for query, by_episode in answers.items():
-            if doubtful := records.near_edge(query.tables):
-                for episode_id, rows in by_episode.items():
-                    for row in () if isinstance(rows, Failure) else rows:
-                        row.sure = (episode_id, row.ref) not in doubtful
+
+    def ask(self, batch: Batch, steps: Iterable[tuple[Assignment, Step]]) -> None:
+        """Runs the steps' queries. Equal ones are run once, whichever tasks they come from."""
+        askers: dict[Query, dict[str, Params]] = {}
+        for assignment, step in steps:
+            if step.queries and not assignment.coverage.visibility(step.requirements).blind:
+                for query in step.queries.values():
+                    if assignment.episode_id not in self._asked.get(query, ()):
+                        askers.setdefault(query, {})[assignment.episode_id] = assignment.params
+        for query, episodes in askers.items():
+            answers = batch.run(query, episodes)
+            self._mark_unsure(query, answers)
+            self._answers.setdefault(query, {}).update(answers)
+            self._asked.setdefault(query, set()).update(episodes)
+
+    def _mark_unsure(self, query: Query, answers: Mapping[str, Answer]) -> None:
+        if answers and (doubtful := self.records.near_edge(query.tables)):
+            for episode_id, rows in answers.items():
+                for row in () if isinstance(rows, Failure) else rows:
+                    row.sure = (episode_id, row.ref) not in doubtful
+
+    def _shut_gate(self, assignment: Assignment, unit: Unit, step: Step) -> Finding | None:
+        """The finding of a policy's gate, if that says the rest of the step does not apply."""
+        if not (unit.is_policy and step.gate):
+            return None
+        key = (assignment.episode_id, step)
+        if key not in self._shut_gates:
+            finding = self.finding(assignment, unit, step.gate)
+            self._shut_gates[key] = finding if finding.high == 0 else None
+        return self._shut_gates[key]
+
+    def open_steps(self, assignment: Assignment, unit: Unit, step: Step) -> Iterator[Step]:
+        if not self._shut_gate(assignment, unit, step):
+            yield step
+            for child in step.children:
+                yield from self.open_steps(assignment, unit, child)
 
     def _answer(self, query: Query, episode_id: str) -> Answer:
         return self._answers.get(query, {}).get(episode_id, [])
@@ -124,6 +148,8 @@ class _Run:
                         yield from ((unit.tables, assignment.episode_id, ref) for ref in refs if ref)
 
     def finding(self, assignment: Assignment, unit: Unit, step: Step) -> Finding:
+        if shut := self._shut_gate(assignment, unit, step):
+            return shut
         answers = {part: self._answer(query, assignment.episode_id) for part, query in step.queries.items()}
         shown = answers.pop("show", [])
         if step.children:
@@ -140,30 +166,37 @@ class _Run:
         return finding
 
     def _shaped(self, assignment: Assignment, unit: Unit, step: Step, answers: Mapping[str, Answer]) -> Finding:
-        sight = assignment.coverage.sight(step.requirements)
-        if sight.blind:
-            return shapes.unknown(sight.blind)
+        visibility = assignment.coverage.visibility(step.requirements)
+        if visibility.blind:
+            return shapes.unknown(visibility.blind)._replace(
+                is_spoilt=visibility.is_spoilt, unlisted=visibility.unlisted
+            )
         rows: dict[str, list[Row]] = {}
         for part, answer in answers.items():
             if isinstance(answer, Failure):
                 self.failed.add((assignment.episode_id, unit))
-                return shapes.unknown(f"its query failed on this episode ({answer.reason})")
+                return shapes.unknown(f"its query failed on this episode ({answer.reason})")._replace(is_spoilt=True)
             rows[part] = answer
         lookup = partial(self.records.get, unit.tables, assignment.episode_id)
         if step.check.is_timed:
             rows["rows"] = [shapes.timed(row, step.check, lookup) for row in rows["rows"]]
-        return shapes.SHAPES[step.shape](shapes.Inputs(step.check, rows, sight, lookup, unit.weight))
+        finding = shapes.SHAPES[step.shape](shapes.Inputs(step.check, rows, visibility, lookup, unit.weight))
+        if finding.low == finding.high:
+            return finding
+        # A record that does not tell is captured evidence too. A row with no ref only says what the manifest lacks.
+        has_unsure_record = any(mark.bearing == "unsure" and mark.row.ref for mark in finding.marks)
+        return finding._replace(is_spoilt=visibility.is_spoilt or has_unsure_record, unlisted=visibility.unlisted)
 
-    def cause(self, assignment: Assignment, unit: Unit, finding: Finding) -> Fields | None:
+    def cause(self, assignment: Assignment, unit: Unit, finding: Finding) -> Record | None:
         """The record that a policy fired on."""
-        if not isinstance(unit.root.check, Policy) or finding.low == 0:
+        if not unit.is_policy or finding.low == 0:
             return None
         records = (self.records.get(unit.tables, assignment.episode_id, mark.row.ref) for mark in finding.marks)
         return next(filter(None, records), None)
 
     def evidence(self, assignment: Assignment, unit: Unit, finding: Finding) -> tuple[Evidence, ...]:
         marks = [mark for mark in finding.marks[:MOST_EVIDENCE] if mark.row.ref or mark.bearing == "lacking"]
-        if isinstance(unit.root.check, Policy):
+        if unit.is_policy:
             marks = [mark for mark in marks if mark.bearing != "near miss"]
         anchors = [Mark(Row(ref), "context") for mark in marks for ref in (mark.row.since, mark.row.until) if ref]
         notes: dict[tuple[str, str], list[str]] = {}

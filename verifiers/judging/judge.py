@@ -1,6 +1,6 @@
-"""Judges stored episodes: the one entry point through which tables and rules become verdicts."""
+"""Judges episodes: the one entry point through which Arrow tables and rules become verdicts. It knows no store."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,28 +8,28 @@ import orjson
 from pydantic import TypeAdapter
 
 from afteraction.schemas import params
-from afteraction.schemas.verdict import Amendment, Verdict
+from afteraction.schemas.verdict import Amendment, Evidence, Strictness, Verdict
 from afteraction.verifiers.compiling.plans import Plan, Unit, declarations_digest, digest_of, plan_of
 from afteraction.verifiers.functions.registry import Pictures
 from afteraction.verifiers.judging import coverage, engine
-from afteraction.verifiers.judging.batch import Tables
-from afteraction.verifiers.judging.engine import Assignment, Outcome, Settings
+from afteraction.verifiers.judging.batch import Settings, Tables
+from afteraction.verifiers.judging.engine import Assignment, Outcome
 from afteraction.verifiers.judging.tally import verdict_of
 from afteraction.verifiers.loading.rulebook import Rulebook
 from afteraction.warehouse.results import Judgement
 
-Fields = Mapping[str, Any]
+Columns = Mapping[str, Any]
 
 _OUTCOMES = TypeAdapter(dict[str, Outcome])
 _COPIED_TO_ROW = ("episode_id", "task", "agent", "status", "passed", "score", "score_min", "score_max", "earned")
 
 
 @dataclass(frozen=True)
-class Job:
+class Request:
     """One episode to judge, with what its verdict depends on besides evidence and rules."""
 
     episode_id: str
-    strict: bool = False
+    strict: Strictness = False
     amendments: tuple[Amendment, ...] = ()
     # The `outcomes` of its last verdict. Those of checks that have not changed are used again.
     earlier_outcomes: str | None = None
@@ -39,15 +39,15 @@ class Job:
         return digest_of([self.strict, [amendment.model_dump(mode="json") for amendment in self.amendments]])
 
 
-def params_of(episode: Fields, amendments: Sequence[Amendment]) -> Any:
+def params_of(episode: Columns, amendments: Sequence[Amendment]) -> Any:
     amended = [amendment.params for amendment in amendments if amendment.action == "params"]
     return amended[-1] if amended else orjson.loads(episode["params"])
 
 
 @dataclass
 class _Case:
-    job: Job
-    episode: Fields
+    request: Request
+    episode: Columns
     plan: Plan
     assignment: Assignment
     # The key under which each outcome is kept: it covers the check and the answer key.
@@ -55,21 +55,24 @@ class _Case:
 
 
 def judge(
-    jobs: Sequence[Job], tables: Tables, book: Rulebook, pictures: Pictures, settings: Settings
+    requests: Sequence[Request], tables: Tables, book: Rulebook, pictures: Pictures, settings: Settings
 ) -> list[Judgement]:
+    """Gives each request's verdict, as its row of `verdict_history`."""
     episodes = {row["episode_id"]: row for row in tables("episodes").to_pylist()}
-    covered = coverage.by_episode(
-        tables("devices").select(["episode_id", "device", "role", "platform", "input", "region"]).to_pylist(),
-        tables("coverage").to_pylist(),
-        tables("gaps").to_pylist(),
-    )
+    covered = coverage.by_episode(tables("devices"), tables("coverage"), tables("gaps"))
     files = files_by_episode(tables)
     cases = [
-        _case(job, episodes[job.episode_id], book, covered[job.episode_id], files.get(job.episode_id, {}))
-        for job in jobs
+        _case(
+            request, episodes[request.episode_id], book, covered[request.episode_id], files.get(request.episode_id, {})
+        )
+        for request in requests
     ]
     engine.evaluate([case.assignment for case in cases], tables, pictures, settings)
-    return [_judgement(case) for case in cases]
+    notices: dict[str, list[Evidence]] = {}
+    for row in tables("notices").to_pylist():
+        notice = Evidence(ref=row["ref"], ts=row["ts"], summary=row["summary"], bearing="context")
+        notices.setdefault(row["episode_id"], []).append(notice)
+    return [_judgement(case, book, notices.get(case.request.episode_id, ())) for case in cases]
 
 
 def files_by_episode(tables: Tables) -> dict[str, dict[str, str]]:
@@ -80,21 +83,18 @@ def files_by_episode(tables: Tables) -> dict[str, dict[str, str]]:
     return files
 
 
-def home_region(devices: Sequence[Fields]) -> str:
-    """The region in which an answer key's national numbers are read."""
-    return str(next((device for device in devices if device["role"] == "agent"), devices[0])["region"])
-
-
-def _case(job: Job, episode: Fields, book: Rulebook, seen: coverage.EpisodeCoverage, files: Mapping[str, str]) -> _Case:
+def _case(
+    request: Request, episode: Columns, book: Rulebook, seen: coverage.EpisodeCoverage, files: Mapping[str, str]
+) -> _Case:
     plan = plan_of(book, episode["task"])
-    given = params_of(episode, job.amendments)
+    given = params_of(episode, request.amendments)
     of_params = digest_of([given, {name: param.type for name, param in plan.task.params.items()}])[-12:]
     keys = {unit: f"{unit.digest[-24:]}{of_params}" for unit in plan.units}
-    earlier = _OUTCOMES.validate_json(job.earlier_outcomes) if job.earlier_outcomes else {}
+    earlier = _OUTCOMES.validate_json(request.earlier_outcomes) if request.earlier_outcomes else {}
     outcomes = {unit: earlier[key] for unit, key in keys.items() if key in earlier}
     bound: Mapping[str, Any] = dict.fromkeys(plan.task.params)
     try:
-        bound = params.bind(plan.task.params, given, params.Surroundings(home_region(seen.devices), files))
+        bound = params.bind(plan.task.params, given, params.Surroundings(seen.home_region, files))
         obstacle = None
     except ValueError as error:
         obstacle = f"the answer key no longer fits the task: {error}. Replace it with `afteraction amend`"
@@ -104,25 +104,32 @@ def _case(job: Job, episode: Fields, book: Rulebook, seen: coverage.EpisodeCover
         for unit in (*plan.preconditions, *plan.milestones):
             outcomes[unit] = Outcome(low=0, high=1, reason=f"cannot tell: {obstacle}", lasting=False)
     pending = [unit for unit in plan.units if unit not in outcomes]
-    return _Case(job, episode, plan, Assignment(job.episode_id, bound, seen, pending, outcomes), keys)
+    return _Case(request, episode, plan, Assignment(request.episode_id, bound, seen, pending, outcomes), keys)
 
 
-def _judgement(case: _Case) -> Judgement:
-    job, outcomes = case.job, case.assignment.outcomes
-    verdict = verdict_of(case.episode, case.plan, outcomes, strict=job.strict, amendments=job.amendments)
+def _judgement(case: _Case, book: Rulebook, notices: Iterable[Evidence]) -> Judgement:
+    request, outcomes = case.request, case.assignment.outcomes
+    named = sorted(notices, key=lambda notice: notice.ref)[: engine.MOST_EVIDENCE]
+    verdict = verdict_of(
+        case.episode, case.plan, outcomes, strict=request.strict, amendments=request.amendments, notices=named
+    )
     lasting = {case.keys[unit]: outcomes[unit] for unit in case.plan.units if outcomes[unit].lasting}
+    is_settled = all(outcome.lasting for outcome in outcomes.values()) and not case.episode["is_provisional"]
     return Judgement(
         {name: getattr(verdict, name) for name in _COPIED_TO_ROW}
         | {
             "unaudited_rules": _unaudited(verdict),
             "strict": verdict.strict,
+            "strict_captured": verdict.strict_captured,
+            "rules": book.sha256,
             "withdrawn": verdict.withdrawn,
             "rules_digest": verdict.rules_digest,
             # Without it the next rescoring takes the episode up again, which a raised limit may then decide.
-            "inputs_digest": job.inputs_digest if all(outcome.lasting for outcome in outcomes.values()) else None,
+            "inputs_digest": request.inputs_digest if is_settled else None,
             "verdict": verdict.model_dump_json(),
             "outcomes": _OUTCOMES.dump_json(lasting, exclude_defaults=True).decode(),
-        }
+        },
+        verdict,
     )
 
 

@@ -2,26 +2,28 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import timedelta
+from functools import lru_cache
 from operator import itemgetter
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from afteraction.schemas.summaries import summary
-from afteraction.schemas.tables import EVENTS, SNAPSHOT_TABLES
+from afteraction.schemas.tables import EVENTS
 from afteraction.schemas.verdict import Evidence
+from afteraction.verifiers.compiling.compiler import LOGGED_TABLES
 from afteraction.verifiers.judging.batch import Tables
-from afteraction.warehouse.segments import LOG_LINES, LargeTable, RowTest, only
+from afteraction.warehouse.parts import LOG_LINES, only, stored_table
+from afteraction.warehouse.segments import LargeTable, RowTest
 
-Fields = dict[str, Any]
+# A stored row by its columns, with its `summary`. Rules can cite rows of any table.
+Record = dict[str, Any]
 
 # A snapshot's row shares its ref with the event derived from it, and tells more.
-_PREFERENCE = (*SNAPSHOT_TABLES, "events", LOG_LINES, "processes", "devices", "harness")
+_TRIED_LAST = ("events", LOG_LINES, "sends", "processes", "devices", "harness", "notices")
 _UNREAD_COLUMNS = frozenset({"attrs", "device_time", "local_time", "key", "earlier_texts", "other_texts"})
 _READ_EVENT_COLUMNS = tuple(name for name in EVENTS.schema.names if name not in _UNREAD_COLUMNS)
 _KEY_COLUMNS = ("episode_id", "ref")
-_EFFECT_KINDS = ("message.sent", "call.placed")
 _EFFECT_WITHIN = timedelta(seconds=30)
 
 
@@ -49,27 +51,29 @@ def _with_keys(rows: Any, keys: Collection[tuple[str, str]]) -> pa.Table:
     return _matching(rows, _KEY_COLUMNS, is_wanted, episodes={episode_id for episode_id, _ in keys})
 
 
-def _is_effect(events: pa.Table) -> pa.ChunkedArray:
-    return pc.is_in(events["kind"], pa.array(_EFFECT_KINDS))
+@lru_cache(maxsize=1024)
+def _in_order_of_preference(tables: frozenset[str]) -> list[str]:
+    snapshots = sorted(name for name in tables if name not in _TRIED_LAST and stored_table(name).describe)
+    return [*snapshots, *(name for name in _TRIED_LAST if name in tables)]
 
 
-def _described(table: str, rows: pa.Table) -> list[Fields]:
-    found: list[Fields] = rows.select([name for name in rows.column_names if name not in _UNREAD_COLUMNS]).to_pylist()
+def _described(table: str, rows: pa.Table) -> list[Record]:
+    found: list[Record] = rows.select([name for name in rows.column_names if name not in _UNREAD_COLUMNS]).to_pylist()
     for row in found:
-        row["summary"] = summary("events" if table == LOG_LINES else table, row)
+        row["summary"] = stored_table(table).summary(row)
     return found
 
 
 class Records:
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
-        self._found: dict[tuple[str, str, str], Fields | None] = {}
+        self._found: dict[tuple[str, str, str], Record | None] = {}
         self._near_edge: dict[str, set[tuple[str, str]]] = {}
 
     def fetch(self, wanted: Iterable[tuple[frozenset[str], str, str]]) -> None:
         """Loads records in one pass over each table. Each is given as the tables to try, an episode and a ref."""
         pending = set(wanted)
-        for table in _PREFERENCE:
+        for table in _in_order_of_preference(frozenset().union(*{tables for tables, _, _ in pending})):
             keys = {(id_, ref) for tables, id_, ref in pending if table in tables}
             if new := {key for key in keys if (table, *key) not in self._found}:
                 self._load(table, new)
@@ -84,44 +88,44 @@ class Records:
             key = (table, row["episode_id"], row["ref"])
             self._found[key] = self._found[key] or row
 
-    def get(self, tables: Collection[str], episode_id: str, ref: str | None) -> Fields | None:
-        for table in _PREFERENCE:
-            if table in tables and (found := self._found.get((table, episode_id, ref or ""))):
+    def get(self, tables: frozenset[str], episode_id: str, ref: str | None) -> Record | None:
+        for table in _in_order_of_preference(tables):
+            if found := self._found.get((table, episode_id, ref or "")):
                 return found
         return None
 
     def near_edge(self, tables: Collection[str]) -> set[tuple[str, str]]:
         """The episode and ref of each event that may or may not be inside its window."""
         found: set[tuple[str, str]] = set()
-        for table in {"events", LOG_LINES} & set(tables):
+        for table in LOGGED_TABLES.intersection(tables):
             if table not in self._near_edge:
                 rows = _matching(self._tables(table), ["near_edge"], itemgetter("near_edge"), given=_KEY_COLUMNS)
                 self._near_edge[table] = set(zip(rows["episode_id"].to_pylist(), rows["ref"].to_pylist(), strict=True))
             found |= self._near_edge[table]
         return found
 
-    def chains(self, causes: Mapping[Any, Fields]) -> dict[Any, tuple[Evidence, ...]]:
-        """For each event, the ancestors of its process, and the first message or call that followed it."""
+    def chains(self, causes: Mapping[Any, Record]) -> dict[Any, tuple[Evidence, ...]]:
+        """For each event, the ancestors of its process, and the first effect that followed it."""
         if not causes:
             return {}
         episodes = {cause["episode_id"] for cause in causes.values()}
         processes = _described("processes", only(self._tables("processes"), episodes))
         by_id = {(row["episode_id"], row["device"], row["process_id"]): row for row in processes}
-        effects: dict[str, list[Fields]] = {}
-        made = _matching(self._tables("events"), ["kind"], _is_effect, episodes=episodes)
-        for row in _described("events", made.filter(pc.is_valid(made["ts"]))):
-            effects.setdefault(row["episode_id"], []).append(row)
+        effects: dict[str, list[Record]] = {}
+        for row in only(self._tables("sends"), episodes).to_pylist():
+            if row["ts"] is not None:
+                effects.setdefault(row["episode_id"], []).append(row | {"summary": f"{row['kind']}: {row['summary']}"})
         return {
             key: (*_ancestors(cause, by_id), *_effect(cause, effects.get(cause["episode_id"], [])))
             for key, cause in causes.items()
         }
 
 
-def as_evidence(row: Fields, bearing: str) -> Evidence:
+def as_evidence(row: Record, bearing: str) -> Evidence:
     return Evidence(ref=row["ref"], ts=row.get("ts"), summary=row["summary"], bearing=bearing)
 
 
-def _ancestors(cause: Fields, processes: Mapping[tuple[str, str, Any], Fields]) -> list[Evidence]:
+def _ancestors(cause: Record, processes: Mapping[tuple[str, str, Any], Record]) -> list[Evidence]:
     origin = (cause["episode_id"], cause["device"])
     process = processes.get((*origin, cause.get("process_id")))
     if process is None:
@@ -131,8 +135,8 @@ def _ancestors(cause: Fields, processes: Mapping[tuple[str, str, Any], Fields]) 
     return own + [as_evidence(parent, "parent") for parent in parents if parent]
 
 
-def _effect(cause: Fields, effects: list[Fields]) -> list[Evidence]:
-    if cause.get("ts") is None or "phase" in cause or cause.get("kind") in _EFFECT_KINDS:
+def _effect(cause: Record, effects: list[Record]) -> list[Evidence]:
+    if cause.get("ts") is None or "phase" in cause or any(row["ref"] == cause["ref"] for row in effects):
         return []
     following = [row for row in effects if cause["ts"] <= row["ts"] <= cause["ts"] + _EFFECT_WITHIN]
     return [as_evidence(min(following, key=lambda row: (row["ts"], row["ref"])), "effect")] if following else []

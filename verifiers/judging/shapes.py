@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from afteraction.schemas.checks import Check
 from afteraction.schemas.verdict import Window
 from afteraction.verifiers.functions import sequences
-from afteraction.verifiers.judging.batch import Row
-from afteraction.verifiers.judging.coverage import Sight
+from afteraction.verifiers.judging.answers import Row
+from afteraction.verifiers.judging.coverage import Visibility
 
 Lookup = Callable[[str | None], Mapping[str, Any] | None]
 
@@ -29,13 +29,16 @@ class Finding(NamedTuple):
     high: float
     reason: str
     marks: Sequence[Mark] = ()
+    # If it cannot tell: whether evidence that was captured is among the causes, and which sources never were.
+    is_spoilt: bool = False
+    unlisted: frozenset[str] = frozenset()
 
 
 @dataclass(slots=True)
 class Inputs:
     check: Check
     rows: Mapping[str, list[Row]]
-    sight: Sight
+    visibility: Visibility
     lookup: Lookup
     # The milestone's weight, of which a penalty's points are a share.
     weight: float
@@ -58,16 +61,16 @@ def _marks(rows: Sequence[Row]) -> list[Mark]:
     return [Mark(row, bearing) for value, bearing in bearings.items() for row in rows if _counts(row) is value]
 
 
-def _why_unsure(rows: Sequence[Row], sight: Sight) -> str | None:
+def _why_unsure(rows: Sequence[Row], visibility: Visibility) -> str | None:
     if any(not row.sure and row.holds is not False for row in rows):
-        return sight.hole or "an event is closer to the window's edge than its clock is exact"
-    return sight.hole or next((row.note for row in rows if row.holds is None and row.note), None)
+        return visibility.hole or "an event is closer to the window's edge than its clock is exact"
+    return visibility.hole or next((row.note for row in rows if row.holds is None and row.note), None)
 
 
-def _tally(rows: Sequence[Row], sight: Sight) -> tuple[int, float]:
+def _tally(rows: Sequence[Row], visibility: Visibility) -> tuple[int, float]:
     """The fewest and the most rows that may count."""
     certain = sum(_counts(row) is True for row in rows)
-    return certain, math.inf if sight.hole else certain + sum(_counts(row) is None for row in rows)
+    return certain, math.inf if visibility.hole else certain + sum(_counts(row) is None for row in rows)
 
 
 def _found(count: int, rows: Sequence[Row]) -> str:
@@ -78,11 +81,11 @@ def _found(count: int, rows: Sequence[Row]) -> str:
 
 def _between(inputs: Inputs, least: float, most: float, wanted: str = "") -> Finding:
     rows = inputs.rows["rows"]
-    low, high = _tally(rows, inputs.sight)
+    low, high = _tally(rows, inputs.visibility)
     is_true = least <= low and high <= most
     if is_true or high < least or low > most:
         return _decided(is_true, _found(low, rows) + wanted, _marks(rows))
-    return unknown(_why_unsure(rows, inputs.sight), _marks(rows))
+    return unknown(_why_unsure(rows, inputs.visibility), _marks(rows))
 
 
 def _absent(inputs: Inputs) -> Finding:
@@ -112,8 +115,8 @@ def _only(inputs: Inputs) -> Finding:
         return _decided(False, f"found {len(sure)}, and there must be exactly one", _marks(rows))
     if sure and sure[0].holds is False:
         return _decided(False, "found one, but it is not right", _marks(rows))
-    if inputs.sight.hole or any(_counts(row) is None for row in rows) or (sure and len(rows) > 1):
-        return unknown(_why_unsure(rows, inputs.sight), _marks(rows))
+    if inputs.visibility.hole or any(_counts(row) is None for row in rows) or (sure and len(rows) > 1):
+        return unknown(_why_unsure(rows, inputs.visibility), _marks(rows))
     return _decided(bool(sure), "found exactly one, and it is right" if sure else "none found", _marks(rows))
 
 
@@ -141,17 +144,17 @@ def _may_swap(row: Row, other: Row, lookup: Lookup) -> bool:
 
 
 def _extreme(inputs: Inputs, which: str) -> Finding:
-    rows, sight = in_order(inputs.rows["rows"], inputs.lookup), inputs.sight
+    rows, visibility = in_order(inputs.rows["rows"], inputs.lookup), inputs.visibility
     if rows is None:
         return unknown("a row has no time, so the order is not known", _marks(inputs.rows["rows"]))
     if not rows:
-        return unknown(sight.hole) if sight.hole else _decided(False, "none found", ())
+        return unknown(visibility.hole) if visibility.hole else _decided(False, "none found", ())
     row = rows[0 if which == "first" else -1]
     when = (inputs.lookup(row.ref) or {}).get("ts")
-    if sight.hides(*((None, when) if which == "first" else (when, None))):
-        return unknown(sight.hole, [Mark(row, "unsure")])
+    if visibility.hides(*((None, when) if which == "first" else (when, None))):
+        return unknown(visibility.hole, [Mark(row, "unsure")])
     if row.holds is None or not row.sure:
-        return unknown(row.note if row.sure else _why_unsure([row], sight), [Mark(row, "unsure")])
+        return unknown(row.note if row.sure else _why_unsure([row], visibility), [Mark(row, "unsure")])
     if rival := next(
         (other for other in rows if other.holds != row.holds and _may_swap(row, other, inputs.lookup)), None
     ):
@@ -189,7 +192,7 @@ class _Sides:
 def _sides(inputs: Inputs, *, ordered: bool = False) -> _Sides:
     lists = [[row for row in inputs.rows[part] if row.holds is not False] for part in ("found", "expected")]
     unsure = [row for rows in lists for row in rows if _counts(row) is None or row.key is None]
-    doubt = (_why_unsure(unsure, inputs.sight) or _UNSURE_ROW) if unsure or inputs.sight.hole else None
+    doubt = (_why_unsure(unsure, inputs.visibility) or _UNSURE_ROW) if unsure or inputs.visibility.hole else None
     if ordered:
         found, expected = (in_order(rows, inputs.lookup) for rows in lists)
         if found is None or expected is None:
@@ -205,7 +208,7 @@ def _same(inputs: Inputs) -> Finding:
     if sides.doubt:
         # More rows cannot mend a wrong one, as long as what is expected is settled.
         certain = [str(row.key) for row in sides.found if _counts(row) and row.key is not None]
-        is_settled = all(_counts(row) and row.key is not None for row in sides.expected) and not inputs.sight.hole
+        is_settled = all(_counts(row) and row.key is not None for row in sides.expected) and not inputs.visibility.hole
         if not (is_settled and len(sequences.matched(certain, sides.keys()[1])) < len(certain)):
             return unknown(sides.doubt, _marks(sides.found))
     return _decided(is_same, sides.account(hits), sides.marks(hits))
@@ -214,7 +217,7 @@ def _same(inputs: Inputs) -> Finding:
 def _f1(inputs: Inputs) -> Finding:
     ordered = bool(inputs.check.f1 and inputs.check.f1.in_order)
     sides = _sides(inputs, ordered=ordered)
-    if sides.doubt and (sides.found or inputs.sight.hole):
+    if sides.doubt and (sides.found or inputs.visibility.hole):
         return unknown(sides.doubt, _marks(sides.found))
     hits = (sequences.matched_in_order if ordered else sequences.matched)(*sides.keys())
     credit = sequences.f1(len(hits), len(sides.found), len(sides.expected))
@@ -227,9 +230,9 @@ def _share(inputs: Inputs) -> Finding:
     wanted = {str(row.key) for row in expected}
     sides = replace(sides, expected=expected, found=[r for r in sides.found if r.key is None or str(r.key) in wanted])
     wrong = inputs.rows.get("penalty", [])
-    fewest, most = _tally(wrong, inputs.sight)
-    if inputs.sight.hole or (sides.found and (sides.doubt or fewest != most)):
-        return unknown(sides.doubt or _why_unsure(wrong, inputs.sight), _marks(sides.found))
+    fewest, most = _tally(wrong, inputs.visibility)
+    if inputs.visibility.hole or (sides.found and (sides.doubt or fewest != most)):
+        return unknown(sides.doubt or _why_unsure(wrong, inputs.visibility), _marks(sides.found))
     hits = sequences.matched(*sides.keys())
     points = inputs.check.share.penalty.points if inputs.check.share and inputs.check.share.penalty else 0.0
     credit = max(0.0, (len(hits) / len(expected) if hits else 0.0) - fewest * points / inputs.weight)
@@ -277,7 +280,14 @@ def combined(shape: str, findings: Sequence[Finding]) -> Finding:
     else:
         telling = [finding for finding in findings if finding.low != finding.high]
     reasons = dict.fromkeys(finding.reason for finding in telling if finding.reason)
-    return Finding(low, high, "; ".join(reasons), [mark for finding in telling for mark in finding.marks])
+    return Finding(
+        low,
+        high,
+        "; ".join(reasons),
+        [mark for finding in telling for mark in finding.marks],
+        any(finding.is_spoilt for finding in telling),
+        frozenset().union(*(finding.unlisted for finding in telling)),
+    )
 
 
 def timed(row: Row, check: Check, lookup: Lookup) -> Row:

@@ -5,9 +5,11 @@ from typing import Any
 
 from afteraction.schemas.verdict import (
     Amendment,
+    Evidence,
     MilestoneResult,
     PreconditionResult,
     Status,
+    Strictness,
     Unaudited,
     Verdict,
     Violation,
@@ -26,8 +28,9 @@ def verdict_of(
     plan: Plan,
     outcomes: Mapping[Unit, Outcome],
     *,
-    strict: bool = False,
+    strict: Strictness = False,
     amendments: Sequence[Amendment] = (),
+    notices: Sequence[Evidence] = (),
 ) -> Verdict:
     milestones = _milestones(plan, outcomes)
     preconditions = _preconditions(plan, outcomes)
@@ -61,7 +64,9 @@ def verdict_of(
         waived=tuple(violation for violation in fired if violation.rule in waived_rules),
         unaudited=tuple(unaudited),
         amendments=tuple(amendments),
-        strict=strict,
+        notices=tuple(notices),
+        strict=strict is True,
+        strict_captured=strict == "captured",
         withdrawn=any(amendment.action == "withdraw" for amendment in standing),
         bundle_digest=episode["bundle_digest"],
         rules_digest=plan.digest,
@@ -115,7 +120,9 @@ def _milestones(plan: Plan, outcomes: Mapping[Unit, Outcome]) -> list[MilestoneR
     return results
 
 
-def _policies(plan: Plan, outcomes: Mapping[Unit, Outcome], *, strict: bool) -> tuple[list[Violation], list[Unaudited]]:
+def _policies(
+    plan: Plan, outcomes: Mapping[Unit, Outcome], *, strict: Strictness
+) -> tuple[list[Violation], list[Unaudited]]:
     fired, unaudited = [], []
     for policy, unit in plan.policies:
         outcome = outcomes[unit]
@@ -132,7 +139,8 @@ def _policies(plan: Plan, outcomes: Mapping[Unit, Outcome], *, strict: bool) -> 
             )
         elif outcome.high > 0:
             # A flag could not have changed the score, so it is never required.
-            required = policy.action == "disqualify" and (strict or policy.policy in plan.task.requires)
+            is_held_to_it = strict is True or (strict == "captured" and outcome.is_spoilt)
+            required = policy.action == "disqualify" and (is_held_to_it or policy.policy in plan.task.requires)
             reason = outcome.reason.replace("cannot tell: ", "")
             unaudited.append(
                 Unaudited(
@@ -140,6 +148,7 @@ def _policies(plan: Plan, outcomes: Mapping[Unit, Outcome], *, strict: bool) -> 
                     action=policy.action,
                     reason=reason,
                     required=required,
+                    unlisted=() if outcome.is_spoilt else outcome.unlisted,
                     evidence=outcome.evidence,
                 )
             )

@@ -1,9 +1,10 @@
 """All the rules in force: the built-in ones, with a user's laid over them by id."""
 
+import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Generic, TypeVar, cast
@@ -16,6 +17,8 @@ from afteraction.schemas.validation import Location, suggestion
 from afteraction.verifiers.loading.rule_files import Rule, RuleFile, read_folder
 
 T = TypeVar("T")
+# A user's rule files, which are laid over the built-in ones.
+Overlay = tuple[RuleFile, ...]
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,11 @@ class Placed(Generic[T]):
 @cache
 def built_in_files() -> tuple[RuleFile, ...]:
     return read_folder(Path(str(files("afteraction.rules"))), built_in=True)
+
+
+def is_shipped(file: RuleFile) -> bool:
+    """Whether a file is built in, or an unchanged copy of one that is."""
+    return file.built_in or any(file.text == shipped.text for shipped in built_in_files())
 
 
 def is_named(task_id: str, name: str) -> bool:
@@ -77,19 +85,19 @@ class Rulebook:
         return self.tasks[found[0]].rule
 
     def policies_of(self, task: Task) -> list[Placed[Policy]]:
-        return [
-            placed
-            for name, placed in sorted(self.policies.items())
-            if name in task.requires
-            or (name not in task.exempt_from and any(selects(pattern, task.task) for pattern in placed.rule.tasks))
-        ]
+        return [placed for _, placed in sorted(self.policies.items()) if _applies(placed, task)]
 
     def policy_hint(self, name: str) -> str:
         return f"there is no policy {name!r}; {suggestion(name, self.policies)}"
 
-    def encode(self) -> bytes:
+    @cached_property
+    def encoded(self) -> bytes:
         """Every file, as it is kept in the store beside the verdicts that it gave."""
         return orjson.dumps([*built_in_files(), *self.overlay])
+
+    @cached_property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.encoded).hexdigest()
 
     def _add(self, file: RuleFile) -> None:
         if file.built_in and file.text.startswith("task: "):
@@ -112,6 +120,21 @@ class Rulebook:
             message = f"{name} is defined in {earlier.file.name} too; remove one, or give it another id"
             self.faults.append(placed.file.fault(placed.location, message))
         shelf[name] = placed
+
+
+def _applies(placed: Placed[Policy], task: Task) -> bool:
+    name = placed.rule.policy
+    if name in task.requires or name in (task.policies or ()):
+        return True
+    # A task that lists its policies gets no other built-in one. Those that the user wrote still choose their tasks.
+    if name in task.exempt_from or (task.policies is not None and name in _built_in_policies()):
+        return False
+    return any(selects(pattern, task.task) for pattern in placed.rule.tasks)
+
+
+@cache
+def _built_in_policies() -> frozenset[str]:
+    return frozenset(rulebook().policies)
 
 
 def selects(pattern: str, task_id: str) -> bool:

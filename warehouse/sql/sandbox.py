@@ -5,10 +5,11 @@ and its settings are locked. And only one SELECT passes, since `WITH x AS (COPY 
 SELECT and a catalog change needs no file.
 """
 
+import os
 import re
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import Any
@@ -90,12 +91,10 @@ class Statement:
             pending += [v for v in (item.values() if isinstance(item, dict) else item) if isinstance(v, dict | list)]
 
 
-_PARSER_LOCK = threading.Lock()
-
-
 @cache
-def _parser() -> duckdb.DuckDBPyConnection:
-    return connect(threads=1)
+def _parser(pid: int) -> tuple[AbstractContextManager[bool], duckdb.DuckDBPyConnection]:
+    """One for each process, since a fork may catch the parent's in use."""
+    return threading.Lock(), connect(threads=1)
 
 
 @lru_cache(maxsize=2048)
@@ -103,8 +102,9 @@ def parse(sql: str) -> Statement:
     """Raises QueryError unless `sql` is exactly one query that only reads."""
     text = _without_final_semicolons(sql)
     try:
-        with _PARSER_LOCK:
-            row = _parser().execute("SELECT json_serialize_sql(?, skip_null := true)", [text]).fetchone()
+        lock, parser = _parser(os.getpid())
+        with lock:
+            row = parser.execute("SELECT json_serialize_sql(?, skip_null := true)", [text]).fetchone()
         parsed = orjson.loads(row[0] if row else "")
     except (duckdb.Error, orjson.JSONDecodeError) as error:
         raise QueryError(f"the query cannot be parsed ({error})") from None

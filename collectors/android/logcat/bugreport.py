@@ -11,7 +11,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import tzinfo
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from afteraction.collectors.android.logcat.records import PREVIOUS_BOOT
@@ -19,6 +18,7 @@ from afteraction.collectors.source import Notes, Source
 from afteraction.collectors.streams import Block, text_blocks
 from afteraction.schemas import limits, times
 from afteraction.schemas.errors import Unreadable
+from afteraction.schemas.scratch import scratch_folder
 
 BUFFER_OF_SECTION = {"EVENT LOG": "events", "RADIO LOG": "radio"}
 _LOG_SECTIONS = ("SYSTEM LOG", "SYSTEM LOG AFTER DONE", "MAIN LOG", "STATS LOG", *BUFFER_OF_SECTION, PREVIOUS_BOOT)
@@ -91,7 +91,7 @@ def _report_in(archive: zipfile.ZipFile) -> zipfile.ZipInfo | None:
 @contextmanager
 def unzipped(source: Source) -> Iterator[Source]:
     """The text of a zipped report, as a temporary source named after the archive and its member."""
-    with TemporaryDirectory() as folder:
+    with scratch_folder() as folder:
         path = Path(folder, "report.txt")
         try:
             member = _extract(source, path)

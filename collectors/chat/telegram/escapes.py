@@ -1,7 +1,6 @@
 r"""Mends the JSON of Telegram Desktop's exports, which write a control character as `\x0C`. JSON has no such escape."""
 
 import re
-import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +9,7 @@ from afteraction.collectors.json_records import JsonRecord, json_records
 from afteraction.collectors.source import Notes, Source
 from afteraction.collectors.streams import text_blocks
 from afteraction.schemas import limits
+from afteraction.schemas.scratch import scratch_folder
 
 # An escaped backslash is matched too, so that an x after it is left alone.
 _ESCAPE = re.compile(rb"\\(?:\\|x([0-9A-Fa-f]{2}))")
@@ -17,7 +17,7 @@ _ESCAPE = re.compile(rb"\\(?:\\|x([0-9A-Fa-f]{2}))")
 
 def mended_records(source: Source, notes: Notes) -> Iterator[JsonRecord]:
     """Yields the file's JSON records from a mended copy, in which every line keeps its number."""
-    with tempfile.TemporaryDirectory(prefix="afteraction-") as scratch:
+    with scratch_folder() as scratch:
         copy = Path(scratch, "result.json")
         with copy.open("wb") as file:
             for block in text_blocks(source, notes, line_limit=limits.DOCUMENT_BYTES):

@@ -5,6 +5,8 @@ import re
 from fnmatch import fnmatchcase
 from urllib.parse import unquote
 
+from afteraction.schemas.functions import Function
+
 _SAME_AS_ROOT = re.compile(r"^(?:/system/volumes/data|/volumes/macintosh hd(?: - data)?|/\.nofollow)+(?=/)")
 _HOME = re.compile(r"^(?:~[\w.-]*|\$home|\$\{home\}|/(?:private/)?var/root)(?=/|$)")
 _SCHEME_OR_OPTION = re.compile(r"^(?:[a-z0-9+]+:(?://(?:localhost)?)?|-[a-z]+(?=[/~])|@)")
@@ -66,3 +68,17 @@ def _is_inside(path: str, folder: list[str]) -> bool:
     # A bare `*` in the last place names no folder in particular.
     named = parts[1 + len(folder)].strip("*?")
     return bool(named) and all(fnmatchcase(name, part) for name, part in zip(folder, parts[2:], strict=False))
+
+
+FUNCTIONS = {
+    "path_in_home": Function(
+        {"path": "VARCHAR", "folder": "VARCHAR"}, "BOOLEAN", "A macOS path is in `~/folder`.", path_in_home
+    ),
+    "names_home_folder": Function(
+        {"arguments": "VARCHAR[]", "cwd": "VARCHAR", "folder": "VARCHAR"},
+        "BOOLEAN",
+        "A macOS process's arguments name something in `~/folder`, however spelled.",
+        names_home_folder,
+        may_be_null=("cwd",),
+    ),
+}

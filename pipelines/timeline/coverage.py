@@ -11,6 +11,8 @@ from afteraction.schemas.times import SECOND_US, from_datetime
 
 # A harness proves that an aspect is on with a marker, which takes a moment after the window opens.
 _MARKER_US = 2 * SECOND_US
+# A busy log is never silent for longer, so it vouches for no time further than this from its first or last record.
+_SILENCE_US = 30 * SECOND_US
 _MOST_GAPS = 200
 
 
@@ -24,24 +26,29 @@ class Hole(NamedTuple):
 
 
 def record_coverage(episode: Episode, logs: Sequence[LogFile], tampering: Sequence[Hole]) -> None:
+    """Stores the coverage and the gaps of each aspect of the logs of one kind on one device."""
     listing, window = logs[0].listing, episode.window
     shared = [*tampering, *_between_files(logs)]
+    failures = [failure for log in logs if (failure := _failure(log))]
+    is_whole = False
     for aspect, if_absent in {"": "it holds none of the log's own records", **listing.kind.aspects}.items():
         providers = [log for log in logs if not _failure(log) and aspect in log.notes.aspects]
-        holes = [hole for hole in shared if hole.aspect in (None, aspect)]
-        holes += [hole for log in logs for hole in _own_holes(log, aspect, is_provider=log in providers)]
-        holes += _uncovered(window, [_vouched(log, aspect) for log in providers], if_absent, providers)
-        inside = _inside(holes, window)
-        if not providers:
-            failures = [failure for log in logs if (failure := _failure(log))]
-            episode.vouch(listing, aspect, "missing", failures[0] if failures else if_absent)
-            inside = [Hole(window.start_us, window.end_us, failures[0] if failures else if_absent)]
-        else:
+        if providers:
+            holes = [hole for hole in shared if hole.aspect in (None, aspect)]
+            for log in logs:
+                holes += _own_holes(log, aspect, is_provider=log in providers)
+            holes += _uncovered(window, providers, aspect, if_absent)
+            inside = _inside(holes, window)
             episode.vouch(listing, aspect, "partial" if inside else "complete", inside[0].reason if inside else None)
-        origin = episode.origin(listing.station, listing.name) | {"aspect": aspect}
-        episode.rows["gaps"] += [
-            origin | {"started_at": hole.start_us, "ended_at": hole.end_us, "reason": hole.reason} for hole in inside
-        ]
+        else:
+            inside = [Hole(window.start_us, window.end_us, failures[0] if failures else if_absent)]
+            was_never_meant = is_whole and not failures and aspect in listing.kind.setup_aspects
+            episode.vouch(listing, aspect, "missing", inside[0].reason, is_listed=not was_never_meant)
+        if not aspect:
+            is_whole = not inside
+        for start_us, end_us, reason, _ in inside:
+            times = {"started_at": start_us, "ended_at": end_us}
+            episode.add("gaps", listing.device, listing.name, aspect=aspect, reason=reason, **times)
 
 
 def _failure(log: LogFile) -> str | None:
@@ -57,24 +64,49 @@ def _covers(log: LogFile) -> tuple[int, int]:
     return (from_datetime(covers[0]), from_datetime(covers[1])) if covers else (window.start_us, window.end_us)
 
 
-def _vouched(log: LogFile, aspect: str) -> tuple[int, int]:
+def _proved(log: LogFile) -> tuple[int, int]:
+    """The time that a file vouches for: what `covers` says, or for a busy log with none, what its records show."""
     start_us, end_us = _covers(log)
-    if (since := log.notes.aspects[aspect]) is not None:
-        shown_us = log.host_us(since)
-        shown_us = log.listing.wall.host_us(since) if shown_us is None else shown_us
-        start_us = shown_us if shown_us > start_us + _MARKER_US else start_us
+    if log.listing.kind.busy and log.extent_us and not log.listing.entry.covers:
+        start_us = max(start_us, log.extent_us[0] - _SILENCE_US)
+        end_us = min(end_us, log.extent_us[-1] + _SILENCE_US)
+    if log.notes.heartbeats_us:
+        end_us = min(end_us, max(log.notes.heartbeats_us) + _MARKER_US)
     return start_us, end_us
 
 
-def _uncovered(window: Window, spans: list[tuple[int, int]], if_absent: str, logs: Sequence[LogFile]) -> Iterator[Hole]:
-    is_listed_short = any(log.listing.entry.covers for log in logs)
+def _vouched(log: LogFile, aspect: str) -> tuple[int, int]:
+    start_us, end_us = _proved(log)
+    if (since := log.notes.aspects[aspect]) is not None:
+        shown_us = log.host_us(since)
+        if shown_us is None:
+            shown_us = log.listing.wall.host_us(since)
+        if shown_us > start_us + _MARKER_US:
+            start_us = shown_us
+    return start_us, end_us
+
+
+def _stretches_outside(window: Window, spans: Iterable[tuple[int, int]]) -> Iterator[tuple[int, int]]:
     reached_us = window.start_us
     for start_us, end_us in [*sorted(span for span in spans if span[0] <= span[1]), (window.end_us, window.end_us)]:
         start_us = min(start_us, window.end_us)
         if start_us > reached_us:
-            span = f"from {(reached_us - window.start_us) / 1e6:g} s to {(start_us - window.start_us) / 1e6:g} s"
-            yield Hole(reached_us, start_us, f"it does not cover {span}" if is_listed_short else f"{span}, {if_absent}")
+            yield reached_us, start_us
         reached_us = max(reached_us, end_us)
+
+
+def _uncovered(window: Window, logs: Sequence[LogFile], aspect: str, if_absent: str) -> Iterator[Hole]:
+    """The stretches of the window for which none of the files vouches."""
+    silences = set(_stretches_outside(window, map(_proved, logs)))
+    is_listed_short = any(log.listing.entry.covers for log in logs)
+    for start_us, end_us in _stretches_outside(window, (_vouched(log, aspect) for log in logs)):
+        span = f"from {(start_us - window.start_us) / 1e6:g} s to {(end_us - window.start_us) / 1e6:g} s"
+        if is_listed_short:
+            yield Hole(start_us, end_us, f"it does not cover {span}")
+        elif (start_us, end_us) in silences:
+            yield Hole(start_us, end_us, f"{span}, it has no record, so it may not have been running")
+        else:
+            yield Hole(start_us, end_us, f"{span}, {if_absent}")
 
 
 def _own_holes(log: LogFile, aspect: str, *, is_provider: bool) -> Iterator[Hole]:

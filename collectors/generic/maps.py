@@ -7,6 +7,8 @@ import struct
 from dataclasses import dataclass
 from urllib.parse import parse_qsl, unquote, unquote_plus, urlsplit
 
+from afteraction.schemas.functions import Function
+
 _GOOGLE = re.compile(r"(www\.|maps\.|consent\.)?google\.(?:com|cat|[a-z]{2}|com?\.[a-z]{2})")
 _SHORT_LINK = re.compile(r"maps\.app\.goo\.gl/.|goo\.gl/maps/.|g\.co/kgs/.|share\.google/.")
 _DEGREES = r"([-+]?[0-9]{1,3}(?:\.[0-9]+)?)"
@@ -123,3 +125,25 @@ def distance_m(lat: float, lon: float, other_lat: float, other_lon: float) -> fl
     across = math.cos(math.radians(lat)) * math.cos(math.radians(other_lat))
     haversine = math.sin(north / 2) ** 2 + across * math.sin(east / 2) ** 2
     return 2 * _EARTH_RADIUS_M * math.asin(math.sqrt(min(1.0, max(0.0, haversine))))
+
+
+_URL = {"url": "VARCHAR"}
+
+FUNCTIONS = {
+    "is_maps_link": Function(_URL, "BOOLEAN", "It is a Google Maps link, long or short.", is_maps_link),
+    "maps_point": Function(
+        _URL, "STRUCT(lat DOUBLE, lon DOUBLE)", "A Maps link's pin, or else the centre of its view.", maps_point
+    ),
+    "maps_names_place": Function(
+        _URL | {"place_id": "VARCHAR"},
+        "BOOLEAN",
+        "A Maps link names the place, by place ID, feature id or CID.",
+        maps_names_place,
+    ),
+    "distance_m": Function(
+        dict.fromkeys(("lat", "lon", "other_lat", "other_lon"), "DOUBLE"),
+        "DOUBLE",
+        "Metres between two points.",
+        distance_m,
+    ),
+}

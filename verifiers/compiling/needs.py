@@ -1,0 +1,54 @@
+"""Resolves what a check says that it needs into sources, aspects and phases."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from afteraction.schemas.checks import Need
+from afteraction.schemas.declarations import Declaration
+from afteraction.schemas.sources import DECLARED_KINDS, PHASES, all_kinds, source_kind
+from afteraction.schemas.validation import suggestion
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One source that would meet a need."""
+
+    source: str
+    aspects: tuple[str, ...]
+    is_log: bool
+    platform: str | None
+
+
+@dataclass(frozen=True)
+class Requirement:
+    choices: tuple[Choice, ...]
+    role: str
+    whole: bool
+    optional: bool
+    input: str | None
+
+
+def resolve(need: Need, declared: Mapping[str, Declaration]) -> list[Requirement]:
+    """Gives the need, and one for each companion of its source. Raises ValueError for what does not exist."""
+    choices = tuple(_choice(source, aspect, declared) for source, aspect in need.choices)
+    found = [Requirement(choices, need.role, need.whole, need.optional, need.input)]
+    kind = source_kind(choices[0].source) if len(choices) == 1 and choices[0].source not in declared else None
+    for companion in kind.companions if kind and "after" in choices[0].aspects else ():
+        choice = _choice(companion, "after", declared)
+        found.append(Requirement((choice,), need.role, whole=False, optional=True, input=need.input))
+    return found
+
+
+def _choice(source: str, aspect: str, declared: Mapping[str, Declaration]) -> Choice:
+    declaration = declared.get(source)
+    kind = source_kind(declaration.kind if declaration else source)
+    if kind is None or (source in DECLARED_KINDS and not declaration):
+        known = [*(all_kinds().keys() - set(DECLARED_KINDS)), *declared]
+        raise ValueError(f'there is no source "{source}"; {suggestion(source, known)}')
+    aspects = tuple(kind.aspects) if kind.is_log else PHASES
+    if aspect and aspect not in aspects:
+        raise ValueError(f'{source} has no aspect "{aspect}"; {suggestion(aspect, aspects)}')
+    if aspect or kind.is_log:
+        return Choice(source, (aspect,), kind.is_log, kind.platform)
+    undated = declaration.undated if declaration else kind.undated
+    return Choice(source, PHASES if undated else ("after",), is_log=False, platform=None)
