@@ -13,11 +13,13 @@ from afteraction.collectors.json_records import decode_at
 from afteraction.collectors.source import Notes, Source
 from afteraction.collectors.sqlite import open_database
 from afteraction.collectors.streams import text_blocks
+from afteraction.collectors.trajectories import inspect_archive
 from afteraction.schemas import limits
 from afteraction.schemas.errors import Unreadable
 from afteraction.schemas.values import public_url
 
 _IN_TEXT = re.compile(r"(/.*?)?:([0-9]+)(?::([0-9]+))?(?:#(.*))?")
+_IN_SAMPLE = re.compile(r"/(samples/.*\.json):1(?:#(/.*))?", re.DOTALL)
 _NUMBERED = re.compile(r"#([0-9]+)")
 _IN_DATABASE = re.compile(r"#([^/].*)/(-?[0-9]+)")
 _SECRET_KEYS = frozenset(
@@ -33,11 +35,14 @@ def raw_records(source: Source, refs: Sequence[str]) -> dict[str, str]:
     rows: dict[str, re.Match[str]] = {}
     numbers: dict[str, int] = {}
     lines: dict[str, re.Match[str]] = {}
+    in_samples: dict[str, re.Match[str]] = {}
     for ref in refs:
         place = ref.removeprefix(source.name)
         if place.startswith("#/"):
             place = f":1{place}"
-        if row := _IN_DATABASE.fullmatch(place):
+        if in_sample := _IN_SAMPLE.fullmatch(place):
+            in_samples[ref] = in_sample
+        elif row := _IN_DATABASE.fullmatch(place):
             rows[ref] = row
         elif number := _NUMBERED.fullmatch(place):
             numbers[ref] = int(number[1])
@@ -48,6 +53,8 @@ def raw_records(source: Source, refs: Sequence[str]) -> dict[str, str]:
     with suppress(Unreadable):
         if rows:
             found |= _database_rows(source, rows)
+        if in_samples:
+            found |= _sample_records(source, in_samples)
         for ref, position in numbers.items():
             found[ref] = _numbered_record(source, position)
         if lines:
@@ -83,6 +90,17 @@ def _database_rows(source: Source, wanted: dict[str, re.Match[str]]) -> dict[str
     return found
 
 
+def _sample_records(source: Source, wanted: dict[str, re.Match[str]]) -> dict[str, str | None]:
+    """Records inside the samples of an Inspect archive."""
+    found = {}
+    for member in {match[1] for match in wanted.values()}:
+        sample = inspect_archive.load(source, member)
+        for ref, match in wanted.items():
+            if match[1] == member:
+                found[ref] = _pointed_at(sample, match[2])
+    return found
+
+
 def _numbered_record(source: Source, number: int) -> str | None:
     kind = registry.detect(source)
     show = getattr(registry.reader_of(kind), "raw_record", None) if kind else None
@@ -102,8 +120,13 @@ def _text_records(source: Source, wanted: dict[str, re.Match[str]]) -> Iterator[
     pending = sorted(wanted.items(), key=lambda item: int(item[1][2]))
     blocks = text_blocks(source, Notes(), line_limit=limits.DOCUMENT_BYTES)
     text, first_line = "", 1
+    # The document that pointers lead into is parsed once, however many they are.
+    document_place, document = None, None
     for ref, match in pending:
         line, column, pointer = int(match[2]), int(match[3] or 1), match[4]
+        if pointer and document_place == (line, column):
+            yield ref, _pointed_at(document, pointer)
+            continue
         while line >= first_line + text.count("\n") + (bool(text) and not text.endswith("\n")):
             if (block := next(blocks, None)) is None:
                 return
@@ -112,21 +135,38 @@ def _text_records(source: Source, wanted: dict[str, re.Match[str]]) -> Iterator[
         # A record may run on into the next block, and a pointer's document to the end of the file.
         while (pointer or len(text) < 1 << 20) and (block := next(blocks, None)):
             text += block.data.decode()
-        yield ref, _record_at(text, column - 1, pointer)
+        if pointer:
+            document_place, document = (line, column), _value_at(text, column - 1)
+            yield ref, _pointed_at(document, pointer)
+        else:
+            yield ref, _record_at(text, column - 1)
 
 
-def _record_at(text: str, start: int, pointer: str | None) -> str | None:
+def _value_at(text: str, start: int) -> Any:
+    """The JSON value that starts there, after any blanks. None if it cannot be parsed."""
+    try:
+        return decode_at(text[start:].lstrip(), 0)[0]
+    except ValueError:
+        return None
+
+
+def _pointed_at(value: Any, pointer: str | None) -> str | None:
+    # What cannot be parsed cannot be cleaned.
+    if value is None:
+        return None
+    try:
+        for step in (pointer or "").split("/")[1:]:
+            value = value[int(step) if isinstance(value, list) else step.replace("~1", "/").replace("~0", "~")]
+        return orjson.dumps(_without_secrets(value)).decode()
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return None
+
+
+def _record_at(text: str, start: int) -> str | None:
     end = text.find("\n", start)
     line = text[start : end if end >= 0 else None]
-    if line.lstrip().startswith("{") or pointer:
-        try:
-            value, _ = decode_at(text, start + len(line) - len(line.lstrip()))
-            for step in (pointer or "").split("/")[1:]:
-                value = value[int(step) if isinstance(value, list) else step.replace("~1", "/").replace("~0", "~")]
-            return orjson.dumps(_without_secrets(value)).decode()
-        except (ValueError, LookupError, TypeError):
-            # What cannot be parsed cannot be cleaned.
-            return None
+    if line.lstrip().startswith("{"):
+        return _pointed_at(_value_at(text, start), None)
     if "<Event" in line and (close := text.find("</Event>", start, start + (1 << 20))) >= 0:
         return text[start : close + len("</Event>")]
     if line.startswith("[ ") and line.endswith(" ]"):

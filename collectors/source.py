@@ -91,6 +91,10 @@ class Source:
     year: int | None = None
     # The files that the source names, or None if they were not captured.
     files: CapturedFolder | None = None
+    # The bundle's files below the folder that holds this one, for a format that names its neighbours.
+    beside: CapturedFolder | None = None
+    # Picks this episode's part of a file that holds several.
+    episode_id: str | None = None
     # For the kinds that a task file describes: the source's name there, and its description.
     declared: tuple[str, Declaration] | None = None
     # The token of the marker that the recorder logged as the episode began. What precedes it is of earlier episodes.
