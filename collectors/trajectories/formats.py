@@ -23,6 +23,8 @@ _SIGNS = (
     (r'"type"\s*:\s*"step"', r'"action"\s*:'),
     (r'"type"\s*:\s*"answer"', r'"(?:text|success)"\s*:'),
 )
+# JSON, perhaps below a title or a Markdown fence.
+_OPENING = re.compile(r"(?:.*\n){0,5}\s*[{\[]")
 _FORMATS = "Harbor's ATIF, an Inspect log, OSWorld's traj.jsonl or afteraction's JSON Lines"
 
 
@@ -31,8 +33,8 @@ def looks_like(source: Source) -> bool:
         return False
     if head(source).startswith(inspect_archive.MAGIC):
         return inspect_archive.is_log(source)
-    text = head_text(source).lstrip()
-    if not text.startswith(("{", "[")):
+    text = head_text(source)
+    if not _OPENING.match(text):
         return False
     return any(all(re.search(pattern, text) for pattern in signs) for signs in _SIGNS)
 
@@ -75,8 +77,8 @@ def _read_json(fields: Fields) -> Part:
         raise Unreadable(f"{name} cannot be read as {_FORMATS}: at {faults[0].ref}, {faults[0].reason}")
     if strangers:
         raise Unreadable(f"{name} is not {_FORMATS}; convert it to the last of these")
-    # An agent that never acted leaves an empty file.
-    return Part()
+    # No harness makes the file before it has a line to write, so this is a failed copy and not an idle agent.
+    raise Unreadable(f"{name} is empty; copy it again, or leave it out if the agent took no step")
 
 
 def _read_from(ref: str, first: Record, rest: Iterator[tuple[str, Record]], fields: Fields) -> Part | None:

@@ -13,6 +13,7 @@ from afteraction.collectors.trajectories.screenshots import Screenshots
 from afteraction.collectors.trajectories.turns import Call, Moment, Part, Turn, paragraphs, step_of
 
 _STAMP = re.compile(r"([0-9]{8})@([0-9]{6})[._]?([0-9]{1,6})?")
+_WHOLE_NUMBER = re.compile(r"([0-9]{1,9})(?:\.0)?")
 # Where the runners for different agents put the name of an action that is an object.
 _NAME_KEYS = ("name", "action_type", "action", "type")
 _TEXT_KEYS = ("response", "thought", "reasoning", "plan")
@@ -23,7 +24,7 @@ class _OpenTurn:
     """The lines so far with one `step_num`: a line for each action of the turn."""
 
     ref: str
-    number: object
+    number: int
     moment: Moment
     calls: list[Call] = field(default_factory=list)
     texts: list[str] = field(default_factory=list)
@@ -49,8 +50,8 @@ def read(lines: Iterable[tuple[str, Record]], fields: Fields) -> Part:
             )
             has_crashed = True
             continue
-        number = line.get("step_num")
-        if not isinstance(number, int) or "action" not in line:
+        number = _step_number(line)
+        if number is None or "action" not in line:
             fields.damaged(ref, "the line lacks a whole `step_num`, or an `action`")
             continue
         # WAA's first line is the screen before the agent has acted.
@@ -68,6 +69,12 @@ def read(lines: Iterable[tuple[str, Record]], fields: Fields) -> Part:
         image = line.get("screenshot_file") or line.get("screenshot")
         turn.screenshot = screenshots.digest(ref, image) or turn.screenshot
     return Part(turns=[turn.closed() for turn in turns])
+
+
+def _step_number(line: Record) -> int | None:
+    # A file that has been through a data frame has 3.0 or "3".
+    digits = _WHOLE_NUMBER.fullmatch(str(line.get("step_num")))
+    return int(digits[1]) if digits else None
 
 
 def _moment(ref: str, line: Record, fields: Fields) -> Moment:

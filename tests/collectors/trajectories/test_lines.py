@@ -93,6 +93,19 @@ def test_a_field_that_is_nested_past_pythons_stack_is_no_crash(tmp_path):
         read(path)
 
 
+def test_an_empty_file_is_not_taken_for_an_idle_agent(tmp_path):
+    with pytest.raises(Unreadable, match="is empty"):
+        read(write_lines(tmp_path / "t.jsonl"))
+
+
+def test_a_file_that_was_saved_again_by_another_tool(tmp_path):
+    lines = [osworld(number, "20250701@120000", "WAIT") for number in (1.0, "1", "2")]
+    path = write_lines(tmp_path / "traj.jsonl", "Run 7", *lines)
+    got = read(path)
+    assert ([step.action for step in got.steps], got.lost) == (["WAIT\nWAIT", "WAIT"], [])
+    assert trajectories.looks_like(source_of(path))
+
+
 def test_the_number_of_records_is_bounded(tmp_path, monkeypatch):
     monkeypatch.setenv("AFTERACTION_MAX_TRAJECTORY_RECORDS", "2")
     with pytest.raises(Unreadable, match="AFTERACTION_MAX_TRAJECTORY_RECORDS"):
