@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from afteraction.schemas import xml_paths
 from afteraction.schemas.validation import ONE_OR_MORE, Model
 
 Identifier = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")]
@@ -12,11 +13,14 @@ Identifier = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")]
 # The columns that the view of a declared table has besides its fields.
 SNAPSHOT_VIEW_COLUMNS = ("episode_id", "device", "role", "ref", "ts", "phase", "change", "is_new", "local_time")
 LOG_VIEW_COLUMNS = ("episode_id", "device", "role", "ref", "ts", "in_window")
+# What each row of these kinds holds. A table that names no fields gets these, as text.
+_OWN_FIELDS = {"keyvalue": ("key", "value"), "text": ("text",)}
+_PRINTABLE_KINDS = ("json", "xml", "keyvalue", "text")
 
 
 class DeclaredField(Model):
     type: Literal["text", "address", "integer", "number", "boolean", "json"]
-    # The column, or the dotted path in a JSON object. Default: the field's own name.
+    # The column, the dotted path in a JSON object, or the path in an XML element. Default: the field's own name.
     origin: str | None = Field(None, alias="from")
     # A JSON field that no record has is taken for a changed format, unless the app is known to leave it out.
     optional: bool = False
@@ -36,13 +40,26 @@ class DeclaredTime(Model):
 
 
 class DeclaredTable(Model):
-    # The SQLite table, or the dotted path of a list in a JSON document ("" for the top). Default: its own name.
+    # The SQLite table, or the path of the rows in a document ("" for the top). Default: its own name.
     origin: str | None = Field(None, alias="from")
+    # With none, a row is identified by its content.
     id: Annotated[tuple[str, ...], ONE_OR_MORE] = ()
     time: DeclaredTime | None = None
     fields: Annotated[dict[Identifier, DeclaredField], Field(min_length=1)]
     # New rows with these values are things that the agent sent out. `true` stands for every new row.
     effect: bool | dict[Identifier, Any] = False
+
+    @property
+    def origins(self) -> list[str]:
+        """Every column or path that is read from a row."""
+        fields = [declared.origin or name for name, declared in self.fields.items()]
+        return list(dict.fromkeys([*self.id, *fields, *([self.time.column] if self.time else [])]))
+
+    def xml_steps(self, name: str) -> tuple[xml_paths.Step, ...]:
+        """The path of its rows in an XML document. Raises ValueError for a bad one."""
+        if self.origin is None:
+            return xml_paths.parse_steps(f"//{name}")
+        return xml_paths.parse_steps(self.origin or xml_paths.ANY_TAG)
 
     def shows_effect(self, values: Mapping[str, Any]) -> bool:
         if isinstance(self.effect, bool):
@@ -61,22 +78,91 @@ class DeclaredTable(Model):
 
 
 class Declaration(Model):
-    kind: Literal["sqlite", "json", "jsonl"]
+    kind: Literal["sqlite", "json", "jsonl", "xml", "keyvalue", "text", "folder"]
     # Where the file lives on the device, for whoever captures it.
     device_path: str | None = None
-    tables: Annotated[dict[Identifier, DeclaredTable], Field(min_length=1)]
+    # A shell command that prints the document. Only the recorder runs it; scoring never does.
+    command: Annotated[str, Field(pattern=r"\S")] | None = None
+    # False if only the final state is captured.
+    before: bool = True
+    # For `keyvalue`: the escapes and separators of Java's files, which would spoil the values of `settings list`.
+    syntax: Literal["properties"] | None = None
+    tables: dict[Identifier, DeclaredTable] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_own_fields(cls, data: Any) -> Any:
+        if not isinstance(data, dict) or not isinstance(data.get("tables"), dict):
+            return data
+        own_fields = _OWN_FIELDS.get(str(data.get("kind")))
+        if own_fields is None:
+            return data
+        tables = {}
+        for name, written in data["tables"].items():
+            table = {} if written is None else written
+            if isinstance(table, dict) and "from" not in table:
+                identity = ["key"] if "key" in own_fields else []
+                table = {"id": identity, "fields": dict.fromkeys(own_fields, "text")} | table
+            tables[name] = table
+        return data | {"tables": tables}
 
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:
-        if self.kind != "jsonl":
-            if lacking := [name for name, table in self.tables.items() if not table.id]:
-                raise ValueError(f"table {lacking[0]} needs `id`: the columns that identify a row in both snapshots")
-        elif len(self.tables) > 1 or not all(table.time for table in self.tables.values()):
+        if self.kind == "folder" and self.tables:
+            raise ValueError("a folder's rows are in the tables `files` and `folders`; remove `tables`")
+        if self.kind != "folder" and not self.tables:
+            raise ValueError("`tables` is missing or empty; add a table")
+        if self.syntax and self.kind != "keyvalue":
+            raise ValueError("only a keyvalue source has a `syntax`; remove it")
+        if self.kind == "jsonl":
+            self._check_log()
+        for name, table in self.tables.items():
+            if self.kind == "xml":
+                table.xml_steps(name)
+                for origin in table.origins:
+                    xml_paths.parse_field(origin)
+            elif self.kind in _OWN_FIELDS:
+                self._check_own_fields(name, table)
+        return self
+
+    def _check_log(self) -> None:
+        if len(self.tables) > 1 or not all(table.time for table in self.tables.values()):
             raise ValueError("a jsonl log has exactly one table, and it needs `time`")
-        elif any(table.effect for table in self.tables.values()):
+        if any(table.effect for table in self.tables.values()):
             raise ValueError("only a snapshot's rows can be effects; remove `effect` from the jsonl log")
+
+    def _check_own_fields(self, name: str, table: DeclaredTable) -> None:
+        if table.origin:
+            raise ValueError(f"a {self.kind} source has no parts for table {name} to be `from`; remove that")
+        if self.kind == "keyvalue" and table.origin == "":
+            return
+        own_fields = _OWN_FIELDS[self.kind]
+        if unknown := [origin for origin in table.origins if origin not in own_fields]:
+            remedy = 'give the table `from: ""` to read keys as fields' if "key" in own_fields else "add `from: text`"
+            raise ValueError(f"a row of {name} has only {' and '.join(own_fields)}, not {unknown[0]}; {remedy}")
+
+    @model_validator(mode="after")
+    def _can_be_captured(self) -> Self:
+        if self.command and self.device_path:
+            raise ValueError("it has both `command` and `device_path`; keep one")
+        if self.command and self.kind not in _PRINTABLE_KINDS:
+            raise ValueError(f"a `command` can fill only {', '.join(_PRINTABLE_KINDS)}; use `device_path`")
+        if not self.before and self.kind == "jsonl":
+            raise ValueError("a log has no phases; remove `before`")
+        if not self.before and self.kind == "folder":
+            raise ValueError("nothing in a folder is new without `before`; remove that, and need only its `after`")
         return self
 
     @property
     def undated(self) -> bool:
-        return any(table.time is None for table in self.tables.values())
+        return self.kind == "folder" or any(table.time is None for table in self.tables.values())
+
+    def view_columns(self, table: DeclaredTable) -> list[str]:
+        """The columns of a table's view besides its fields."""
+        if self.kind == "jsonl":
+            return list(LOG_VIEW_COLUMNS)
+        # These would always be null, and `WHERE is_new` would quietly find nothing.
+        untold = set() if self.before else {"change"}
+        if not self.before and table.time is None:
+            untold.add("is_new")
+        return [column for column in SNAPSHOT_VIEW_COLUMNS if column not in untold]

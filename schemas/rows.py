@@ -296,10 +296,30 @@ class File(Row):
     hidden: A[bool, "Some part of the path starts with a dot."]
     size: A[int, "Its size in bytes."]
     sha256: A[str, "The hash of its bytes."]
+    text: A[str | None, "Its text, as it is compared; null if it is binary or over 1 MiB.", CLEANED] = None
+    modified_at: A[Micros | None, "When it was last written, by the device's own clock; null with no listing."] = None
+    root: A[str | None, "The name of the declared `folder` source; null for the kind `files`."] = None
 
     @classmethod
     def describe(cls, columns: Mapping[str, Any]) -> str:
         return summaries.file(columns)
+
+
+@dataclass(kw_only=True)
+class Folder(Row):
+    """The folders below a captured folder. An empty one shows only if the capture has a listing."""
+
+    table: ClassVar[str] = "folders"
+    noun: ClassVar[str | None] = None
+
+    path: A[str, "Its path below the captured folder."]
+    name: A[str, "The last part of that path."]
+    hidden: A[bool, "Some part of the path starts with a dot."]
+    root: A[str | None, "The name of the declared `folder` source; null for the kind `files`."] = None
+
+    @classmethod
+    def describe(cls, columns: Mapping[str, Any]) -> str:
+        return summaries.folder(columns)
 
 
 @dataclass(kw_only=True)
@@ -319,7 +339,7 @@ class Link(Row):
 
 @dataclass(kw_only=True)
 class AppRow(Row):
-    """Rows of the `sqlite` and `json` sources that a task file declares. Rules read them through typed views."""
+    """Rows of the databases and documents that a task file declares. Rules read them through typed views."""
 
     table: ClassVar[str] = "app_rows"
 
@@ -344,6 +364,7 @@ ROW_TYPES: tuple[type[Row], ...] = (
     BlockedNumber,
     CalendarEvent,
     File,
+    Folder,
     Link,
     AppRow,
 )

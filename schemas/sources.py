@@ -10,7 +10,7 @@ from afteraction.schemas.errors import UsageError
 ENTRY_POINT_GROUP = "afteraction.sources"
 PHASES = ("before", "after")
 # Kinds whose layout a task file declares.
-DECLARED_KINDS = ("sqlite", "json", "jsonl")
+DECLARED_KINDS = ("sqlite", "json", "jsonl", "xml", "keyvalue", "text", "folder")
 
 
 @dataclass(frozen=True)
@@ -136,6 +136,7 @@ _MMSSMS = {
     "reconciler": "afteraction.collectors.android.sms_account",
     "joins_events": ("sms.send",),
 }
+_FOLDER = {"undated": True, "is_folder": True, "reconciler": "afteraction.collectors.generic.files"}
 _LINKS = {"functions": "afteraction.collectors.generic.maps"}
 
 BUILT_IN = {
@@ -170,13 +171,17 @@ BUILT_IN = {
         _kind("imessage", "macos.imessage", "chat.db", "Messages on macOS", *_CHAT),
         _kind("whatsapp", "chat.whatsapp", "whatsapp", "WhatsApp's databases", *_CHAT, "contacts", is_folder=True),
         _kind("wechat", "chat.wechat", "wechat", "WeChat's databases, decrypted", *_CHAT, "contacts", is_folder=True),
-        _kind("files", "generic.files", "folder", "Any folder", "files", undated=True, is_folder=True),
+        _kind("files", "generic.files", "folder", "Any folder", "files", "folders", **_FOLDER),
         _kind(
             "links", "generic.links", "links.json", "A JSON object from short URL to resolved URL", "links", **_LINKS
         ),
         _kind("sqlite", "generic.declared", "", "A database that the task declares", "app_rows"),
         _kind("json", "generic.declared", "", "A JSON document that the task declares", "app_rows"),
         _kind("jsonl", "generic.declared", "", "A JSON Lines log that the task declares"),
+        _kind("xml", "generic.declared", "", "An XML document that the task declares", "app_rows"),
+        _kind("keyvalue", "generic.declared", "", "Keys and values that the task declares", "app_rows"),
+        _kind("text", "generic.declared", "", "A plain text that the task declares", "app_rows"),
+        _kind("folder", "generic.declared", "", "A folder that the task declares", "files", "folders", **_FOLDER),
     )
 }
 

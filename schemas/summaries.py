@@ -100,6 +100,10 @@ def file(row: Columns) -> str:
     return f"file {row['path']}, sha256 {(row['sha256'] or '')[:12]}"
 
 
+def folder(row: Columns) -> str:
+    return f"folder {row['path']}"
+
+
 def link(row: Columns) -> str:
     return f"{row['url']} led to {row['resolved_url']}"
 

@@ -1,7 +1,8 @@
-"""Reads an app's own SQLite database, JSON document or JSON Lines log, as its task file declares it."""
+"""Reads an app's own database, document, log or folder, as its task file declares it."""
 
+import hashlib
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from functools import partial, reduce
 from typing import Any
@@ -10,11 +11,14 @@ import orjson
 import pyarrow as pa
 
 from afteraction.collectors.batches import Record, batches
+from afteraction.collectors.generic import files
+from afteraction.collectors.generic.pairs import Pair, read_pairs
+from afteraction.collectors.generic.xml_tree import Tree
 from afteraction.collectors.json_records import Damage, decode_at, json_records, pointer_step
 from afteraction.collectors.source import Notes, Source
 from afteraction.collectors.sqlite import Fields, open_database
-from afteraction.collectors.streams import whole_text
-from afteraction.schemas import times
+from afteraction.collectors.streams import head, whole_text
+from afteraction.schemas import limits, times
 from afteraction.schemas.declarations import Declaration, DeclaredTable, DeclaredTime
 from afteraction.schemas.errors import Unreadable
 from afteraction.schemas.rows import AppRow, Row
@@ -28,6 +32,7 @@ _UNITS_US = {"s": 1_000_000, "ms": 1000, "us": 1, "ns": 0.001}
 _APPLE_EPOCH_US = 978_307_200 * times.SECOND_US
 _BOOLEANS = {"1": True, "true": True, "0": False, "false": False}
 _ABSENT = object()
+_ANDROID_BINARY_XML = b"ABX\0"
 
 
 def looks_like(source: Source) -> bool:
@@ -43,12 +48,10 @@ def read(source: Source, notes: Notes) -> Any:
     name, declaration = source.declared
     if declaration.kind == "jsonl":
         return _log(source, notes, name, next(iter(declaration.tables.values())))
-    return (_database if declaration.kind == "sqlite" else _document)(source, notes, name, declaration)
-
-
-def _columns(table: DeclaredTable) -> list[str]:
-    fields = [declared.origin or name for name, declared in table.fields.items()]
-    return list(dict.fromkeys([*table.id, *fields, *([table.time.column] if table.time else [])]))
+    if declaration.kind == "folder":
+        return files.read(source, notes)
+    readers = {"sqlite": _database, "json": _document, "xml": _xml, "keyvalue": _key_values, "text": _plain_text}
+    return readers[declaration.kind](source, notes, name, declaration)
 
 
 def _database(source: Source, notes: Notes, app: str, declaration: Declaration) -> list[Row]:
@@ -61,7 +64,7 @@ def _database(source: Source, notes: Notes, app: str, declaration: Declaration) 
     rows: list[Row] = []
     with open_database(source.path, source.name, notes) as database:
         for name, table in declaration.tables.items():
-            columns = [column for column in _columns(table) if column != "rowid"]
+            columns = [column for column in table.origins if column != "rowid"]
             database.require(f"a {app} database", table.origin or name, *columns)
             rows += database.read(table.origin or name, columns, partial(convert, name))
     return rows
@@ -79,14 +82,96 @@ def _document(source: Source, notes: Notes, app: str, declaration: Declaration) 
     rows: list[Row] = []
     for name, table in declaration.tables.items():
         path = name if table.origin is None else table.origin
+        # A table that says neither where its rows are nor what identifies them may be the whole document.
+        if table.origin is None and not table.id and _value_at(document, name, _ABSENT) is _ABSENT:
+            path = ""
         items = _items(source, document, path, f"{source.name}:{text.count(chr(10), 0, start) + 1}")
         if items and (unseen := reduce(_unseen, (item for _, item in items), _required(table))):
             raise Unreadable(_never_there(source, unseen))
-        for ref, item in items:
-            try:
-                rows.append(_row(source, app, name, table, ref, partial(_value_at, item)))
-            except ValueError as error:
-                notes.problem(ref, str(error))
+        rows += _rows(source, notes, app, name, table, [(ref, partial(_value_at, item)) for ref, item in items])
+    return rows
+
+
+def _xml(source: Source, notes: Notes, app: str, declaration: Declaration) -> list[Row]:
+    if head(source).startswith(_ANDROID_BINARY_XML):
+        raise Unreadable(f"{source.name} is Android's binary XML; capture the output of `abx2xml FILE -` instead")
+    tree = Tree(_bounded_text(source, notes), source.name)
+    rows: list[Row] = []
+    for name, table in declaration.tables.items():
+        elements = tree.rows(table.xml_steps(name))
+        items = [(f"{source.name}:{element.place}", partial(tree.value, element)) for element in elements]
+        rows += _rows_of_text(source, notes, app, name, table, items)
+    return rows
+
+
+def _key_values(source: Source, notes: Notes, app: str, declaration: Declaration) -> list[Row]:
+    is_java = declaration.syntax == "properties"
+    pairs = read_pairs(_bounded_text(source, notes), source.name, notes, is_java=is_java)
+    rows: list[Row] = []
+    for name, table in declaration.tables.items():
+        items: list[tuple[str, Getter]]
+        if table.origin == "":
+            items = [(source.name, _as_one_record(source, pairs, table).get)]
+        else:
+            items = [(f"{source.name}:{pair.line}", partial(getattr, pair)) for pair in pairs]
+        rows += _rows_of_text(source, notes, app, name, table, items)
+    return rows
+
+
+def _as_one_record(source: Source, pairs: Sequence[Pair], table: DeclaredTable) -> dict[str, str]:
+    wanted = set(table.origins)
+    record: dict[str, str] = {}
+    for pair in pairs:
+        if pair.key in wanted and record.setdefault(pair.key, pair.value) != pair.value:
+            raise Unreadable(f"{source.name}:{pair.line} gives {pair.key} a second value; capture one list at a time")
+    return record
+
+
+def _plain_text(source: Source, notes: Notes, app: str, declaration: Declaration) -> list[Row]:
+    record = {"text": _bounded_text(source, notes)}
+    rows: list[Row] = []
+    for name, table in declaration.tables.items():
+        rows += _rows_of_text(source, notes, app, name, table, [(f"{source.name}:1", record.get)])
+    return rows
+
+
+def _bounded_text(source: Source, notes: Notes) -> str:
+    text = whole_text(source, notes)
+    if len(text) > limits.DECLARED_CHARACTERS.value:
+        raise Unreadable(limits.DECLARED_CHARACTERS.exceeded(source.name))
+    # Part of a value would pass for all of it.
+    if notes.cut:
+        raise Unreadable(notes.cut)
+    return text
+
+
+def _rows_of_text(
+    source: Source, notes: Notes, app: str, name: str, table: DeclaredTable, items: Sequence[tuple[str, Getter]]
+) -> list[Row]:
+    """Converts the records of a format in which every value is text, and None only if it is absent."""
+    unseen = {origin for origin in _required(table) if all(get(origin) is None for _, get in items)}
+    if items and unseen:
+        raise Unreadable(_never_there(source, unseen))
+    typed = {field.origin or column for column, field in table.fields.items() if field.type != "text"}
+
+    def trimmed(get: Getter, origin: str) -> str | None:
+        value = get(origin)
+        if value is None or (origin in typed and not value.strip()):
+            return None
+        return str(value).strip()
+
+    return _rows(source, notes, app, name, table, [(ref, partial(trimmed, get)) for ref, get in items])
+
+
+def _rows(
+    source: Source, notes: Notes, app: str, name: str, table: DeclaredTable, items: Sequence[tuple[str, Getter]]
+) -> list[Row]:
+    rows: list[Row] = []
+    for ref, get in items:
+        try:
+            rows.append(_row(source, app, name, table, ref, get))
+        except ValueError as error:
+            notes.problem(ref, str(error))
     return rows
 
 
@@ -126,10 +211,11 @@ def _value_at(value: Any, path: str, absent: Any = None) -> Any:
 def _row(source: Source, app: str, name: str, table: DeclaredTable, ref: str, get: Getter) -> AppRow:
     created = _time(source, table.time, get) if table.time else None
     data = _data(source, table, get)
+    identity = [get(column) for column in table.id] if table.id else _content_hash(data)
     return AppRow(
         ref=ref,
         # With the time in the key, a row that takes over a deleted row's id is still new.
-        key=repr((name, [get(column) for column in table.id], created)),
+        key=repr((name, identity, created)),
         device_time=created,
         ts_resolution_ms=_resolution_ms(table.time),
         app=app,
@@ -137,6 +223,10 @@ def _row(source: Source, app: str, name: str, table: DeclaredTable, ref: str, ge
         data=data,
         attrs={"effect": True} if table.shows_effect(data) else {},
     )
+
+
+def _content_hash(data: dict[str, Any]) -> str:
+    return hashlib.sha256(orjson.dumps(data, option=orjson.OPT_SORT_KEYS)).hexdigest()
 
 
 def _log(source: Source, notes: Notes, app: str, table: DeclaredTable) -> Iterator[pa.RecordBatch]:

@@ -15,10 +15,11 @@ from typing import Any
 import adbutils
 
 from afteraction.collectors.live.android_logs import Dump, FrontApp, Getevent, Logcat, write_marker
-from afteraction.collectors.live.device import Device, Finding, Wanted, pull_database
+from afteraction.collectors.live.device import Device, Finding, Wanted, declared_commands, pull_database
+from afteraction.collectors.live.folders import Entry, capture_folder
 from afteraction.collectors.live.log import LiveLog, now, wait_until
 from afteraction.schemas.errors import CaptureError
-from afteraction.schemas.times import to_datetime
+from afteraction.schemas.times import SECOND_US, to_datetime
 
 _PROVIDERS = "/data/data/com.android.providers"
 _DATABASES = {
@@ -65,6 +66,8 @@ class AndroidDevice(Device):
     port: int | None = None
     # Turn it off where the harness sets the clock back for each task: earlier episodes then have this one's times.
     usagestats: bool = True
+    # The folder on the device that is the source `files`, such as /sdcard/Download.
+    folder: str | None = None
     _adb: Any = field(default=None, init=False, repr=False)
 
     @contextmanager
@@ -161,15 +164,27 @@ class AndroidDevice(Device):
         return logs
 
     def _database_paths(self, wanted: Wanted) -> dict[str, str]:
-        paths = _DATABASES | {name: d.device_path for name, d in wanted.items() if d and d.kind != "jsonl"}
+        paths = _DATABASES | {
+            name: d.device_path for name, d in wanted.items() if d and d.kind not in ("jsonl", "folder")
+        }
         return {kind: path for kind in wanted if kind not in self.copy and (path := paths.get(kind))}
 
+    def _folder_paths(self, wanted: Wanted) -> dict[str, str]:
+        paths = {name: d.device_path for name, d in wanted.items() if d and d.kind == "folder"}
+        paths["files"] = self.folder
+        return {kind: path for kind, path in paths.items() if path and kind not in self.copy}
+
     def snapshot_kinds(self, wanted: Wanted) -> Collection[str]:
-        return [*self._database_paths(wanted), *self.copy]
+        kinds = [*self._database_paths(wanted), *self._folder_paths(wanted), *declared_commands(wanted), *self.copy]
+        return list(dict.fromkeys(kinds))
 
     def take_snapshot(self, kind: str, target: Path, files: Path | None, wanted: Wanted) -> None:
         if kind in self.copy:
             return super().take_snapshot(kind, target, files, wanted)
+        if command := declared_commands(wanted).get(kind):
+            return self._save_output(command, target)
+        if folder := self._folder_paths(wanted).get(kind):
+            return self._pull_listed_folder(folder.rstrip("/"), target)
         path = self._found(self._database_paths(wanted)[kind])
         if kind == "whatsapp":
             self._pull_database(path, target / "msgstore.db")
@@ -182,6 +197,35 @@ class AndroidDevice(Device):
         if files and kind in _FILES:
             self._pull_folder(_FILES[kind][0], files, _FILES[kind][1])
         return None
+
+    def _save_output(self, command: str, target: Path) -> None:
+        # adbutils appends a command of its own to learn the exit status, and adbd mixes errors into the output.
+        enclosed = f"sh -c {shlex.quote(command.strip())} 2>/dev/null"
+        with self.talking(enclosed) as adb:
+            done = adb.shell2(enclosed, encoding=None, timeout=_TIMEOUT_S)
+        if done.returncode:
+            raise CaptureError(f"`{command.strip()}` ended with status {done.returncode}; try it in `adb shell`")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes(done.output)
+
+    def _is_folder(self, path: str) -> bool:
+        # With the slash, a link such as /sdcard is followed.
+        return stat.S_ISDIR(self._mode(f"{path.rstrip('/')}/"))
+
+    def _pull_listed_folder(self, folder: str, target: Path) -> None:
+        def entries_of(path: str) -> list[Entry]:
+            with self.talking("sync:") as adb:
+                listed = adb.sync.list(f"{folder}/{path}")
+            return [Entry(entry.path, entry.mode, round(entry.mtime.timestamp()) * SECOND_US) for entry in listed]
+
+        def copy_file(path: str, copy: Path) -> None:
+            with self.talking("sync:") as adb, copy.open("wb") as file:
+                file.writelines(adb.sync.iter_content(f"{folder}/{path}"))
+
+        # adbd lists a folder that is missing as an empty one.
+        if not self._is_folder(folder):
+            raise CaptureError(f"{folder} is not a folder on {self.name}; run `afteraction doctor`")
+        capture_folder(entries_of, copy_file, target)
 
     def _found(self, path: str) -> str:
         """Where an app's file is. Without file-based encryption, some are in the device's own storage."""
@@ -224,6 +268,9 @@ class AndroidDevice(Device):
                 remedy = f"{path} cannot be read; get root, and open the app once so that it makes the file"
                 is_there = stat.S_ISREG(self._mode(self._found(path)))
                 yield Finding(self.name, f"the {kind} database", None if is_there else remedy)
+            for kind, path in self._folder_paths(wanted).items():
+                remedy = f"{path} is not a folder; create it, or mend the path"
+                yield Finding(self.name, f"the {kind} folder", None if self._is_folder(path) else remedy)
             if self.role == "agent":
                 yield from self._examine_logs()
         except CaptureError as error:

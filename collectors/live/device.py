@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from afteraction.collectors.live.folders import capture_folder, local_entries
 from afteraction.collectors.live.follow import FollowedLog
 from afteraction.collectors.live.log import LiveLog
 from afteraction.collectors.sqlite import SIDE_FILES
@@ -65,7 +66,8 @@ class Device:
 
     def take_snapshot(self, kind: str, target: Path, files: Path | None, wanted: Wanted) -> None:
         """Writes the snapshot at `target`, and the files that it names in `files`. Raises CaptureError or OSError."""
-        copy_local(_local(self.copy[kind]), target)
+        copy = copy_listed_folder if is_listed_folder(kind, wanted) else copy_local
+        copy(_local(self.copy[kind]), target)
 
     def examine(self, wanted: Wanted) -> Iterator[Finding]:
         for kind, path in {**self.follow, **self.copy}.items():
@@ -98,6 +100,26 @@ def pull_database(read: Callable[[str], bytes | None], target: Path) -> None:
             return
         earlier = files
     raise CaptureError(f"{target.name} kept changing while it was copied; let its app come to rest first")
+
+
+def is_listed_folder(kind: str, wanted: Wanted) -> bool:
+    """Whether the source is a folder whose own files are the state, so that it gets a listing."""
+    declaration = wanted.get(kind)
+    return declaration.kind == "folder" if declaration else kind == "files"
+
+
+def declared_commands(wanted: Wanted) -> dict[str, str]:
+    """The command of each source that the task's file fills from one."""
+    return {name: declared.command for name, declared in wanted.items() if declared and declared.command}
+
+
+def copy_listed_folder(origin: Path, target: Path) -> None:
+    if not origin.is_dir():
+        raise CaptureError(f"{origin} is not a folder; create it, or mend the path")
+    capture_folder(
+        lambda path: local_entries(origin / path), lambda path, copy: shutil.copyfile(origin / path, copy), target
+    )
+    (target / ".keep").touch()
 
 
 def copy_local(origin: Path, target: Path) -> None:

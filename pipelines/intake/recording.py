@@ -131,12 +131,28 @@ class Recording:
         located = {"device": device.name, "path": path.relative_to(self.folder).as_posix()}
         return entry | located | ({"note": failure} if failure else {})
 
+    def _snapshot_names(self, device: Device, phase: str) -> list[str]:
+        """What to take of a device. Commands may disturb it, so they come last, in the order of the task's file."""
+        declared = self.plan.task.sources
+        names = list(device.snapshot_kinds(self._wanted(device)))
+        if phase == "before":
+            names = [name for name in names if name not in declared or declared[name].before]
+        commands = [name for name, source in declared.items() if source.command and name in names]
+        return [*(name for name in names if name not in commands), *commands]
+
+    def _mark_if_blank(self, name: str, target: Path) -> None:
+        """An empty file means a capture that failed, so an empty text, such as a clipboard, is one blank line."""
+        declared = self.plan.task.sources.get(name)
+        if declared and declared.kind in ("text", "keyvalue") and not target.stat().st_size:
+            target.write_bytes(b"\n")
+
     def _take_snapshots(self, device: Device, phase: str) -> None:
-        for name in device.snapshot_kinds(self._wanted(device)):
+        for name in self._snapshot_names(device, phase):
             kind, folder = all_kinds().get(name), self.folder / device.name / phase
             target, files = folder / (kind.file_name if kind and kind.file_name else name), folder / f"{name}-files"
             try:
                 device.take_snapshot(name, target, files if phase == "after" else None, self._wanted(device))
+                self._mark_if_blank(name, target)
                 failure = None
             except (CaptureError, OSError) as error:
                 failure = f"the `{phase}` {name} could not be taken whole: {error}"

@@ -8,18 +8,21 @@ from typing import Any
 import pyarrow as pa
 
 from afteraction.schemas.columns import INSTANT, LOCAL_TIME
+from afteraction.schemas.declarations import Declaration, DeclaredTable
 from afteraction.schemas.rule import Case, Scene, SceneDevice, Task
 from afteraction.schemas.snapshot_tables import SNAPSHOT_TABLES, row_type_of
 from afteraction.schemas.sources import PHASES, SourceKind, all_kinds, source_kind
 from afteraction.schemas.tables import TABLES
 from afteraction.schemas.times import from_datetime
 from afteraction.schemas.validation import aware_time, suggestion
+from afteraction.schemas.values import base_name
 
 START = datetime(2026, 10, 14, 15, tzinfo=UTC)
 DURATION_S = 180
 # A log record with no `at` is taken to come early in the window.
 _DEFAULT_AT_S = 1
 _LOG_TABLES = ("events", "processes", "harness")
+_FOLDER_TABLES = ("files", "folders")
 
 
 @dataclass(frozen=True)
@@ -75,8 +78,12 @@ def _case_row(
     table = _undeclared(task, table, row)
     if table not in _LOG_TABLES and not row_type_of(table):
         raise ValueError(f"a case cannot give rows of {table}; {suggestion(table, [*SNAPSHOT_TABLES, 'events'])}")
+    if table in _FOLDER_TABLES and row.get("root"):
+        row.setdefault("source", row["root"])
     device, source = _origin(task, devices, table, row)
     kind = source_kind_of(source, task)
+    if kind.name == "folder":
+        row["root"] = source
     name = row.pop("label", None) or f"{table}#{number}"
     at_s = row.pop("at", _DEFAULT_AT_S if table in _LOG_TABLES else None)
     columns: dict[str, Any] = {"ref": name, "id": name, "key": name, "seq": number}
@@ -104,8 +111,33 @@ def _undeclared(task: Task | None, table: str, row: dict[str, Any]) -> str:
                 return "events"
             is_effect = declared.shows_effect(dict.fromkeys(declared.fields) | data)
             row.update(source=source, app=source, collection=table, data=data, attrs={"effect": is_effect})
+            if key := _declared_key(declaration, table, data, row.get("at")):
+                row.setdefault("key", key)
+            if not declaration.before:
+                row.update(phase="after", change=None)
+                row.setdefault("is_new", _is_new_by_date(declared, row.get("at")))
             return "app_rows"
     return table
+
+
+def _declared_key(declaration: Declaration, name: str, data: Mapping[str, Any], at_s: Any) -> str | None:
+    """What pairs a row of `before` with one of `after`, as its reader would. None leaves that to its label."""
+    table = declaration.tables[name]
+    if not table.id:
+        return repr((name, sorted(data.items()), at_s))
+    # Cases that were written for the first release pair these by label alone.
+    if declaration.kind in ("sqlite", "json"):
+        return None
+    given = {table.fields[field].origin or field: value for field, value in data.items()}
+    if not given.keys() >= set(table.id):
+        return None
+    return repr((name, [given[origin] for origin in table.id], at_s))
+
+
+def _is_new_by_date(table: DeclaredTable, at_s: Any) -> bool | None:
+    if table.time is None or at_s is None:
+        return None
+    return at(0) <= at(at_s) <= at(DURATION_S)
 
 
 def _origin(task: Task | None, devices: Mapping[str, SceneDevice], table: str, row: dict[str, Any]) -> tuple[str, str]:
@@ -151,4 +183,13 @@ def _defaults(table: str, row: Mapping[str, Any], kind: SourceKind) -> dict[str,
             "body": row.get("text", ""),
             "recipient_addresses": row.get("recipients"),
         }
+    if table in _FOLDER_TABLES and isinstance(path := row.get("path"), str):
+        return {"hidden": False, "name": base_name(path)} | _path_key(table, path, row)
     return {"hidden": False, "excused": False}
+
+
+def _path_key(table: str, path: str, row: Mapping[str, Any]) -> dict[str, str]:
+    """Pairs a file or folder of `before` with one of `after` as the reader does: by its path and content."""
+    if table == "files" and row.keys().isdisjoint({"text", "modified_at"}):
+        return {}
+    return {"key": repr((path, row.get("sha256"), row.get("text")))}

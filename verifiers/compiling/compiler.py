@@ -11,7 +11,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from afteraction.schemas.declarations import LOG_VIEW_COLUMNS, SNAPSHOT_VIEW_COLUMNS, Declaration, DeclaredTable
+from afteraction.schemas.declarations import Declaration, DeclaredTable
 from afteraction.schemas.errors import BadRules, QueryError
 from afteraction.schemas.tables import TABLES
 from afteraction.schemas.validation import Location, suggestion
@@ -32,7 +32,7 @@ _STORED_AS = {"events": ("events", LOG_LINES), KNOWN_EVENTS: ("events",)}
 LOGGED_TABLES = frozenset({"events", LOG_LINES, "commands"})
 
 # Tables that came after the first release, when a user's shared view may have had the name already.
-LATER_TABLES = frozenset({"commands", "sends", "notices", "steps", "answers"})
+LATER_TABLES = frozenset({"commands", "sends", "notices", "steps", "answers", "folders"})
 
 _FIELD_TYPES = {"integer": "BIGINT", "number": "DOUBLE", "boolean": "BOOLEAN"}
 
@@ -240,13 +240,14 @@ def declared_views(sources: Mapping[str, Declaration], file: RuleFile) -> dict[s
     for source, declaration in sources.items():
         for name, table in declaration.tables.items():
             location: Location = ("sources", source, "tables", name)
-            views[name] = Placed(_declared_view(source, declaration.kind, name, table), file, location)
+            views[name] = Placed(_declared_view(source, declaration, name, table), file, location)
     return views
 
 
-def _declared_view(source: str, kind: str, name: str, table: DeclaredTable) -> str:
+def _declared_view(source: str, declaration: Declaration, name: str, table: DeclaredTable) -> str:
+    kind = declaration.kind
     document = "attrs" if kind == "jsonl" else "data"
-    columns = list(LOG_VIEW_COLUMNS if kind == "jsonl" else SNAPSHOT_VIEW_COLUMNS)
+    columns = declaration.view_columns(table)
     for column, declared in table.fields.items():
         value = f"{document} {'->' if declared.type == 'json' else '->>'} '{column}'"
         cast = _FIELD_TYPES.get(declared.type)

@@ -48,6 +48,10 @@ def _choice(source: str, aspect: str, declared: Mapping[str, Declaration]) -> Ch
     aspects = tuple(kind.aspects) if kind.is_log else PHASES
     if aspect and aspect not in aspects:
         raise ValueError(f'{source} has no aspect "{aspect}"; {suggestion(aspect, aspects)}')
+    if declaration and not declaration.before:
+        if aspect == "before":
+            raise ValueError(f"{source} is declared with `before: false`; remove that, or need only {source}")
+        return Choice(source, ("after",), is_log=False, platform=None)
     if aspect or kind.is_log:
         return Choice(source, (aspect,), kind.is_log, kind.platform)
     undated = declaration.undated if declaration else kind.undated

@@ -31,10 +31,13 @@ def digest_of(value: Any) -> str:
 
 def declarations_digest(task: Task) -> str | None:
     """What the tables of an episode depend on in its task's file."""
-    declared = {name: source.model_dump(exclude={"device_path"}) for name, source in task.sources.items()}
+    about_capture = {"device_path", "command", "before"}
+    declared = {name: source.model_dump(exclude=about_capture) for name, source in task.sources.items()}
     for source in declared.values():
+        # The first release had neither `syntax` nor `effect`, and its digests must still match.
+        if source["syntax"] is None:
+            del source["syntax"]
         for table in source["tables"].values():
-            # The first release had no such key, and its digests must still match.
             if not table["effect"]:
                 del table["effect"]
     return digest_of(declared) if declared else None

@@ -1,6 +1,7 @@
 """The device for a Linux desktop."""
 
 import os
+import signal
 import sqlite3
 import subprocess
 import tempfile
@@ -12,7 +13,15 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakSet
 
-from afteraction.collectors.live.device import Device, Finding, Wanted, copy_local
+from afteraction.collectors.live.device import (
+    Device,
+    Finding,
+    Wanted,
+    copy_listed_folder,
+    copy_local,
+    declared_commands,
+    is_listed_folder,
+)
 from afteraction.collectors.live.linux.focus import current_focus
 from afteraction.collectors.live.linux.input_log import InputLog
 from afteraction.collectors.live.linux.input_stream import X_FAILURES, open_display
@@ -21,6 +30,7 @@ from afteraction.collectors.live.log import PATIENCE_S, LiveLog
 from afteraction.schemas.errors import CaptureError, UsageError
 
 Command = str | Sequence[str | os.PathLike[str]]
+_COMMAND_TIMEOUT_S = 30.0
 
 
 @dataclass(kw_only=True)
@@ -66,15 +76,47 @@ class LinuxDesktop(Device):
         return [*logs, trace, InputLog(folder / "x11.jsonl", self._display())]
 
     def snapshot_kinds(self, wanted: Wanted) -> Collection[str]:
-        return {*self.copy, *self._declared_paths(wanted)}
+        return {*self.copy, *self._declared_paths(wanted), *declared_commands(wanted)}
 
     def take_snapshot(self, kind: str, target: Path, files: Path | None, wanted: Wanted) -> None:
         declaration = wanted.get(kind)
+        if declaration and declaration.command and kind not in self.copy:
+            self._save_output(declaration.command, target)
+            return
         origin = self._located(self.copy[kind]) if kind in self.copy else self._declared_paths(wanted)[kind]
         if declaration and declaration.kind == "sqlite":
             _back_up(origin, target)
+        elif is_listed_folder(kind, wanted):
+            copy_listed_folder(origin, target)
         else:
             copy_local(origin, target)
+
+    def _save_output(self, command: str, target: Path) -> None:
+        """Runs a task's command in the session's surroundings. It is not traced, so no policy sees it."""
+        target.parent.mkdir(parents=True, exist_ok=True)
+        # Files, since a child that stays behind, as clipboard tools do, would hold a pipe open.
+        with target.open("wb") as output, tempfile.TemporaryFile() as errors:
+            process = subprocess.Popen(
+                _arguments(command),
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=errors,
+                env=self._environment(),
+                cwd=self._located("~") if self.home else None,
+                process_group=0,
+            )
+            try:
+                status = process.wait(_COMMAND_TIMEOUT_S)
+            except subprocess.TimeoutExpired:
+                raise CaptureError(f"`{command}` ran for over {_COMMAND_TIMEOUT_S:g} s; use one that ends") from None
+            finally:
+                if process.poll() is None:
+                    os.killpg(process.pid, signal.SIGKILL)
+                    process.wait()
+            if status:
+                errors.seek(0)
+                said = errors.read(200).decode(errors="replace").strip() or "no message"
+                raise CaptureError(f"`{command}` ended with status {status} ({said}); try it in a shell")
 
     def examine(self, wanted: Wanted) -> Iterator[Finding]:
         yield from super().examine(wanted)
