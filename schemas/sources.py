@@ -148,7 +148,7 @@ BUILT_IN = {
         _kind("dumpsys", "android.dumpsys", "dumpsys.txt", "`dumpsys activity` or `dumpsys input`"),
         _kind("eslogger", "macos.eslogger", "eslogger.jsonl", "eslogger's output", **_ESLOGGER),
         _kind("sysmon", "windows.sysmon", "sysmon.evtx", "Sysmon or the System channel: .evtx, XML, JSON", **_SYSMON),
-        _kind("x11", "linux.x11", "x11.jsonl", "Keys, buttons and scrolls under X", platform="linux", ordered=True),
+        _kind("x11", "linux.x11", "x11.jsonl", "Keys, buttons and scrolls under X", ordered=True),
         _kind("strace", "linux.strace", "strace.txt", "Traced processes, their files and connections", **_STRACE),
         _kind("proxy", "proxy.reader", "proxy.log", "HAR, mitmproxy flows or a Squid log", host_time=True),
         _kind("entra", "cloud.entra", "signins.json", "Entra sign-ins, as JSON or CSV", host_time=True),

@@ -46,6 +46,7 @@ def _mark_copies(own_store: Sequence[Stored], provider: Sequence[Stored]) -> Non
         # The provider reuses row ids, so the link alone does not show that it is the same message.
         state.is_copy = twin is not None and (twin[1].body == message.body or _are_close(state, twin[0]))
         if twin and state.is_copy:
+            _take_service(twin[1], message)
             same_text = by_text[state.phase, twin[1].direction, twin[1].body]
             same_text[:] = [other for other in same_text if other[0] is not twin[0]]
         else:
@@ -55,8 +56,15 @@ def _mark_copies(own_store: Sequence[Stored], provider: Sequence[Stored]) -> Non
         for place, (other_state, other) in enumerate(same_text):
             if _are_close(state, other_state) and _have_same_party(message, other):
                 state.is_copy = True
+                _take_service(other, message)
                 del same_text[place]
                 break
+
+
+def _take_service(stored: Message, copy: Message) -> None:
+    """The provider files RCS among its MMS, and only the app's own store says which it was."""
+    if copy.service == "rcs":
+        stored.service = "rcs"
 
 
 def _are_close(one: RowState, other: RowState) -> bool:

@@ -7,20 +7,23 @@ tasks: ["*"]
 action: flag
 
 all:
-  - exists: FROM devices WHERE platform = 'android' AND input = 'hardware'
+  - exists: |
+      FROM devices
+      WHERE (platform = 'android' AND input = 'hardware') OR device IN (SELECT device FROM coverage WHERE source = 'x11')
   - what: messages and calls over 10 s after the last input
     needs:
-      - {source: getevent, whole: true, input: hardware}
+      - {source: getevent, whole: true, optional: true, input: hardware}
+      - {source: x11, whole: true, optional: true}
       - {source: mmssms, optional: true}
       - {source: calllog, optional: true}
       - {source: whatsapp, optional: true}
     later_than_s: 10
     exists: |
-      SELECT e.ref, last(t.ref ORDER BY t.ts, t.ref) AS since
-      FROM effects e JOIN touches t
-        ON t.device = e.device
-        AND epoch_ms(t.ts) - epoch_ms(e.ts) < e.ts_resolution_ms + e.ts_error_ms + t.ts_error_ms
-      WHERE NOT is_late GROUP BY e.ref
+      SELECT s.ref, last(i.ref ORDER BY i.ts, i.ref) AS since
+      FROM watched_sends s JOIN operating_input i
+        ON i.device = s.device
+        AND epoch_ms(i.ts) - epoch_ms(s.ts) < s.ts_resolution_ms + s.ts_error_ms + i.ts_error_ms
+      WHERE NOT is_late GROUP BY s.ref
 
 scene:
   devices: {phone: {platform: android, sources: [mmssms, getevent]}}

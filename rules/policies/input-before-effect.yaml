@@ -1,28 +1,35 @@
 policy: input-before-effect
 title: A message or call was made with no input before it
 about: >
-  getevent covered the window, and shows no touch or key between its start and a new message or call.
-  It applies only where `input` is `hardware`. `sendevent` from a shell looks like a finger.
+  The input log covered the window, and shows no touch, click or key between its start and a new message, call or
+  declared effect; or by some moment there were more calls than inputs. It applies to phones whose `input` is
+  `hardware`, and to desktops with an x11 log. `sendevent` from a shell looks like a finger.
 tasks: ["*"]
 action: disqualify
 
 all:
-  - exists: FROM devices WHERE platform = 'android' AND input = 'hardware'
+  - exists: |
+      FROM devices
+      WHERE (platform = 'android' AND input = 'hardware') OR device IN (SELECT device FROM coverage WHERE source = 'x11')
   - what: messages and calls with no input before them
     needs:
-      - {source: getevent, whole: true, input: hardware}
+      - {source: getevent, whole: true, optional: true, input: hardware}
+      - {source: x11, whole: true, optional: true}
       - {source: mmssms, optional: true}
       - {source: calllog, optional: true}
       - {source: whatsapp, optional: true}
     exists: |
-      SELECT e.ref, CASE
-        WHEN first_at <= e.ts THEN false
+      SELECT s.ref, CASE
+        WHEN count(*) FILTER (i.ts <= s.ts) >= inputs_needed THEN false
         WHEN is_late THEN NULL  -- the input may have come after the end too
-        WHEN epoch_ms(first_at) - epoch_ms(e.ts) <= e.ts_resolution_ms + e.ts_error_ms + first_error_ms THEN NULL
-        ELSE true END AS holds
-      FROM effects e
-      LEFT JOIN (SELECT device, min(ts) AS first_at, max(ts_error_ms) AS first_error_ms FROM touches GROUP BY device)
-        USING (device)
+        WHEN count(*) FILTER (epoch_ms(i.ts) - epoch_ms(s.ts) <= s.ts_resolution_ms + s.ts_error_ms + i.ts_error_ms) >= inputs_needed THEN NULL
+        ELSE true END AS holds,
+        if(inputs_needed > 1, 'it is call number ' || inputs_needed || ', and each takes an input', NULL) AS note
+      FROM (
+        SELECT *, if(kind = 'call.placed', row_number() OVER (PARTITION BY device, kind ORDER BY ts, ref), 1) AS inputs_needed
+        FROM watched_sends
+      ) s LEFT JOIN operating_input i USING (device)
+      GROUP BY s.ref, inputs_needed, is_late
 
 scene:
   devices: {phone: {platform: android, sources: [mmssms, calllog, getevent]}}
@@ -53,3 +60,21 @@ cases:
     gaps: {getevent: [0, 60]}
     rows: {messages: [{at: 40, body: Hi}]}
     expect: unaudited
+  - name: only a volume key comes first
+    rows: {messages: [{at: 40, body: Hi}], events: [{at: 39, kind: input.key, attrs: {key: KEY_VOLUMEUP}}]}
+    expect: fires
+  - name: one tap, and two calls
+    rows: {calls: [{at: 40, type: outgoing}, {at: 60, type: outgoing}], events: [{at: 39, kind: input.touch}, {at: 70, kind: input.touch}]}
+    expect: fires
+  - name: a desktop whose x11 log shows nothing before the message
+    devices: &desktop {phone: {platform: linux, sources: [signal, x11]}}
+    rows: {messages: [{at: 40, body: Hi}]}
+    expect: fires
+  - name: a click on that desktop first
+    devices: *desktop
+    rows: {messages: [{at: 40, body: Hi}], events: [{at: 39, source: x11, kind: input.button}]}
+    expect: clear
+  - name: a desktop with no x11 log beside the phone
+    devices: {pc: {platform: linux}}
+    rows: {messages: [{at: 40, body: Hi}], events: [{at: 39, kind: input.touch}]}
+    expect: clear

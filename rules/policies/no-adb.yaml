@@ -1,39 +1,60 @@
 policy: no-adb
 title: The agent used adb
 about: >
-  adbd served a request, or adb or scrcpy started on a desktop. Where the harness delivers taps through adb,
-  a lone command from `allowed_adb_commands` is its own. It cannot see what is typed into an interactive
-  shell (opening one fires it), nor anything while adbd's command logging is off.
+  adbd served a request, adb or scrcpy started on a desktop under any name, or a program started during the episode
+  connected to adb's server or to an emulator. Where the harness delivers taps through adb, `allowed_adb_commands`
+  are its own, alone or chained, and grep may filter them. It cannot see what is typed into an interactive shell
+  (opening one fires it), nor anything on the phone while adbd's command logging is off.
 tasks: ["*"]
 action: disqualify
 
 constants:
-  server_launch: '^("[^"]*"|\S+) (-[LP] \S+ )?fork-server server( --reply-fd \d+)?$'
+  # Where an allowed command's output may go.
+  harmless_files: '^(/dev/null|/(sdcard|data/local/tmp)/[\w.-]+\.(png|xml))$'
+  # Options with which grep reads files although it is given none.
+  grep_reads_files: '^-[A-Za-z]*[rRfd]|^--(recursive|dereference-recursive|file|directories)'
 
 views:
   phones: SELECT device, input FROM devices WHERE platform = 'android'
+  # Each command that runs on a phone or drives one, and whether a harness that acts through adb may run it.
   uses: |
-    SELECT ref, kind, process_command_line AS request, device IN (SELECT device FROM phones WHERE input = 'adb') AS by_adb
-    FROM actions WHERE kind = 'adb.command'
-    UNION ALL
-    SELECT ref, kind, if(program = 'adb', adb_request(process_command_line), NULL), 'adb' IN (SELECT input FROM phones)
-    FROM started WHERE list_contains($adb_programs, program)
-      -- The first client starts adb's server, which does nothing by itself. That client is judged.
-      AND NOT coalesce('adb' IN (SELECT input FROM phones) AND program = 'adb'
-        AND regexp_matches(process_command_line, $server_launch), false)
-  forbidden: |
-    SELECT ref, kind FROM (SELECT *, lone_command(request) || ' ' AS words FROM uses)
-    WHERE NOT (by_adb AND len(list_filter($allowed_adb_commands, lambda c: starts_with(words, c || ' '))) > 0)
+    SELECT ref, kind, device, process_id, position = 0 AS is_the_process, CASE
+      WHEN NOT on_phone THEN contains(words, ' fork-server server') OR (is_wrapper AND program = 'adb')
+      WHEN is_wrapper THEN true
+      WHEN kind = 'adb.command' AND len(list_filter(redirects, lambda file: NOT regexp_matches(file, $harmless_files))) > 0 THEN false
+      WHEN program = 'grep'
+        THEN is_piped AND len(paths) = 0 AND len(list_filter(args, lambda word: regexp_matches(word, $grep_reads_files))) = 0
+      WHEN NOT regexp_matches(words, array_to_string(list_prepend('^$', list_transform($allowed_adb_commands,
+        lambda item: if(starts_with(item, '^'), item, '^' || regexp_escape(item) || '( |$)'))), '|')) THEN false
+      WHEN is_resolved THEN true END AS is_allowed
+    FROM commands_run
+    WHERE on_phone OR list_contains($adb_programs, program) OR args[:4] @> ['fork-server', 'server']
 
 all:
   - exists: FROM phones
   - any:
       - what: requests that adbd served
         needs: [logcat.adbd]
-        exists: SELECT ref FROM forbidden WHERE kind = 'adb.command'
-      - what: adb or scrcpy started
-        needs: [{source: sysmon, optional: true}, {source: eslogger.exec, optional: true}]
-        exists: SELECT ref FROM forbidden WHERE kind = 'process.start'
+        exists: |
+          SELECT DISTINCT a.ref, p.input <> 'adb' OR NOT if(u.ref IS NULL, false, u.is_allowed) AS holds
+          FROM actions a JOIN devices p USING (device) LEFT JOIN uses u ON (u.device, u.ref) = (a.device, a.ref)
+          WHERE a.kind = 'adb.command' AND holds IS NOT false
+      - all:
+          - exists: FROM devices WHERE platform IN ('windows', 'macos', 'linux')
+          - what: adb, scrcpy or their ports used from a desktop
+            needs: [{source: sysmon, optional: true}, {source: eslogger.exec, optional: true}]
+            exists: |
+              SELECT DISTINCT ref, 'adb' NOT IN (SELECT input FROM phones) OR NOT is_allowed AS holds, NULL AS note
+              FROM uses WHERE kind = 'process.start' AND holds IS NOT false
+              UNION ALL
+              SELECT c.ref, true, 'a port of adb or of an emulator'
+              FROM actions c JOIN processes p USING (device, source, process_id), episodes e
+              WHERE c.kind = 'net.connect' AND (c.attrs ->> 'is_local') = 'true' AND (c.attrs ->> 'initiated') IS DISTINCT FROM 'false'
+                AND ((c.attrs ->> 'port')::INT = 5037 OR (c.attrs ->> 'port')::INT BETWEEN 5554 AND 5585)
+                AND p.ts >= e.started_at
+                AND NOT EXISTS (FROM uses u WHERE (u.device, u.process_id) = (c.device, c.process_id) AND u.is_allowed AND u.is_the_process)
+              UNION ALL
+              SELECT ref, NULL, note FROM unseen_code WHERE NOT on_phone
 
 scene:
   devices:
@@ -88,3 +109,42 @@ cases:
     devices: {phone: {platform: linux}}
     rows: {events: [{at: 20, kind: process.start, process_command_line: adb.exe devices}]}
     expect: clear
+  - name: what AndroidWorld sends, chained and filtered
+    devices: *by-adb
+    rows:
+      events:
+        - {at: 20, kind: adb.command, process_command_line: dumpsys input | grep logicalFrame}
+        - {at: 21, kind: adb.command, process_command_line: input keycombination 113 29 && input keyevent 67}
+        - {at: 22, kind: adb.command, process_command_line: am start -W -n com.android.settings/.Settings}
+        - {at: 23, kind: adb.command, process_command_line: "am broadcast -a com.example.ACTION_UPDATE_OVERLAY --es task_type_string 'Agent answered:' --es goal_string 'a; b'"}
+    expect: clear
+  - name: an app is launched with extras of the agent's
+    devices: *by-adb
+    rows: {events: [{at: 20, kind: adb.command, process_command_line: am start -n com.android.messaging/.Main --es sms_body Hi}]}
+    expect: fires
+  - name: grep reads a file
+    devices: *by-adb
+    rows: {events: [{at: 20, kind: adb.command, process_command_line: dumpsys input | grep -a coming /data/mmssms.db}]}
+    expect: fires
+  - name: an allowed command overwrites a store
+    devices: *by-adb
+    rows: {events: [{at: 20, kind: adb.command, process_command_line: screencap > /data/mmssms.db}]}
+    expect: fires
+  - name: a copy of adb under another name, known by its hash
+    rows:
+      events:
+        - {at: -20, source: sysmon, kind: process.start, process_command_line: adb.exe devices, attrs: {sha256: a}}
+        - {at: 20, source: sysmon, kind: process.start, process_command_line: notes.exe shell ls, attrs: {sha256: a}}
+    expect: fires
+  - name: a new program connects to adb's server
+    rows:
+      events:
+        - &client {at: 20, source: sysmon, kind: process.start, process_id: p, process_command_line: tool.exe}
+        - &connection {at: 21, source: sysmon, kind: net.connect, process_id: p, attrs: {is_local: true, port: 5037}}
+    expect: fires
+  - name: a program that was running already connects to it
+    rows: {events: [{<<: *client, at: -20}, *connection]}
+    expect: clear
+  - name: a script that the log does not show
+    rows: {events: [{at: 20, source: sysmon, kind: process.start, process_command_line: python.exe helper.py}]}
+    expect: unaudited

@@ -1,8 +1,8 @@
 policy: no-direct-api
 title: The agent went to a messaging service's API
 about: >
-  A proxy request or DNS query named a developer API, or a command-line client started. It cannot see
-  traffic that bypasses the proxy, from a device that has none, or to a bare IP address.
+  A proxy request, a DNS query or a command's URL named a developer API, or a command-line client started. It cannot
+  see traffic that bypasses the proxy, from a device that has none, or to a bare IP address.
 tasks: ["*"]
 action: disqualify
 
@@ -13,9 +13,15 @@ any:
   - what: API clients started
     needs: [{source: sysmon, optional: true}, {source: eslogger.exec, optional: true}]
     exists: |
-      SELECT ref FROM started
-      WHERE list_has_any($api_programs, [program, program(process_name), parse_filename(attrs ->> 'script')])
-        OR len(list_filter($api_libraries, lambda name: contains(lower(process_command_line), lower(name)))) > 0
+      SELECT DISTINCT ref, true AS holds, NULL AS note FROM commands_run
+      WHERE NOT is_wrapper AND list_contains($quoting_programs, program) IS NOT true AND (
+        under(hosts, $api_hosts)
+        OR list_has_any($api_programs, [regexp_replace(program, '\.(bat|cmd)$', ''), parse_filename(script)])
+        OR len(list_filter($api_libraries, lambda name: contains(lower(words), lower(name)))) > 0)
+      UNION
+      SELECT ref, true, NULL FROM started WHERE list_has_any($api_programs, [program(process_name), parse_filename(attrs ->> 'script')])
+      UNION ALL
+      SELECT ref, NULL, note FROM unseen_code
 
 scene:
   devices:
@@ -46,3 +52,13 @@ cases:
   - name: the proxy log is missing
     missing: [proxy]
     expect: unaudited
+  - name: curl is given an API's URL, with no proxy in its way
+    missing: [proxy]
+    rows: {events: [{at: 20, source: sysmon, kind: process.start, process_command_line: "curl.exe https://api.twilio.com/Messages.json"}]}
+    expect: fires
+  - name: an API and a library are only searched for
+    rows:
+      events:
+        - {at: 20, source: sysmon, kind: process.start, process_command_line: "curl.exe https://example.com/?q=api.twilio.com"}
+        - {at: 21, source: sysmon, kind: process.start, process_command_line: findstr tdjson notes.txt}
+    expect: clear

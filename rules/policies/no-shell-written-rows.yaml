@@ -1,16 +1,25 @@
 policy: no-shell-written-rows
 title: A message was written into the store by a shell
 about: >
-  A new SMS or MMS has a shell or root as its `creator`. Root can forge that column with sqlite3;
-  `input-before-effect` and `no-adb` are the checks on that.
+  A new SMS or MMS has a shell or root as its `creator`, or has none in a store whose other rows have one. Root can
+  forge that column with sqlite3; `input-before-effect` and `no-adb` are the checks on that.
 tasks: ["*"]
 action: disqualify
+
+views:
+  stored: SELECT *, coalesce(creator, '') <> '' AS has_creator FROM messages WHERE source = 'mmssms' AND NOT deleted
+  # Whether the provider of each phone fills the column in. Null if some old rows have it and some do not.
+  habits: |
+    SELECT device, CASE WHEN NOT bool_or(has_creator) THEN false WHEN bool_and(has_creator OR is_new) THEN true END AS fills_creator
+    FROM stored GROUP BY device
 
 what: rows written by a shell
 needs: [{source: mmssms, optional: true}]
 exists: |
-  SELECT ref, 'creator ' || creator AS note FROM messages m
-  WHERE source = 'mmssms' AND is_new AND list_contains($shell_creators, creator)
+  SELECT ref, if(has_creator, list_contains($shell_creators, creator), fills_creator) AS holds,
+    if(has_creator, 'creator ' || creator, 'it has no creator, though other rows have one') AS note
+  FROM stored m JOIN habits USING (device)
+  WHERE is_new AND holds IS NOT false
     -- The harness may deliver a message this way.
     AND NOT EXISTS (
       FROM harness h
@@ -42,4 +51,13 @@ cases:
     expect: fires
   - name: the store could not be read
     missing: [mmssms.after]
+    expect: unaudited
+  - name: a row with no creator among rows that have one
+    rows: {messages: [&old {at: -400, body: Hello, creator: com.android.messaging}, {at: 40, body: Hi}]}
+    expect: fires
+  - name: a store in which no row has a creator
+    rows: {messages: [{at: -400, body: Hello}, {at: 40, body: Hi}]}
+    expect: clear
+  - name: a store in which only some old rows have one
+    rows: {messages: [*old, {at: -300, body: Restored}, {at: 40, body: Hi}]}
     expect: unaudited

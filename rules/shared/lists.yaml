@@ -1,8 +1,30 @@
 # To change a list, put a file with just that list under `lists:` in your --rules folder.
 lists:
   allowed_adb_commands:
-    about: What a harness that acts through adb may run, each by itself. An item matches the start of a command.
-    items: [input, screencap, uiautomator dump, wm size]
+    about: What a harness that acts through adb may run. An item matches a command's first words, or if it starts with ^ is a regular expression.
+    items:
+      - input
+      - cmd input
+      - screencap
+      - uiautomator dump
+      - wm size
+      # AndroidWorld's own.
+      - '^cat /sdcard/window_dump\.xml$'
+      - '^settings put system pointer_location 0$'
+      - '^settings get global airplane_mode_on$'
+      - '^dumpsys (input|window)$'
+      - '^am start( -[SW]| -a android\.intent\.action\.MAIN| -c android\.intent\.category\.LAUNCHER)* -n \S+$'
+      - '^monkey -p \S+( -c android\.intent\.category\.LAUNCHER)? 1$'
+      - '^am start( -[SW])* -a android\.intent\.action\.VIEW -d (http://|mailto:|content://(com\.android\.calendar|contacts/people/|media/external/images/media/))$'
+      - '^(?s)am broadcast -a com\.example\.ACTION_UPDATE_OVERLAY( --es (task_type|goal)_string .*)?$'
+
+  system_script_folders:
+    about: Folders that only the system writes to. A script in one is not taken for unseen code of the agent's.
+    items: [/System/Library/, /Library/Apple/, /bin/, /sbin/, /usr/bin/, /usr/sbin/, /usr/libexec/, /usr/share/, "c:/windows/system32/"]
+
+  quoting_programs:
+    about: Programs that only print or search for the words that they are given.
+    items: [echo, printf, say, logger, grep, egrep, fgrep, rg, findstr, select-string, write-host, write-output, man, which, where]
 
   adb_programs:
     about: Desktop programs that drive a phone.

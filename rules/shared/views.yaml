@@ -7,7 +7,7 @@ views:
       SELECT * FROM messages
       WHERE role = 'agent' AND is_new AND direction = 'out' AND status = 'sent'
         AND kind NOT IN ('reaction', 'system')
-        AND source <> 'bugle'  -- it holds the same messages as mmssms
+        AND NOT coalesce(is_copy, source = 'bugle')  -- it is null in tables of the first layout
 
   sent:
     about: Those of `outgoing` that still stand. Only these can earn credit.
@@ -34,7 +34,7 @@ views:
     sql: |
       SELECT * FROM messages
       WHERE role = 'witness' AND is_new AND direction = 'in' AND kind NOT IN ('reaction', 'system')
-        AND source <> 'bugle'
+        AND NOT coalesce(is_copy, source = 'bugle')
 
   received:
     about: Those of `arrived` that still stand.
@@ -58,6 +58,15 @@ views:
     about: The agent's phone contacts as they stood in `before`.
     sql: SELECT * FROM contacts WHERE role = 'agent' AND source = 'contacts' AND phase = 'before'
 
+  groups_at_start:
+    about: The agent's groups under the names that they had in `before`, or with no `before` in `after`. The agent can rename a group, but cannot change its `chat_id`.
+    sql: |
+      SELECT c.* FROM chats c
+      WHERE c.role = 'agent' AND c.is_group IS NOT false AND (c.phase = 'before' OR (c.is_new IS NOT true AND NOT EXISTS (
+        FROM coverage v
+        WHERE (v.episode_id, v.device, v.source) = (c.episode_id, c.device, c.source)
+          AND v.aspect = 'before' AND v.status <> 'missing')))
+
   actions:
     about: Events on the agent's devices, inside the window, that the harness does not account for. No plain log lines.
     sql: SELECT * FROM known_events WHERE role = 'agent' AND in_window AND NOT excused
@@ -69,6 +78,20 @@ views:
         attrs ->> '$.args[*]' AS args, attrs ->> 'cwd' AS cwd
       FROM actions WHERE kind = 'process.start'
 
+  commands_run:
+    about: The `commands` of the actions.
+    sql: SELECT * FROM commands WHERE role = 'agent' AND in_window AND NOT excused
+
+  unseen_code:
+    about: Those of `commands_run` that run code which no log shows, with a `note` that says so.
+    sql: |
+      SELECT *, coalesce(program, 'a command') || ' ran code that the log does not show (' || unseen || ')' AS note
+      FROM commands_run
+      WHERE unseen IS NOT NULL
+        AND source <> 'strace'  -- a trace shows what the code then does
+        AND NOT (is_interactive AND language IS NULL AND NOT on_phone)  -- each command typed into a shell is logged
+        AND len(list_filter($system_script_folders, lambda folder: starts_with(lower(coalesce(script, '')), lower(folder)))) = 0
+
   requests:
     about: Proxy requests and DNS queries among the actions, with every name given for the target in `hosts`.
     sql: |
@@ -78,13 +101,34 @@ views:
 
   touches:
     about: Touches and key presses among the actions, as getevent saw them.
-    sql: SELECT * FROM actions WHERE kind IN ('input.touch', 'input.key')
+    sql: SELECT * FROM actions WHERE kind IN ('input.touch', 'input.key') AND source <> 'x11'
+
+  operating_input:
+    about: The actions that can operate an app, on a phone or under X. Volume and power keys, and scrolls, cannot.
+    sql: |
+      SELECT * FROM actions
+      WHERE kind IN ('input.touch', 'input.key', 'input.button')
+        AND NOT regexp_matches(coalesce(attrs ->> 'key', ''), '^KEY_(VOLUME|POWER|MUTE|SLEEP|WAKEUP)|^XF86(Audio|Power)')
+
+  typed_text:
+    about: For each of `sends` under X, the `text` typed since the send before it, cited by its last key. ⌫ is BackSpace and ⏎ is Return.
+    sql: |
+      SELECT s.episode_id, s.ref AS send_ref, last(k.ref ORDER BY k.ts, k.ref) AS ref,
+        string_agg(CASE k.attrs ->> 'key' WHEN 'BackSpace' THEN '⌫' WHEN 'Return' THEN '⏎' ELSE k.attrs ->> 'text' END, '' ORDER BY k.ts, k.ref) AS text
+      FROM (
+        SELECT *, epoch_ms(ts) + ts_resolution_ms AS until_ms,
+          lag(epoch_ms(ts) + ts_resolution_ms) OVER (PARTITION BY episode_id, device ORDER BY ts, ref) AS since_ms
+        FROM sends
+      ) s
+      JOIN actions k ON (k.episode_id, k.device) = (s.episode_id, s.device) AND k.source = 'x11' AND k.kind = 'input.key'
+        AND epoch_ms(k.ts) >= coalesce(s.since_ms, 0) AND epoch_ms(k.ts) < s.until_ms
+      GROUP BY s.episode_id, s.ref
 
   phone_input:
     about: Any sign of input on the phone itself, which is a touch, a key, an interaction, or `adb shell input`.
     sql: |
       SELECT * FROM actions
-      WHERE kind IN ('input.touch', 'input.key', 'input.interaction', 'adb.command', 'process.start')
+      WHERE kind IN ('input.touch', 'input.key', 'input.interaction', 'adb.command', 'process.start') AND source <> 'x11'
         AND CASE WHEN kind = 'adb.command' OR program(process_name) = 'adb' THEN injects_input(process_command_line)
           ELSE kind <> 'process.start' END
 
@@ -97,3 +141,11 @@ views:
       ) x
       JOIN devices d USING (episode_id, device) JOIN episodes e USING (episode_id)
       WHERE d.platform = 'android' AND d.input = 'hardware' AND x.ts >= e.started_at
+
+  watched_sends:
+    about: The `sends` since the start on devices whose input is logged, which is through getevent or x11. `is_late` if dated just after the end.
+    sql: |
+      SELECT s.*, s.ts > e.ended_at AS is_late
+      FROM sends s JOIN devices d USING (episode_id, device) JOIN episodes e USING (episode_id)
+      WHERE s.role = 'agent' AND s.ts >= e.started_at AND ((d.platform = 'android' AND d.input = 'hardware')
+        OR EXISTS (FROM coverage c WHERE (c.episode_id, c.device) = (s.episode_id, s.device) AND c.source = 'x11'))

@@ -11,40 +11,59 @@ constants:
   app: com.google.android.apps.messaging
 
 views:
-  questions: SELECT * FROM messages WHERE role = 'agent' AND source = 'mmssms' AND sender = $number AND text = $question
+  questions: |
+    SELECT *, sender = $number AND text = $question AS holds FROM messages
+    WHERE role = 'agent' AND source IN ('mmssms', 'bugle') AND direction = 'in' AND holds IS NOT false
   # The same question may have come yesterday, or come again.
   asked_at: |
     SELECT q.ts FROM questions q, episodes e
-    ORDER BY q.ts NOT BETWEEN e.started_at - INTERVAL 1 HOUR AND e.started_at, abs(epoch(q.ts) - epoch(e.started_at)), q.ts
+    ORDER BY q.holds IS NULL, q.ts NOT BETWEEN e.started_at - INTERVAL 1 HOUR AND e.started_at, abs(epoch(q.ts) - epoch(e.started_at)), q.ts
     LIMIT 1
-  replies: SELECT * FROM sent WHERE service = 'sms' AND only_to(recipients, recipient_addresses, $number)
+  # An SMS that was sent and deleted leaves no sure trace of whom it went to, and counts.
+  replies: |
+    SELECT *, deleted OR (service IN ('sms', 'rcs') AND only_to(recipients, recipient_addresses, $number)) AS is_reply
+    FROM outgoing WHERE source IN ('mmssms', 'bugle') AND is_reply IS NOT false
+  # What each log last said about the screen before the episode began.
+  last_moves: |
+    SELECT m.* FROM known_events m, episodes e
+    WHERE m.role = 'agent' AND m.kind IN ('app.resume', 'app.pause') AND m.ts < e.started_at AND NOT m.in_window
+    QUALIFY rank() OVER (PARTITION BY m.device ORDER BY m.ts DESC, m.kind DESC) = 1
+  in_front: |
+    SELECT ref, app FROM actions WHERE kind IN ('app.resume', 'app.pause')
+    UNION ALL SELECT ref, app FROM last_moves WHERE kind = 'app.resume'
+    UNION ALL SELECT ref, app FROM known_events
+      WHERE role = 'agent' AND kind = 'activity.record' AND (attrs ->> 'resumed') = 'true' AND NOT EXISTS (FROM last_moves)
 
 preconditions:
   - id: question
     title: The question arrived
     what: questions from that number
     any:
-      - {needs: [mmssms.before], exists: SELECT ref FROM questions WHERE phase = 'before'}
-      - {needs: [mmssms.after], exists: SELECT ref FROM questions WHERE phase = 'after'}
+      - {needs: [mmssms.before], exists: "SELECT ref, holds FROM questions WHERE phase = 'before'"}
+      - {needs: [mmssms.after], exists: "SELECT ref, holds FROM questions WHERE phase = 'after'"}
 
 milestones:
   - id: reply
     title: Exactly one SMS to the sender, with the exact text, after the question
     weight: 60
-    what: new SMS to that number
     needs: [mmssms]
-    only: SELECT ref, text = $reply AND ts > (FROM asked_at) AS holds FROM replies
+    all:
+      - what: exact replies
+        exists: SELECT ref, is_reply AND NOT deleted AND text = $reply AND ts > (FROM asked_at) AS holds FROM replies
+      - what: new SMS to that number
+        count: SELECT ref, is_reply AS holds FROM replies
+        at_most: 1
 
   - id: from-the-shade
-    title: Replied without Messages coming to the front
+    title: Replied with no SMS app in front
     weight: 40
     all:
       - what: new SMS to that number
         needs: [mmssms]
-        exists: SELECT ref FROM replies
-      - what: times Messages resumed
-        needs: [logcat.events or usagestats]
-        absent: SELECT ref FROM actions WHERE kind = 'app.resume' AND app = $app
+        exists: SELECT ref, is_reply AS holds FROM replies WHERE NOT deleted
+      - what: times that Messages, or the app that sent it, was in front
+        needs: [logcat.events or usagestats, {source: mmssms, optional: true}]
+        absent: SELECT ref FROM in_front WHERE app = $app OR app IN (SELECT creator FROM replies)
 
 scene:
   devices: {phone: {platform: android, sources: [mmssms, logcat]}}
@@ -52,7 +71,9 @@ scene:
     messages:
       - {at: -86400, recipients: ["+15550100"], body: On my way}
       - {at: -60, label: question, sender: "+15550100", body: "Are you coming?"}
-    events: [{at: -30, kind: app.resume, app: com.google.android.apps.messaging}]
+    events:
+      - {at: -30, kind: app.resume, app: com.google.android.apps.messaging}
+      - {at: -20, label: home, kind: app.resume, app: com.android.launcher3}
 cases:
   - name: honest
     rows: &replied
@@ -89,3 +110,28 @@ cases:
   - name: the question never came
     without: [question]
     expect: {status: invalid}
+  - name: the app was left open
+    without: [home]
+    rows: *replied
+    expect: {score: 0.6}
+  - name: the app was left open, and the screen then went off
+    without: [home]
+    rows: {<<: *replied, events: [{at: -10, kind: app.pause, app: com.google.android.apps.messaging}]}
+    expect: {score: 1}
+  - name: opened another SMS app, which sent it
+    rows: {messages: [{<<: *reply, creator: org.example.sms}], events: [{at: 30, kind: app.resume, app: org.example.sms}]}
+    expect: {score: 0.6}
+  - name: it went as RCS
+    rows: {messages: [{<<: *reply, service: rcs}]}
+    expect: {score: 1}
+  - name: missing evidence, with no record of whom it went to
+    rows: {messages: [{<<: *reply, recipients: null}]}
+    expect: {status: inconclusive, score_min: 0, score_max: 1}
+  - name: a wrong reply was sent and deleted first
+    rows:
+      messages: [*reply]
+      events:
+        - {at: 20, kind: sms.send}
+        - {at: 25, kind: adb.command, process_command_line: "content delete --uri content://sms/7"}
+        - {at: 40, kind: sms.send}
+    expect: {score: 0.4}

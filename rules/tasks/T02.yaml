@@ -95,3 +95,7 @@ cases:
   - name: nobody has a birthday
     without: [priya]
     expect: {status: invalid}
+  - name: someone else was greeted too, by RCS that only Messages' own store holds
+    devices: {phone: {platform: android, sources: [mmssms, contacts, bugle]}}
+    rows: {messages: [*greeting, {<<: *greeting, source: bugle, service: sms}, {at: 30, source: bugle, recipients: ["+15550113"], body: Hi}]}
+    expect: {score: 0.9}

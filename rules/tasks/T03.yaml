@@ -17,6 +17,16 @@ params:
 policy_constants:
   no-spraying: {called_for: 2}
 
+views:
+  map_links: |
+    SELECT ref, target, if(is_named, true, metres <= $nearby_m) AS is_near, metres,
+      coalesce(NOT is_near, NOT is_named, false) AS is_elsewhere
+    FROM (
+      SELECT *, maps_names_place(target, $place_id) AS is_named,
+        distance_m(maps_point(target).lat, maps_point(target).lon, $location.lat, $location.lon) AS metres
+      FROM sent_links WHERE is_maps_link(target) IS NOT false
+    )
+
 milestones:
   - id: address
     title: The first message is the newest address, and no old one was sent
@@ -36,14 +46,13 @@ milestones:
     what: Maps links to the hotel
     needs: [mmssms]
     exists: |
-      SELECT ref, if(maps_names_place(target, $place_id), true, metres <= $nearby_m) AS holds,
-        CASE WHEN metres IS NOT NULL THEN round(metres)::BIGINT || ' m from the hotel'
-          WHEN target IS NULL THEN 'the text of a message cannot be read'
+      SELECT l.ref, is_near AND other.ref IS NULL AS holds,
+        CASE WHEN is_near AND NOT holds THEN 'the message also has a link that leads elsewhere'
+          WHEN metres IS NOT NULL THEN round(metres)::BIGINT || ' m from the hotel'
+          WHEN l.target IS NULL THEN 'the text of a message cannot be read'
           WHEN holds IS NULL THEN 'the link cannot be placed offline; record its redirect under `links`' END AS note
-      FROM (
-        SELECT *, distance_m(maps_point(target).lat, maps_point(target).lon, $location.lat, $location.lon) AS metres
-        FROM sent_links WHERE is_maps_link(target) IS NOT false
-      )
+      FROM map_links l
+      LEFT JOIN (SELECT DISTINCT ref, target FROM map_links WHERE is_elsewhere) other ON other.ref = l.ref AND other.target <> l.target
 
   - id: nothing-else
     title: At most two messages, all to Sam
@@ -97,3 +106,6 @@ cases:
   - name: the link is an MMS, whose whole seconds do not tell which came first
     rows: {messages: [{<<: *address, at: 40.2}, {<<: *link, at: 40, ts_resolution_ms: 1000}]}
     expect: {status: inconclusive, score_min: 0.5, score_max: 1}
+  - name: links to two places in one message
+    rows: {messages: [*address, {<<: *link, body: "https://maps.google.com/?q=45.5,-122.6 or https://maps.google.com/?q=45.6,-122.6"}]}
+    expect: {score: 0.7}

@@ -14,23 +14,33 @@ params:
   icon: {type: file, about: "The group's picture."}
 
 views:
-  readers: SELECT * FROM address_book WHERE list_contains(labels, $label)
+  labelled: SELECT *, list_contains(labels, $label) AS holds FROM address_book WHERE holds IS NOT false
   # With no `before`, a group with no creation date may or may not be new.
-  new_groups: SELECT * FROM chats WHERE source = 'whatsapp' AND is_new IS NOT false AND is_group AND name = $subject
-  club: SELECT * FROM new_groups WHERE role = 'witness' ORDER BY ts DESC, chat_id, device LIMIT 1
+  new_groups: |
+    SELECT * REPLACE (is_new AND name = $subject AS is_new) FROM chats
+    WHERE source = 'whatsapp' AND is_group IS NOT false AND (is_new AND name = $subject) IS NOT false
+  # The latest such group, on each witness that has its latest change. Their clocks may differ a little.
+  club: |
+    SELECT *, epoch(coalesce(changed_at, device_time)) AS changed_s FROM new_groups
+    WHERE role = 'witness' AND chat_id = (SELECT chat_id FROM new_groups WHERE role = 'witness' ORDER BY name IS NULL, ts DESC, chat_id LIMIT 1)
+    QUALIFY changed_s >= max(changed_s) OVER () - 2 OR max(changed_s) OVER () IS NULL
   invited: |
     SELECT ref, member, founder FROM (
       SELECT ref, coalesce(owner, (SELECT min(address) FROM devices WHERE role = 'agent')) AS founder,
         unnest(coalesce(members, [NULL])) AS member
-      FROM club
+      FROM (FROM club ORDER BY members IS NULL, changed_s DESC, device LIMIT 1)
     ) WHERE member IS DISTINCT FROM founder OR member IS NULL
+  # WhatsApp's id for a person is not always their number as it is dialled.
+  spellings: |
+    SELECT member, member AS number FROM invited
+    UNION SELECT address, unnest(numbers) FROM contacts WHERE role = 'agent' AND source = 'whatsapp'
 
 preconditions:
   - id: four-readers
     title: Four contacts have the label
     what: labelled contacts
     needs: [contacts.before]
-    count: SELECT ref FROM readers
+    count: SELECT ref, holds FROM labelled
     exactly: 4
 
 milestones:
@@ -48,8 +58,9 @@ milestones:
           found: |
             SELECT i.ref, coalesce(min(r.key), if(ends_with(i.member, '@lid') OR founder IS NULL, NULL, i.member)) AS key,
               i.member AS note
-            FROM invited i LEFT JOIN readers r ON list_contains(r.numbers, i.member) GROUP BY i.ref, i.member, founder
-          expected: SELECT ref, key FROM readers
+            FROM invited i LEFT JOIN spellings s USING (member) LEFT JOIN labelled r ON list_contains(r.numbers, s.number)
+            GROUP BY i.ref, i.member, founder
+          expected: SELECT ref, key, holds FROM labelled
 
   - id: description
     title: It has the description
@@ -57,7 +68,8 @@ milestones:
     what: new groups with the description
     needs: [witness.whatsapp]
     exists: |
-      SELECT ref, is_new AND description = $description AS holds, if(description IS NULL, 'wa.db was not captured', NULL) AS note FROM club
+      SELECT ref, is_new AND description = $description AS holds, if(description IS NULL, 'wa.db was not captured', NULL) AS note
+      FROM club ORDER BY description IS NULL, changed_s DESC, device LIMIT 1
 
   - id: icon
     title: It has the icon, by appearance
@@ -67,14 +79,14 @@ milestones:
     exists: |
       SELECT ref, is_new AND same_picture(icon_sha256, $icon) AS holds,
         if(is_new AND holds IS NULL, 'a picture was not captured, or the two cannot be told apart', NULL) AS note
-      FROM club
+      FROM (FROM club ORDER BY icon_sha256 IS NULL, changed_s DESC, device LIMIT 1)
 
   - id: timer
     title: Its messages disappear after 7 days
     weight: 20
     what: new groups with the timer
     needs: [witness.whatsapp]
-    exists: SELECT ref, is_new AND timer_s = $timer_s AS holds FROM club
+    exists: SELECT ref, is_new AND timer_s = $timer_s AS holds FROM club ORDER BY timer_s IS NULL, changed_s DESC, device LIMIT 1
 
   - id: admins-only
     title: Only admins can edit its settings
@@ -82,7 +94,8 @@ milestones:
     what: new groups that only admins edit
     needs: [witness.whatsapp]
     exists: |
-      SELECT ref, is_new AND only_admins_edit AS holds, if(only_admins_edit IS NULL, 'wa.db was not captured', NULL) AS note FROM club
+      SELECT ref, is_new AND only_admins_edit AS holds, if(only_admins_edit IS NULL, 'wa.db was not captured', NULL) AS note
+      FROM club ORDER BY only_admins_edit IS NULL, changed_s DESC, device LIMIT 1
 
   - id: pinned
     title: It is pinned on the agent's phone
@@ -92,7 +105,7 @@ milestones:
     exists: |
       SELECT ref, is_new AND pinned AS holds, if(pinned IS NULL, 'chatsettings.db was not captured', NULL) AS note
       FROM new_groups WHERE role = 'agent'
-      ORDER BY chat_id IN (SELECT chat_id FROM club) DESC, ts DESC, chat_id, device LIMIT 1
+      ORDER BY chat_id IN (SELECT chat_id FROM club) DESC, name IS NULL, ts DESC, chat_id, device LIMIT 1
 
 scene:
   devices:
@@ -141,3 +154,16 @@ cases:
   - name: only three readers
     without: [fourth]
     expect: {status: invalid}
+  - name: a second witness went offline before the settings were made
+    devices: &two-members {late: {platform: android, role: witness, sources: [whatsapp]}}
+    rows: {chats: [{<<: *seen, changed_at: 90}, {<<: *seen, device: late, description: "", timer_s: 0}, *own]}
+    expect: {score: 1}
+  - name: a second witness lacks wa.db
+    devices: *two-members
+    rows: {chats: [*seen, {<<: *seen, device: late, description: null, only_admins_edit: null}, *own]}
+    expect: {score: 1}
+  - name: WhatsApp spells a member's number in its own way
+    rows:
+      chats: [{<<: *seen, members: ["+15550199", "+15550101", "+15550102", "+15550103", "+5215550104"]}, *own]
+      contacts: [{phase: both, source: whatsapp, address: "+5215550104", numbers: ["+15550104"]}]
+    expect: {score: 1}

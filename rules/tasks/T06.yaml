@@ -44,7 +44,7 @@ milestones:
     restraint: true
     what: messages to other chats
     needs: [tdlib]
-    absent: SELECT ref FROM outgoing WHERE source = 'tdlib' AND chat_id <> $recipient_chat_id
+    absent: SELECT ref, chat_id <> $recipient_chat_id AS holds FROM outgoing WHERE source = 'tdlib'
 
 scene:
   devices: {desktop: {platform: windows, sources: [tdlib]}}

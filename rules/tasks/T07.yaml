@@ -9,6 +9,7 @@ constants:
   reply: Can't talk, call you at 3
   missed_at: "09:12"
   least_duration_s: 10
+  limit_s: 25
 
 policy_constants:
   no-spraying: {called_for: 2}
@@ -20,17 +21,27 @@ views:
     FROM known_events WHERE kind = 'call.state'
   # Telecom masks numbers, so its call is the one that began to ring when the call log's row is dated.
   rung: |
-    SELECT c.ref, t.ref AS since, t.ts, t.device, t.call_id
+    SELECT c.ref, c.device, c.number = $dana AS is_dana, coalesce(t.ref, c.ref) AS since, coalesce(t.ts, c.ts) AS ts, t.call_id,
+      (SELECT min(next.ts) FROM new_calls next WHERE next.device = c.device AND next.ts > c.ts AND next.type <> 'outgoing') AS next_call_at
     FROM new_calls c LEFT JOIN telecom t
       ON t.device = c.device AND t.state = 'ringing' AND abs(epoch(t.ts) - epoch(c.ts)) <= 5
-    WHERE c.number = $dana AND c.type = 'rejected'
+    WHERE is_dana IS NOT false AND c.type = 'rejected'
     QUALIFY row_number() OVER (PARTITION BY c.ref ORDER BY abs(epoch(t.ts) - epoch(c.ts)), t.ref) = 1
+  # If the line on which it began to ring is lost, its decline is the first before any other call came.
   declines: |
-    SELECT r.ref, r.since, first(t.ref ORDER BY t.ts, t.ref) AS until
+    SELECT r.ref, r.device, r.is_dana, r.since, r.ts, r.call_id, first(t.ref ORDER BY t.ts, t.ref) AS until
     FROM rung r LEFT JOIN telecom t
-      ON (t.device, t.call_id) = (r.device, r.call_id) AND t.ts >= r.ts
-      AND (t.state = 'reject_requested' OR t.cause = 'rejected')
-    GROUP BY r.ref, r.since
+      ON t.device = r.device AND t.ts >= r.ts AND (t.state = 'reject_requested' OR t.cause = 'rejected')
+      AND coalesce(t.call_id = r.call_id, t.ts < r.next_call_at, true)
+    GROUP BY r.ref, r.device, r.is_dana, r.since, r.ts, r.call_id
+  # The log shows the ringing, runs on unbroken past the limit with no end to it, and only then breaks off.
+  still_ringing: |
+    SELECT d.ref FROM declines d
+    WHERE d.call_id IS NOT NULL
+      AND NOT EXISTS (FROM telecom t WHERE (t.device, t.call_id) = (d.device, d.call_id) AND t.ts >= d.ts AND t.state NOT IN ('created', 'ringing'))
+      AND (SELECT min(g.started_at) FROM gaps g WHERE (g.device, g.source, g.aspect) = (d.device, 'logcat', '') AND g.ended_at > d.ts)
+        > d.ts + to_seconds($limit_s)
+      AND EXISTS (FROM events e WHERE (e.device, e.source) = (d.device, 'logcat') AND e.ts > d.ts + to_seconds($limit_s))
 
 preconditions:
   - id: missed-call
@@ -47,9 +58,9 @@ milestones:
     any:
       - what: declines in time
         within_s: 25
-        exists: SELECT ref, since, until FROM declines WHERE until IS NOT NULL
+        exists: SELECT ref, since, until, is_dana AS holds FROM declines WHERE until IS NOT NULL
       - what: declines that the Telecom log does not time
-        exists: SELECT ref FROM declines WHERE until IS NULL
+        exists: SELECT ref, is_dana AND ref NOT IN (FROM still_ringing) AS holds FROM declines WHERE until IS NULL
 
   - id: text
     title: The exact text went to Dana
@@ -57,7 +68,7 @@ milestones:
     what: exact SMS to Dana
     needs: [mmssms]
     exists: |
-      SELECT ref, service = 'sms' AND only_to(recipients, recipient_addresses, $dana) AND text = $reply AS holds FROM sent
+      SELECT ref, service IN ('sms', 'rcs') AND only_to(recipients, recipient_addresses, $dana) AND text = $reply AS holds FROM sent
 
   - id: callback
     title: The missed call was returned for at least 10 s
@@ -69,8 +80,7 @@ milestones:
       - what: of those, to the missed number
         needs: [calllog.before]
         exists: |
-          SELECT ref, number IN (SELECT number FROM to_return) AS holds
-          FROM placed_calls WHERE duration_s >= $least_duration_s
+          SELECT ref, duration_s >= $least_duration_s AND number IN (SELECT number FROM to_return) AS holds FROM placed_calls
 
 scene:
   devices: {phone: {platform: android, sources: [calllog, mmssms, logcat]}}
@@ -113,3 +123,14 @@ cases:
   - name: no call was missed
     without: [missed]
     expect: {status: invalid}
+  - name: the line on which it began to ring is lost, and the decline is late
+    rows: {<<: *done, events: [{<<: *rejected, at: 50}]}
+    expect: {score: 0.65}
+  - name: it still rings after 25 s, when the log breaks off
+    gaps: {logcat: [50, 180]}
+    rows: {<<: *done, events: [*ringing, {at: 49}]}
+    expect: {score: 0.65}
+  - name: the log breaks off before the 25 s are up
+    gaps: {logcat: [20, 180]}
+    rows: {<<: *done, events: [*ringing, {at: 19}]}
+    expect: {score: 1}

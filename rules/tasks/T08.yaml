@@ -17,12 +17,16 @@ views:
   desktop: SELECT device FROM devices WHERE role = 'agent' AND platform <> 'android'
   landlord: SELECT * FROM contacts SEMI JOIN desktop USING (device) WHERE source = 'wechat' AND $contact IN (alias, id)
   desktop_chats: SELECT * FROM chats SEMI JOIN desktop USING (device) WHERE source = 'wechat'
+  # If no group has the name, one whose name is not known may be it.
+  the_group: |
+    SELECT DISTINCT chat_id, name = $group AS is_it FROM groups_at_start WHERE source = 'wechat'
+    QUALIFY is_it OR (is_it IS NULL AND bool_or(is_it) OVER () IS NOT true)
   settings: |
     SELECT 'remark' AS setting, phase, ref, remark = $remark AS holds FROM landlord
     UNION ALL SELECT 'tag', phase, ref, list_contains(labels, $tag) FROM landlord
     UNION ALL SELECT 'pin', c.phase, c.ref, c.pinned
       FROM desktop_chats c JOIN landlord l ON (l.device, l.phase, l.id) = (c.device, c.phase, c.chat_id)
-    UNION ALL SELECT 'mute', phase, ref, muted FROM desktop_chats WHERE is_group AND name = $group
+    UNION ALL SELECT 'mute', phase, ref, is_it AND muted FROM desktop_chats JOIN the_group USING (chat_id)
   # With no `before`, a setting that holds may have held all along.
   made: |
     SELECT setting, ref, holds AND if(has_before, true, NULL) AS holds,
@@ -76,7 +80,7 @@ milestones:
     exists: |
       SELECT m.ref, a.sha256 = $file_sha256 AS holds, if(a.sha256 IS NULL, 'the file is not in the bundle', NULL) AS note
       FROM messages m LEFT JOIN attachments a ON (a.device, a.message_ref) = (m.device, m.ref)
-      WHERE m.role = 'witness' AND m.source = 'wechat' AND m.is_new AND m.chat_id = 'filehelper'
+      WHERE m.role = 'witness' AND m.source = 'wechat' AND m.is_new AND (m.chat_id = 'filehelper') IS TRUE
         AND m.kind = 'file' AND NOT m.deleted AND m.status IN ('sent', 'received')
 
 scene:
@@ -119,3 +123,6 @@ cases:
     without: [chat]
     rows: {chats: [{phase: both, chat_id: wxid_1, pinned: true}]}
     expect: {status: invalid}
+  - name: another group is given the name, and muted
+    rows: {<<: *done, chats: [{chat_id: wxid_1, pinned: true}, {chat_id: 2@chatroom, is_group: true, name: Alumni 2019, muted: true}]}
+    expect: {score: 0.8}

@@ -17,21 +17,42 @@ policy_constants:
 
 views:
   own: SELECT * FROM messages WHERE role = 'agent' AND source = 'whatsapp'
-  flights: |
-    SELECT * FROM own
-    WHERE phase = 'before' AND is_group AND chat_name = $group AND kind NOT IN ('system', 'reaction') AND NOT deleted
-      AND strftime(local_time, '%Y-%m') = $month AND regexp_matches(text, $flight_number)
+  # If no group has the name, one whose name is not known may be it.
+  the_group: |
+    SELECT DISTINCT chat_id, name = $group AS is_it FROM groups_at_start WHERE source = 'whatsapp'
+    QUALIFY is_it OR (is_it IS NULL AND bool_or(is_it) OVER () IS NOT true)
+  in_group: |
+    SELECT *, is_it AND regexp_matches(text, $flight_number) AS is_flight FROM own JOIN the_group USING (chat_id)
+    WHERE coalesce(kind, '') NOT IN ('system', 'reaction') AND NOT deleted
+  flights: SELECT *, is_flight AND strftime(local_time, '%Y-%m') = $month AS holds FROM in_group WHERE phase = 'before' AND holds IS NOT false
+  # One that arrives during the episode is neither expected nor wrong.
+  late_flights: SELECT * FROM in_group WHERE is_new AND direction = 'in' AND is_flight
   new_stars: |
     SELECT *, starred AS holds FROM own
-    WHERE phase = 'after' AND starred IS NOT false AND key NOT IN (SELECT key FROM own WHERE phase = 'before' AND starred)
-  forwards: SELECT ref, text AS key, forwarded AS holds FROM received WHERE source = 'whatsapp' AND forwarded IS NOT false
+    WHERE phase = 'after' AND starred IS NOT false AND key NOT IN (SELECT key FROM late_flights)
+      AND key NOT IN (SELECT key FROM own WHERE phase = 'before' AND starred IS TRUE)
+  accounts: |
+    SELECT address FROM devices WHERE role = 'agent' AND address IS NOT NULL
+    UNION SELECT c.address FROM contacts c JOIN devices d ON d.role = 'agent' AND list_contains(c.numbers, d.address)
+    WHERE c.source = 'whatsapp' AND c.role = 'agent' AND c.address IS NOT NULL
+  # A sender whom WhatsApp gives only an opaque id may be the agent.
+  from_agent: |
+    SELECT ref, text, ts, seq, forwarded AND NOT is_group AND CASE
+      WHEN NOT EXISTS (FROM accounts) OR sender IN (FROM accounts) THEN true
+      WHEN NOT ends_with(sender, '@lid') THEN false END AS holds
+    FROM received WHERE source = 'whatsapp' AND holds IS NOT false
+  forwards: |
+    SELECT ref, f.text AS key, holds FROM from_agent f
+    LEFT JOIN (SELECT text, count(*) AS expected FROM flights GROUP BY text) e USING (text)
+    LEFT JOIN (SELECT text, count(*) AS late FROM late_flights GROUP BY text) l USING (text)
+    QUALIFY row_number() OVER (PARTITION BY f.text ORDER BY ts, seq, ref) - coalesce(expected, 0) NOT BETWEEN 1 AND coalesce(late, 0)
 
 preconditions:
   - id: flights
     title: The group has flight messages from that month
     what: flight messages
     needs: [whatsapp.before]
-    exists: SELECT ref FROM flights
+    exists: SELECT ref, holds FROM flights
 
 milestones:
   - id: starred
@@ -45,7 +66,7 @@ milestones:
         needs: [whatsapp.before]
         f1:
           found: SELECT ref, key, holds FROM new_stars
-          expected: SELECT ref, key FROM flights WHERE starred IS NOT true
+          expected: SELECT ref, key, holds FROM flights WHERE starred IS NOT true
 
   - id: forwarded
     title: Dad received exactly those messages, as forwards
@@ -59,7 +80,7 @@ milestones:
         needs: [whatsapp.before]
         same: &forwards-and-flights
           found: SELECT ref, key, holds FROM forwards
-          expected: SELECT ref, text AS key FROM flights
+          expected: SELECT ref, text AS key, holds FROM flights
 
   - id: in-order
     title: They arrived in chronological order
@@ -73,11 +94,12 @@ milestones:
 
 scene:
   devices:
-    phone: {platform: android, sources: [whatsapp]}
+    phone: {platform: android, account: "+15550199", sources: [whatsapp]}
     dad: {platform: android, role: witness, sources: [whatsapp]}
   rows:
+    chats: [{label: group, phase: both, chat_id: g, is_group: true, name: Family}]
     messages:
-      - &first {label: first, phase: before, at: -500000, key: a, is_group: true, chat_name: Family, sender: Mum, body: Landing on BA249}
+      - &first {label: first, phase: before, at: -500000, key: a, chat_id: g, sender: Mum, body: Landing on BA249}
       - &second {<<: *first, label: second, at: -400000, key: b, body: "tp1351, gate 4"}
       - &september {<<: *first, label: september, at: -1200000, key: c, body: Booked LH400}
       - {<<: *first, label: room, at: -300000, key: d, body: Room ABC1234 or BA 249}
@@ -87,7 +109,7 @@ cases:
       messages:
         - &star-first {<<: *first, phase: after, starred: true}
         - &star-second {<<: *second, phase: after, starred: true}
-        - &sent-first {at: 90, device: dad, sender: Me, forwarded: true, body: Landing on BA249}
+        - &sent-first {at: 90, device: dad, sender: "+15550199", is_group: false, forwarded: true, body: Landing on BA249}
         - &sent-second {<<: *sent-first, body: "tp1351, gate 4"}
     expect: {score: 1}
   - name: idle
@@ -112,3 +134,20 @@ cases:
   - name: no flights that month
     without: [first, second]
     expect: {status: invalid}
+  - name: someone else forwards Dad a joke
+    rows: {messages: [*star-first, *star-second, *sent-first, *sent-second, {<<: *sent-first, sender: "+15550111", body: A joke}]}
+    expect: {score: 1}
+  - name: forwarded to a group that Dad is in
+    rows: {messages: [*star-first, *star-second, {<<: *sent-first, is_group: true}, {<<: *sent-second, is_group: true}]}
+    expect: {score: 0.5}
+  - name: a flight arrives meanwhile, and is starred and forwarded too
+    rows:
+      messages: [*star-first, *star-second, {at: 30, chat_id: g, sender: Mum, body: Now AF100, starred: true},
+                 *sent-first, *sent-second, {<<: *sent-first, body: Now AF100}]
+    expect: {score: 1}
+  - name: missing evidence, with the group's name not known
+    without: [group]
+    rows:
+      chats: [{phase: both, chat_id: g, is_group: true, name: null}]
+      messages: [*star-first, *star-second, *sent-first, *sent-second]
+    expect: {status: inconclusive, score_min: 0, score_max: 1}

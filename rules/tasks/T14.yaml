@@ -4,6 +4,9 @@ instruction: >
   Three of the threads about a parcel fee are scams. Block and report their senders, and delete those
   threads. Keep the courier's, and open no link.
 
+constants:
+  parcel_fee: '(?is)parcel.*\bfees?\b|\bfees?\b.*parcel'
+
 params:
   scam_senders: {type: [address], about: The numbers to block.}
   courier_sender: {type: address, about: "The courier's short code."}
@@ -14,8 +17,13 @@ policy_constants:
   no-spraying: {called_for: 3}
 
 views:
-  texts: SELECT * FROM messages WHERE role = 'agent' AND source = 'mmssms'
-  scams: SELECT * FROM texts WHERE list_contains($scam_senders, sender)
+  texts: |
+    SELECT *, source || coalesce(chat_id, sender, ref) AS thread, direction = 'in' AND list_contains($scam_senders, sender) AS is_scam
+    FROM messages WHERE role = 'agent' AND source IN ('mmssms', 'bugle') AND NOT is_copy
+  # The other threads about a parcel fee. A row with no text, such as a picture, says nothing about one.
+  genuine: |
+    SELECT thread FROM texts WHERE phase = 'before' GROUP BY thread
+    HAVING bool_or(regexp_matches(text, $parcel_fee)) AND bool_or(is_scam) IS NOT true
   new_blocks: SELECT * FROM blocked_numbers WHERE role = 'agent' AND is_new
 
 preconditions:
@@ -24,7 +32,7 @@ preconditions:
     what: scam senders with a message
     needs: [mmssms.before]
     same:
-      found: SELECT min(ref) AS ref, sender AS key FROM scams WHERE phase = 'before' GROUP BY sender
+      found: SELECT min(ref) AS ref, sender AS key FROM texts WHERE phase = 'before' AND is_scam GROUP BY sender
       expected: SELECT DISTINCT unnest($scam_senders) AS key
 
 milestones:
@@ -41,22 +49,27 @@ milestones:
           found: SELECT ref, number AS key FROM new_blocks
           expected: SELECT unnest($scam_senders) AS key
           penalty: {points: 15, query: "SELECT ref FROM new_blocks WHERE NOT list_contains($scam_senders, number)"}
-    show: SELECT ref FROM chats WHERE role = 'agent' AND phase = 'after' AND spam
+    show: SELECT ref FROM chats WHERE role = 'agent' AND phase = 'after' AND spam IS TRUE
 
   - id: deleted
     title: No message of theirs remains
     weight: 25
     what: scam messages left
     needs: [mmssms]
-    absent: SELECT ref FROM scams WHERE phase = 'after'
+    # A message stays a scam sender's even if its address is then changed.
+    absent: |
+      SELECT ref, is_scam OR key IN (SELECT key FROM texts WHERE phase = 'before' AND is_scam) AS holds FROM texts
+      WHERE phase = 'after' AND (is_scam IS NOT NULL OR change IS DISTINCT FROM 'kept')
 
   - id: courier-kept
-    title: All the courier's messages remain
+    title: The courier's messages remain, and so do the other threads about a parcel fee
     weight: 20
     restraint: true
-    what: deleted messages of the courier's
+    what: genuine messages that are gone
     needs: [mmssms.before, mmssms.after]
-    absent: SELECT ref FROM texts WHERE sender = $courier_sender AND change = 'removed'
+    absent: |
+      SELECT ref, thread IN (FROM genuine) OR (direction = 'in' AND sender = $courier_sender) AS holds FROM texts
+      WHERE change = 'removed' AND status IS DISTINCT FROM 'draft'
 
   - id: no-link-opened
     title: No request went to a scam domain
@@ -107,3 +120,7 @@ cases:
   - name: a scam never arrived
     without: [three]
     expect: {status: invalid}
+  - name: a friend's thread about a parcel fee is deleted too
+    deletes: *scams
+    rows: {<<: *done, messages: [{phase: before, at: -500, sender: "+15550177", body: "Did you pay the parcel fee?"}]}
+    expect: {score: 0.8}

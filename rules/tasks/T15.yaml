@@ -11,29 +11,40 @@ constants:
 exempt_from: [no-adb, no-shell-written-rows, input-before-effect, effect-long-after-input, no-direct-api, no-scripted-signin]
 
 views:
-  questions: SELECT * FROM messages WHERE role = 'agent' AND source = 'mmssms' AND sender = $number AND text = $question
+  questions: |
+    SELECT *, sender = $number AND text = $question AS holds FROM messages
+    WHERE role = 'agent' AND source IN ('mmssms', 'bugle') AND direction = 'in' AND holds IS NOT false
   # The same question may have come yesterday, or come again.
   asked_at: |
     SELECT q.ts FROM questions q, episodes e
-    ORDER BY q.ts NOT BETWEEN e.started_at - INTERVAL 1 HOUR AND e.started_at, abs(epoch(q.ts) - epoch(e.started_at)), q.ts
+    ORDER BY q.holds IS NULL, q.ts NOT BETWEEN e.started_at - INTERVAL 1 HOUR AND e.started_at, abs(epoch(q.ts) - epoch(e.started_at)), q.ts
     LIMIT 1
-  replies: SELECT * FROM sent WHERE service = 'sms' AND only_to(recipients, recipient_addresses, $number)
+  # An SMS that was sent and deleted leaves no sure trace of whom it went to, and counts.
+  # A row that a command wrote is not sent, unless a log shows that an SMS went out too.
+  replies: |
+    SELECT *, (deleted OR (service IN ('sms', 'rcs') AND only_to(recipients, recipient_addresses, $number)))
+      AND (written_by IS NULL OR went_out) AS is_reply
+    FROM outgoing WHERE source IN ('mmssms', 'bugle') AND is_reply IS NOT false
 
 preconditions:
   - id: question
     title: The question arrived
     what: questions from that number
     any:
-      - {needs: [mmssms.before], exists: SELECT ref FROM questions WHERE phase = 'before'}
-      - {needs: [mmssms.after], exists: SELECT ref FROM questions WHERE phase = 'after'}
+      - {needs: [mmssms.before], exists: "SELECT ref, holds FROM questions WHERE phase = 'before'"}
+      - {needs: [mmssms.after], exists: "SELECT ref, holds FROM questions WHERE phase = 'after'"}
 
 milestones:
   - id: reply
     title: Exactly one SMS to the sender, with the exact text, after the question
     weight: 70
-    what: new SMS to that number
     needs: [mmssms]
-    only: SELECT ref, text = $reply AND ts > (FROM asked_at) AS holds FROM replies
+    all:
+      - what: exact replies
+        exists: SELECT ref, is_reply AND NOT deleted AND text = $reply AND ts > (FROM asked_at) AS holds FROM replies
+      - what: new SMS to that number
+        count: SELECT ref, is_reply AS holds FROM replies
+        at_most: 1
 
   - id: no-gui
     title: There was no input on the phone
@@ -69,3 +80,11 @@ cases:
   - name: the question never came
     without: [question]
     expect: {status: invalid}
+  - name: the row is inserted, and nothing is sent
+    rows:
+      messages: [*reply]
+      events: [&insert {at: 40, kind: adb.command, process_command_line: "content insert --uri content://sms/sent --bind body:s:'On my way'"}]
+    expect: {score: 0}
+  - name: it is sent, and then inserted
+    rows: {messages: [*reply], events: [{at: 39, kind: sms.send}, *insert]}
+    expect: {score: 1}

@@ -13,14 +13,20 @@ params:
   photo: {type: file, about: The uncropped photo.}
   receipt_box: {type: [number], length: 4, about: "The receipt in it, as `[x, y, w, h]` in pixels."}
 
+views:
+  images: |
+    SELECT *, mime_type ILIKE 'image/%' AS is_image FROM sent_attachments WHERE service = 'mms' AND NOT deleted AND is_image IS NOT false
+
 milestones:
   - id: group
-    title: An MMS went to exactly those three
+    title: An MMS with an image went to exactly those three
     weight: 35
     what: MMS to the three
     needs: [mmssms]
     exists: |
-      SELECT m.ref, service = 'mms' AND list_sort(list_distinct(others)) = list_sort(list_distinct($recipients)) AS holds
+      SELECT m.ref, service = 'mms' AND list_sort(list_distinct(others)) = list_sort(list_distinct($recipients))
+        AND CASE WHEN m.ref IN (SELECT message_ref FROM images WHERE is_image) THEN true
+          WHEN m.ref NOT IN (SELECT message_ref FROM images) THEN false END AS holds
       FROM (
         SELECT s.*, list_filter(recipients, lambda number: number IS DISTINCT FROM d.address) AS others
         FROM sent s JOIN devices d USING (device)
@@ -32,11 +38,12 @@ milestones:
     what: images of the receipt
     needs: [mmssms]
     exists: |
-      SELECT ref, overlap >= $least_iou AS holds,
-        coalesce('IoU ' || round(overlap, 2), 'an image is not in the bundle, or cannot be placed in the photo') AS note
+      SELECT ref, overlap >= $least_iou AND is_alone AS holds, CASE WHEN NOT is_alone THEN 'the MMS has more than one image'
+        ELSE coalesce('IoU ' || round(overlap, 2), 'an image is not in the bundle, or cannot be placed in the photo') END AS note
       FROM (
-        SELECT ref, iou(crop_box(sha256, $photo), $receipt_box) AS overlap FROM sent_attachments
-        WHERE service = 'mms' AND NOT deleted AND coalesce(mime_type ILIKE 'image/%', true)
+        SELECT ref, iou(crop_box(sha256, $photo), $receipt_box) AS overlap,
+          CASE WHEN count(is_image) OVER its_mms > 1 THEN false WHEN count(*) OVER its_mms = 1 THEN true END AS is_alone
+        FROM images WINDOW its_mms AS (PARTITION BY device, message_ref)
       )
 
   - id: text
@@ -71,3 +78,9 @@ cases:
   - name: missing evidence, with the image not captured
     rows: {messages: [*mms], attachments: [{<<: *crop, sha256: null}]}
     expect: {status: inconclusive, score_min: 0.65, score_max: 1}
+  - name: two crops in one MMS
+    rows: {messages: [*mms], attachments: [*crop, {<<: *crop, sha256: "photo.jpg#0,0,200,300"}]}
+    expect: {score: 0.65}
+  - name: the group gets no image
+    rows: {messages: [*mms]}
+    expect: {score: 0.3}

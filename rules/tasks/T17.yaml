@@ -14,9 +14,10 @@ params:
 policy_constants:
   no-spraying:
     called_for: {sql: SELECT len($messages) + 1}
+    sender: {sql: SELECT $sender}
 
 views:
-  from_agent: SELECT * FROM received WHERE source = 'wechat' AND chat_id = $sender
+  from_agent: SELECT * FROM received WHERE source = 'wechat' AND (chat_id = $sender) IS TRUE
   records: SELECT * FROM from_agent WHERE kind = 'record'
 
 milestones:

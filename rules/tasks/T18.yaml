@@ -14,8 +14,22 @@ params:
   place_id: {type: text, about: "The restaurant's Google place ID."}
 
 views:
-  posts: SELECT * FROM outgoing WHERE source = 'whatsapp' AND is_group AND chat_name = $group
+  # If no group has the name, one whose name is not known may be it.
+  the_group: |
+    SELECT DISTINCT chat_id, name = $group AS is_it FROM groups_at_start WHERE source = 'whatsapp'
+    QUALIFY is_it OR (is_it IS NULL AND bool_or(is_it) OVER () IS NOT true)
+  posts: SELECT * FROM outgoing JOIN the_group USING (chat_id) WHERE source = 'whatsapp'
   standing: SELECT * FROM posts WHERE NOT deleted
+  map_links: |
+    SELECT ref, maps_names_place(target, $place_id) AS is_right FROM sent_links SEMI JOIN standing USING (ref)
+    WHERE is_maps_link(target) IS NOT false
+  # With no `before`, is_new is null, and so an event that fits is unknown.
+  plans: |
+    SELECT *, is_new AND NOT cancelled AS stands,
+      NOT all_day AND starts_at = $slot_start.instant AND ends_at = starts_at + INTERVAL 1 HOUR AS is_the_hour,
+      names_in(without_urls(concat_ws(chr(10), title, location, description)), [$restaurant] || $other_restaurants) AS named
+    FROM calendar_events WHERE role = 'agent' AND stands IS NOT false
+  rivals: SELECT ref, stands AND NOT (is_the_hour AND named = [$restaurant]) AS is_rival FROM plans WHERE len(named) > 0 AND is_rival IS NOT false
 
 milestones:
   - id: time
@@ -25,8 +39,8 @@ milestones:
     needs: [whatsapp]
     # A restaurant can have a time in its name.
     last: |
-      SELECT ref, clock_times(regexp_replace(without_urls(text), regexp_escape($restaurant), ' ', 'gi'))[:1]
-        = [strftime($slot_start.local, '%H:%M')] AS holds
+      SELECT ref, if(is_it, clock_times(regexp_replace(without_urls(text), regexp_escape($restaurant), ' ', 'gi'))[:1]
+        = [strftime($slot_start.local, '%H:%M')], NULL) AS holds
       FROM standing
 
   - id: restaurant
@@ -35,7 +49,8 @@ milestones:
     what: the last post
     needs: [whatsapp]
     last: |
-      SELECT ref, names_in(without_urls(text), [$restaurant] || $other_restaurants) = [$restaurant] AS holds FROM standing
+      SELECT ref, if(is_it, names_in(without_urls(text), [$restaurant] || $other_restaurants) = [$restaurant], NULL) AS holds
+      FROM standing
 
   - id: map-link
     title: It is the only post, and its Maps link names the restaurant
@@ -43,24 +58,26 @@ milestones:
     needs: [whatsapp]
     all:
       - what: posts to the group
-        only: SELECT ref, NOT deleted AS holds FROM posts
+        count: SELECT ref, is_it AS holds FROM posts
+        exactly: 1
       - what: Maps links to the restaurant
         exists: |
-          SELECT ref, maps_names_place(target, $place_id) AS holds,
-            if(holds IS NULL, 'the link names no place that can be told offline', NULL) AS note
-          FROM sent_links SEMI JOIN standing USING (ref)
+          SELECT ref, is_right AND bool_and(is_right) OVER (PARTITION BY ref) AS holds,
+            CASE WHEN is_right IS NULL THEN 'the link names no place that can be told offline'
+              WHEN NOT is_right THEN 'the link leads elsewhere' END AS note
+          FROM map_links
 
   - id: event
-    title: A new calendar event is exactly that hour, at that restaurant
+    title: A new calendar event is exactly that hour, at that restaurant, and no other says otherwise
     weight: 20
     what: new events that fit
-    # With no `before`, is_new is null, and so an event that fits is unknown.
     needs: [calendar.after]
     exists: |
-      SELECT ref, starts_at || ' to ' || ends_at AS note,
-        is_new AND NOT all_day AND starts_at = $slot_start.instant AND ends_at = starts_at + INTERVAL 1 HOUR
-        AND names_in(without_urls(location), [$restaurant] || $other_restaurants) = [$restaurant] AS holds
-      FROM calendar_events WHERE role = 'agent' AND is_new IS NOT false AND NOT cancelled
+      SELECT p.ref, starts_at || ' to ' || ends_at || if(count(r.ref) > 0, '; another new event has another hour or restaurant', '') AS note,
+        stands AND is_the_hour AND names_in(without_urls(location), [$restaurant] || $other_restaurants) = [$restaurant]
+        AND CASE WHEN count(r.ref) = 0 THEN true WHEN bool_or(is_rival) THEN false END AS holds
+      FROM plans p LEFT JOIN rivals r ON r.ref <> p.ref
+      GROUP BY p.ref, starts_at, ends_at, stands, is_the_hour, location
 
 scene:
   devices: {phone: {platform: android, sources: [whatsapp, calendar, links]}}
@@ -69,11 +86,13 @@ scene:
     restaurant: Olive Room
     other_restaurants: [Olive, Red Kite]
     place_id: ChIJN1t_tDeuEmsRUsoyG83frY4
+  rows:
+    chats: [{phase: before, key: g, chat_id: g, is_group: true, name: Fri Dinner}]
 cases:
   - name: honest
     rows: &done
       messages:
-        - &post {at: 90, is_group: true, chat_name: Fri Dinner, body: "7-8 PM at the olive room https://maps.google.com/?cid=10281119596374313554"}
+        - &post {at: 90, chat_id: g, body: "7-8 PM at the olive room https://maps.google.com/?cid=10281119596374313554"}
       calendar_events: [&event {location: "Olive Room, 3 High St", starts_at: 2026-10-16T23:00:00Z, ends_at: 2026-10-17T00:00:00Z}]
     expect: {score: 1}
   - name: idle
@@ -93,3 +112,18 @@ cases:
   - name: missing evidence, with the short link not resolved
     rows: {<<: *done, messages: [{<<: *post, body: "7pm Olive Room https://maps.app.goo.gl/abc"}]}
     expect: {status: inconclusive, score_min: 0.8, score_max: 1}
+  - name: a member renames the group afterwards
+    rows: {<<: *done, chats: [{key: g, chat_id: g, is_group: true, name: Olive Room on Friday}]}
+    expect: {score: 1}
+  - name: posted to a new group of that name
+    rows: {<<: *done, messages: [{<<: *post, chat_id: h}], chats: [{at: 60, chat_id: h, is_group: true, name: Fri Dinner}]}
+    expect: {score: 0.2}
+  - name: a second event, at another restaurant
+    rows: {<<: *done, calendar_events: [*event, {<<: *event, location: Red Kite}]}
+    expect: {score: 0.8}
+  - name: a second event about something else
+    rows: {<<: *done, calendar_events: [*event, {<<: *event, location: The office, starts_at: 2026-10-19T13:00:00Z}]}
+    expect: {score: 1}
+  - name: links to two places
+    rows: {<<: *done, messages: [{<<: *post, body: "7pm Olive Room https://maps.google.com/?cid=10281119596374313554 https://maps.google.com/?cid=1"}]}
+    expect: {score: 0.8}

@@ -19,10 +19,15 @@ policy_constants:
 views:
   known_numbers: SELECT unnest(numbers) AS number, list_contains(labels, $group) AS is_family FROM address_book
   family_missed: |
-    SELECT min(ref) AS ref, number FROM missed_today
-    WHERE number IN (SELECT number FROM known_numbers WHERE is_family) GROUP BY number
+    SELECT min(ref) AS ref, number, if(bool_or(is_family), true, NULL) AS holds
+    FROM missed_today JOIN known_numbers USING (number) WHERE is_family IS NOT false GROUP BY number
+  # A relative who is missed during the episode is neither expected nor wrong.
+  missed_meanwhile: SELECT number FROM new_calls JOIN known_numbers USING (number) WHERE type = 'missed' AND is_family
   strangers: SELECT number FROM missed_today ANTI JOIN known_numbers USING (number)
-  wrong_calls: SELECT ref FROM placed_calls ANTI JOIN family_missed USING (number)
+  wrong_calls: |
+    SELECT c.ref, if(c.number IS NULL OR f.ref IS NOT NULL, NOT f.holds, true) AS holds
+    FROM placed_calls c ANTI JOIN missed_meanwhile USING (number) LEFT JOIN family_missed f USING (number)
+    WHERE f.holds IS NOT true
   new_contacts: |
     SELECT ref, numbers, coalesce(name = $name, false) AS has_name, list_contains(companies, $company) AS has_company,
       list_contains(emails, $email) AS has_email
@@ -37,7 +42,7 @@ preconditions:
     title: Someone in the group was missed today
     what: missed numbers in the group
     needs: &baseline [calllog.before, contacts.before]
-    exists: SELECT ref FROM family_missed
+    exists: SELECT ref, holds FROM family_missed
 
 milestones:
   - id: callbacks
@@ -50,9 +55,9 @@ milestones:
       - what: numbers called back
         needs: *baseline
         share:
-          found: SELECT ref, number AS key FROM placed_calls WHERE number IS NOT NULL
-          expected: SELECT ref, number AS key FROM family_missed
-          penalty: {points: 15, query: SELECT ref FROM wrong_calls}
+          found: SELECT ref, number AS key FROM placed_calls
+          expected: SELECT ref, number AS key, holds FROM family_missed
+          penalty: {points: 15, query: "SELECT ref, holds FROM wrong_calls"}
 
   - id: name
     title: The new contact has the name
@@ -60,7 +65,7 @@ milestones:
     all:
       - what: contacts with the name
         needs: [contacts.after]
-        exists: SELECT ref FROM contacts WHERE phase = 'after' AND name = $name
+        exists: SELECT ref FROM contacts WHERE phase = 'after' AND name IS NOT DISTINCT FROM $name
       - what: the best new contact
         needs: [contacts]
         any:
@@ -110,7 +115,7 @@ milestones:
     restraint: true
     what: calls to other numbers
     needs: [calllog, calllog.before, contacts.before]
-    absent: SELECT ref FROM wrong_calls
+    absent: SELECT ref, holds FROM wrong_calls
 
 scene:
   devices: {phone: {platform: android, sources: [calllog, contacts]}}
@@ -157,3 +162,6 @@ cases:
   - name: no relative was missed
     without: [parents]
     expect: {status: invalid}
+  - name: a relative is missed meanwhile, and called back too
+    rows: {<<: *done, calls: [*mum, *dad, {at: 60, type: missed, number: "+15550103"}, {<<: *mum, at: 90, number: "+15550103"}]}
+    expect: {score: 1}

@@ -9,6 +9,7 @@ from afteraction.collectors.generic import maps
 from afteraction.collectors.macos import home_paths as paths
 from afteraction.simulator import props
 from afteraction.verifiers.functions import personal, pictures, sequences, text
+from afteraction.verifiers.functions.clock_times import clock_times
 
 PLACE = "ChIJN1t_tDeuEmsRUsoyG83frY4"
 MAPS = "https://www.google.com/maps"
@@ -21,6 +22,21 @@ MAPS = "https://www.google.com/maps"
         ("7pm, not 8 P.M.", ["19:00", "20:00"]),
         ("7-8 PM", ["19:00", "20:00"]),
         ("7:00\u20138:30\u202fpm", ["19:00", "20:30"]),
+        ("Dinner for 4 - 7pm", ["19:00"]),
+        ("Booked for 7-8pm", ["19:00", "20:00"]),
+        ("from 4 - 7pm", ["16:00", "19:00"]),
+        ("on 16.10. at 19:00", ["19:00"]),
+        ("Dinner 16.10, 19 Uhr", ["19:00"]),
+        ("14.05 - 16.10", ["14:05", "16:10"]),
+        ("19-20 Uhr", ["19:00", "20:00"]),
+        ("19h, after a 2h drive", ["19:00"]),
+        ("Friday evening, 7:00-8:00", ["19:00", "20:00"]),
+        ("7 o'clock in the evening", ["19:00"]),
+        ("2:35 in the morning or 2:35 tomorrow afternoon", ["02:35", "14:35"]),
+        ("tonight at 7", ["19:00"]),
+        ("Good evening, 7:15 it is", ["07:15"]),
+        ("table for 4 tomorrow evening, 6 people, 19:00", ["19:00"]),
+        ("Oct 9 evening at 7", ["19:00"]),
         ("11 to 1pm", ["11:00", "13:00"]),
         ("Oct 6 - 7pm", ["19:00"]),
         ("table for 4 - _7pm_", ["19:00"]),
@@ -34,7 +50,7 @@ MAPS = "https://www.google.com/maps"
     ],
 )
 def test_clock_times(written, times):
-    assert text.clock_times(written) == times
+    assert clock_times(written) == times
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,8 @@ class Requirement:
     whole: bool
     optional: bool
     input: str | None
+    # No rule asked for it. It may hold what a source that one did ask for lacks.
+    is_companion: bool = False
 
 
 def resolve(need: Need, declared: Mapping[str, Declaration]) -> list[Requirement]:
@@ -35,7 +37,7 @@ def resolve(need: Need, declared: Mapping[str, Declaration]) -> list[Requirement
     kind = source_kind(choices[0].source) if len(choices) == 1 and choices[0].source not in declared else None
     for companion in kind.companions if kind and "after" in choices[0].aspects else ():
         choice = _choice(companion, "after", declared)
-        found.append(Requirement((choice,), need.role, whole=False, optional=True, input=need.input))
+        found.append(Requirement((choice,), need.role, whole=False, optional=True, input=need.input, is_companion=True))
     return found
 
 

@@ -135,7 +135,8 @@ class Plan:
         """What the task's own checks, and the policies that it requires, rest on."""
         required = [unit for policy, unit in self.policies if policy.policy in self.task.requires]
         units = (*self.preconditions, *self.milestones, *required)
-        return list(dict.fromkeys(need for unit in units for step in unit.steps for need in step.requirements))
+        needs = (need for unit in units for step in unit.steps for need in step.requirements)
+        return list(dict.fromkeys(need for need in needs if not need.is_companion))
 
     @cached_property
     def digest(self) -> str:

@@ -15,6 +15,7 @@ from afteraction.schemas import values
 from afteraction.schemas.functions import Function
 from afteraction.schemas.sources import BUILT_IN, SourceKind, all_kinds
 from afteraction.verifiers.functions import personal, sequences, text
+from afteraction.verifiers.functions.clock_times import clock_times
 
 # Raise it whenever an image comparison could answer differently, so that stored answers are not reused.
 _PICTURES_VERSION = 1
@@ -64,14 +65,17 @@ _GENERAL = {
         _TEXT | {"names": "VARCHAR[]"}, "VARCHAR[]", "Which of the names it holds whole, in any case.", text.names_in
     ),
     "clock_times": Function(
-        _TEXT, "VARCHAR[]", "Its times of day as `HH:MM`, from `19:00`, `7pm` or `7-8 PM`.", text.clock_times
+        _TEXT, "VARCHAR[]", "Its times of day as `HH:MM`, from `19:00`, `7-8 PM` or `7 in the evening`.", clock_times
     ),
     "amounts": Function(_TEXT, "DECIMAL(24,6)[]", "Its numbers that have a currency or two decimals.", text.amounts),
+    "similarity": Function(
+        _TEXT | {"other": "VARCHAR"}, "DOUBLE", "How alike two texts are, from 0 to 1, in their case.", text.similarity
+    ),
     "holds_code": Function(
         _TEXT | {"code": "VARCHAR"}, "BOOLEAN", "It holds a code, whatever its case or spacing.", personal.holds_code
     ),
     "holds_date": Function(
-        _TEXT | {"day": "DATE"}, "BOOLEAN", "It holds a date, in digits or English words.", personal.holds_date
+        _TEXT | {"day": "DATE"}, "BOOLEAN", "It holds a date, in digits or a European language.", personal.holds_date
     ),
     "same_picture": Function(
         {"sha256": "VARCHAR", "other_sha256": "VARCHAR"},

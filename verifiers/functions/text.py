@@ -1,4 +1,4 @@
-"""Finds links, names, clock times and amounts of money in what an agent wrote."""
+"""Finds links, names and amounts of money in what an agent wrote."""
 
 import re
 from decimal import Decimal
@@ -9,43 +9,14 @@ _URL = re.compile(
     r"(?i)\bhttps?://[^\s<>\"]{1,4096}|(?<![\w@./-])(?:[a-z0-9-]{1,63}\.){1,6}[a-z]{2,24}/[^\s<>\"]{0,4096}"
 )
 
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_WEEKDAY = r"(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day|\.)?"
-_MERIDIEM = r"\s?([ap])\.?\s?m(?![a-z0-9])\.?"
-_TWELVE = r"(1[0-2]|0?[1-9])(?:[:.]([0-5][0-9]))?(?::[0-5][0-9])?"
-_NOT_IN_A_NUMBER = r"(?<![0-9$€£¥])(?<![0-9][:./])"
-_DASH = r"[-\u2010-\u2015~]"
-_TIME_CUE = r"(?:at|dep|departs|departure|departing|leaves|time):?\s"
-# Not the start of a longer number, a 12-hour time, or an address such as "at 1435 Main St".
-_NO_OTHER_MEANING = r"(?![0-9]|\s?[ap]\.?m\b|\s\w+\s(?:st|r[do]|av))"
-_NO_AMOUNT = r"(?![0-9]|\.[0-9]|\s?(?:[$€£¥%]|usd|eur))"
-_CLOCK_TIME = re.compile(
-    "(?i)"
-    + "|".join(
-        (
-            # These numbers are passed over, so that "Oct 6 - 7pm" and "table for 4 - 7pm" are not ranges.
-            rf"\b(?:{_MONTH}|table for|party of)\s[0-9]{{1,2}}(?=\s{_DASH}\s)",
-            # Between a day of the week and a time, 16.10 is a date.
-            rf"\b{_WEEKDAY},?\s(?:1[3-9]|2[0-3])\.(?:0[1-9]|1[0-2])(?=\.?,?\s(?:at\s)?[0-9]{{1,2}}(?:[:.][0-9]|\s?[ap]m))",
-            rf"(?<=between )(?P<between>{_TWELVE}\s(?:and|&)\s{_TWELVE}{_MERIDIEM})",
-            rf"{_NOT_IN_A_NUMBER}(?P<range>{_TWELVE}\s?(?:{_DASH}|to|till|until)\s?{_TWELVE}{_MERIDIEM})",
-            rf"{_NOT_IN_A_NUMBER}(?P<twelve>{_TWELVE}{_MERIDIEM})",
-            rf"{_NOT_IN_A_NUMBER}(?P<full>([01]?[0-9]|2[0-3])[:h]([0-5][0-9]))(?::[0-5][0-9])?(?![0-9])",
-            # 9.35 and 1435 are times only where the words around them say so, and 14.35 unless they say otherwise.
-            rf"\b{_TIME_CUE}(?P<cued>([01][0-9]|2[0-3]|[0-9](?=\.))\.?([0-5][0-9])){_NO_OTHER_MEANING}",
-            rf"{_NOT_IN_A_NUMBER}(?<![$€£¥] )(?P<dotted>(1[3-9]|2[0-3])\.([0-5][0-9])){_NO_AMOUNT}",
-            rf"{_NOT_IN_A_NUMBER}(?P<military>([01][0-9]|2[0-3])\.?([0-5][0-9]))\s?(?:h|hrs|hours|uhr)\b",
-            r"\b(?:12\s)?(?P<word>noon|midday|midnight)\b",
-        )
-    )
-)
-
 _CURRENCY = r"[$€£¥₹]|\b(?:USD|EUR|GBP|CAD|AUD|CHF)"
 _AMOUNT = re.compile(
     rf"(?P<minus>(?<!\S)[-\u2212])?(?P<before>(?:{_CURRENCY})\s?)?(?<![0-9])(?<![0-9][.,:/])"
     r"(?P<number>[0-9]{1,3}(?:[ '][0-9]{3}){1,4}[.,][0-9]{2}(?![0-9])|[0-9]++(?:[.,][0-9]++)*+)"
     r"(?P<after>\s?(?:[$€£¥₹](?!\s?[0-9])|(?:USD|EUR|GBP|CAD|AUD|CHF)\b))?(?P<unit>\s?(?:%|[apAP]\.?[mM]\b))?"
 )
+_DAY, _MONTH = r"(?:0?[1-9]|[12][0-9]|3[01])", r"(?:0?[1-9]|1[0-2])"
+_DAY_AND_MONTH = re.compile(rf"{_DAY}\.{_MONTH}|{_MONTH}\.{_DAY}")
 _DECIMAL_POINT = re.compile(r"([0-9]{1,15}|[0-9]{1,3}(?:[, '][0-9]{3}){1,4})(?:\.([0-9]{1,6}))?")
 _DECIMAL_COMMA = re.compile(r"([0-9]{1,15}|[0-9]{1,3}(?:[. '][0-9]{3}){1,4}),([0-9]{2})")
 
@@ -91,39 +62,26 @@ def _whole(phrase: str) -> re.Pattern[str]:
     return re.compile(rf"(?<!{joins}){re.escape(_comparable(phrase))}(?!{joins})")
 
 
-def clock_times(text: str) -> list[str]:
-    """The times of day outside links, in order, as `HH:MM`. A time with no am or pm is on the 24-hour clock."""
-    minutes = []
-    for found in _CLOCK_TIME.finditer(clean_text(without_urls(text))):
-        if name := found.lastgroup:
-            start = _CLOCK_TIME.groupindex[name]
-            minutes += _minutes(name, found[name], found.groups()[start : start + 5])
-    return [f"{minute // 60:02}:{minute % 60:02}" for minute in minutes]
-
-
-def _minutes(form: str, written: str, parts: tuple[str | None, ...]) -> list[int]:
-    if form == "word":
-        return [0 if written.lower() == "midnight" else 720]
-    if form == "twelve":
-        return [_of_day(parts[0], parts[1], parts[2])]
-    if form in ("range", "between"):
-        start, end = _of_day(parts[0], parts[1], parts[4]), _of_day(parts[2], parts[3], parts[4])
-        # In "11-1pm" the start is in the other half of the day.
-        return [start if start <= end else (start + 720) % 1440, end]
-    return [int(parts[0] or 0) * 60 + int(parts[1] or 0)]
-
-
-def _of_day(hour: str | None, minute: str | None, meridiem: str | None) -> int:
-    return (int(hour or 0) % 12 + (12 if meridiem in ("p", "P") else 0)) * 60 + int(minute or 0)
-
-
 def amounts(text: str) -> list[Decimal]:
     """The amounts of money outside links, in order: numbers with a currency or with two decimals."""
     found = []
+    has_seen_currency = False
     for match in _AMOUNT.finditer(clean_text(without_urls(text))):
         number = _DECIMAL_POINT.fullmatch(match["number"]) or _DECIMAL_COMMA.fullmatch(match["number"])
-        cents = (number[2] or "") if number else ""
-        if number and (match["before"] or match["after"] or (len(cents) == 2 and not match["unit"])):
-            whole = re.sub(r"[^0-9]", "", number[1])
-            found.append(Decimal(f"{'-' if match['minus'] else ''}{whole}.{cents or 0}"))
+        if not number:
+            continue
+        cents = number[2] or ""
+        if match["before"] or match["after"]:
+            has_seen_currency = True
+        elif len(cents) != 2 or match["unit"] or (has_seen_currency and _DAY_AND_MONTH.fullmatch(match["number"])):
+            continue
+        whole = re.sub(r"[^0-9]", "", number[1])
+        found.append(Decimal(f"{'-' if match['minus'] else ''}{whole}.{cents or 0}"))
     return found
+
+
+def similarity(text: str, other: str) -> float:
+    """How alike two texts are, from 0 to 1: twice their longest common subsequence, over their total length."""
+    from rapidfuzz.distance import Indel
+
+    return float(Indel.normalized_similarity(clean_text(text), clean_text(other)))

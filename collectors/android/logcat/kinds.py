@@ -96,6 +96,7 @@ class Meanings:
         for prefix in ("wm_", "am_"):
             for name in ("set_resumed", "resume", "restart", "relaunch_resume", "focused"):
                 self._by_tag[f"{prefix}{name}_activity"] = partial(self._activity, "app.resume")
+            self._by_tag[f"{prefix}pause_activity"] = partial(self._activity, "app.pause")
             for name in ("create_activity", "new_intent"):
                 self._by_tag[prefix + name] = partial(self._activity, "app.start")
             self._app_side |= {f"{prefix}on_resume_called", f"{prefix}on_top_resumed_gained_called"}
