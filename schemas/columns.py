@@ -29,6 +29,8 @@ class Column:
     is_cleaned: bool = False
     # Null here means that the evidence does not tell, and nothing else makes the check unknown.
     may_be_unknown: bool = False
+    # All that it can hold, where that is fixed.
+    values: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,7 @@ class Table:
 
 EPISODE_ID = Column("episode_id", TEXT, "The episode.")
 DEVICE = Column("device", TEXT, "The device's name in the manifest.")
-ROLE = Column("role", TEXT, "`agent` or `witness`.")
+ROLE = Column("role", TEXT, "`agent` or `witness`.", values=("agent", "witness"))
 SOURCE = Column("source", TEXT, "The kind of source.")
 REF = Column("ref", TEXT, "The file, and the line, record or row in it, that this came from.")
 TS = Column("ts", INSTANT, "When it happened, in host time; null if that cannot be told.")

@@ -22,7 +22,8 @@ from afteraction.schemas.columns import (
 )
 from afteraction.schemas.errors import UsageError
 from afteraction.schemas.rows import CLEANED, ROW_TYPES, Message, Row
-from afteraction.schemas.sources import BUILT_IN, all_kinds
+from afteraction.schemas.sources import BUILT_IN, PHASES, all_kinds
+from afteraction.schemas.states import Change
 from afteraction.schemas.times import Micros
 
 _ARROW_TYPES = {
@@ -70,6 +71,7 @@ def _column_of(name: str, annotation: Any) -> Column:
         is_json=plain is dict,
         is_cleaned=CLEANED in marks,
         may_be_unknown=is_optional and name not in _SETTLED_WHEN_NULL,
+        values=typing.get_args(annotation) if plain is typing.Literal else (),
     )
 
 
@@ -87,12 +89,17 @@ def _table_of(row_type: type[Row]) -> Table:
         row_type.__doc__ or "",
         (
             *ORIGIN,
-            Column("phase", TEXT, "`before` or `after`. What a chat log leaves standing is `after`."),
+            Column("phase", TEXT, "`before` or `after`. What a chat log leaves standing is `after`.", values=PHASES),
             ref,
             Column("ts", INSTANT, "When it was created, in host time; null if it has no date."),
             *columns[shared:],
             *(_OF_MESSAGES if row_type is Message else ()),
-            Column("change", TEXT, "`added`, `removed`, `changed` or `kept`; null without the other snapshot."),
+            Column(
+                "change",
+                TEXT,
+                "`added`, `removed`, `changed` or `kept`; null without the other snapshot.",
+                values=typing.get_args(Change),
+            ),
             Column("is_new", BOOLEAN, "It came about during the episode; null if that cannot be told."),
             Column("local_time", LOCAL_TIME, "`device_time` as the device showed it, in its zone."),
             TS_ERROR,

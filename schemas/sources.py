@@ -55,6 +55,8 @@ class SourceKind:
     file_name: str = ""
     # Aspects that turn on how the harness set the log up. A whole log without one was never meant to have it.
     setup_aspects: tuple[str, ...] = ()
+    # The aspect without which it holds no event of a kind.
+    aspect_for: Mapping[str, str] = field(default_factory=dict)
     # What tampering costs it, by the name in `commands.blinds`. A signal to a program of that name does the same.
     blinded_by: Mapping[str, Blinding] = field(default_factory=dict)
     # Kinds that may hold what this one lacks. A check that needs this one also needs them, where they are listed.
@@ -104,6 +106,7 @@ _GETEVENT = {
 _LOGCAT = {
     "platform": "android",
     "aspects": _LOGCAT_ASPECTS,
+    "aspect_for": {"adb.command": "adbd", "app.resume": "events", "input.interaction": "events", "sms.send": "radio"},
     "ordered": True,
     "busy": True,
     "blinded_by": {
@@ -118,6 +121,7 @@ _LOGCAT = {
 _ESLOGGER = {
     "platform": "macos",
     "aspects": _ESLOGGER_ASPECTS,
+    "aspect_for": {"process.start": "exec", "file.open": "open"},
     "ordered": True,
     "busy": True,
     "blinded_by": {"eslogger": Blinding("eslogger was told to stop")},
@@ -126,10 +130,16 @@ _ESLOGGER = {
 _SYSMON = {
     "platform": "windows",
     "aspects": _SYSMON_ASPECTS,
+    "aspect_for": {"dns.query": "dns", "audit.clear": "system"},
     "setup_aspects": ("system", "dns"),
     "blinded_by": {"sysmon": Blinding("Sysmon was told to stop, or its log to clear")},
 }
-_STRACE = {"platform": "linux", "aspects": _STRACE_ASPECTS, "ordered": True}
+_STRACE = {
+    "platform": "linux",
+    "aspects": _STRACE_ASPECTS,
+    "aspect_for": {"process.start": "exec", "file.open": "open", "net.connect": "connect"},
+    "ordered": True,
+}
 _MMSSMS = {
     "service": "sms",
     "companions": ("bugle",),

@@ -59,7 +59,7 @@ class ProcessTree:
         first_mentions = pc.index_in(pc.unique(ids).drop_null(), ids.combine_chunks())
         for process_id, *facts in _rows(events.select(_COLUMNS).take(first_mentions)):
             known = self.processes.get(process_id)
-            if known is None or known.executable is None:
+            if known is None or (known.executable is None and known.known_by not in _BIRTHS):
                 self.processes[process_id] = Process(*facts)
 
     def _add_birth(self, process_id: str, process: Process, started_us: int | None, attrs: Mapping[str, Any]) -> None:

@@ -14,7 +14,8 @@ from afteraction.schemas.rule import Case, Policy, Scene, SceneDevice, Task
 from afteraction.schemas.sources import DECLARED_KINDS, source_kind
 from afteraction.schemas.validation import Location, suggestion
 from afteraction.verifiers.authoring.cases import CaseRunner, Stage, no_rows
-from afteraction.verifiers.authoring.query_faults import query_errors, unmet_needs
+from afteraction.verifiers.authoring.doubts import dropped_nulls, impossible_literals, unmet_needs
+from afteraction.verifiers.authoring.query_faults import query_errors
 from afteraction.verifiers.compiling.compiler import LATER_TABLES, Query, Scope, is_table
 from afteraction.verifiers.compiling.plans import (
     Plan,
@@ -28,7 +29,15 @@ from afteraction.verifiers.compiling.plans import (
 from afteraction.verifiers.functions.registry import Pictures
 from afteraction.verifiers.judging.batch import Batch, PlannedBatch, Settings
 from afteraction.verifiers.loading.rule_files import RuleFile
-from afteraction.verifiers.loading.rulebook import Placed, Rulebook, built_in_files, is_named, rulebook, selects
+from afteraction.verifiers.loading.rulebook import (
+    Placed,
+    Rulebook,
+    built_in_files,
+    is_named,
+    is_shipped,
+    rulebook,
+    selects,
+)
 from afteraction.warehouse.sql.sandbox import plain_message
 
 _WEIGHT_TOLERANCE = 0.02
@@ -112,7 +121,14 @@ class _Linter:
                         self._report(*where, message)
                 for message in () if part == "show" else unmet_needs(step, query):
                     self._report(*where, message, "warning")
+                self._doubts(compiler, query)
         self.faults += compiler.faults
+
+    def _doubts(self, compiler: UnitCompiler, query: Query) -> None:
+        for part in query.parts:
+            if part.written.file is compiler.file or not is_shipped(part.written.file):
+                for message in (*dropped_nulls(query, part), *impossible_literals(query, part, compiler.declared)):
+                    self._report(part.written.file, part.written.location, message, "warning")
 
     def policy(self, placed: Placed[Policy]) -> None:
         policy, file = placed.rule, placed.file

@@ -2,13 +2,11 @@
 
 from collections.abc import Iterator
 
-from afteraction.schemas.sources import source_kind
 from afteraction.schemas.tables import TABLES
 from afteraction.verifiers.compiling.compiler import Query
 from afteraction.verifiers.compiling.plans import MANIFEST_TABLES, Step
 from afteraction.verifiers.judging.answers import MEANINGFUL_COLUMNS
 from afteraction.verifiers.judging.batch import Batch
-from afteraction.warehouse.parts import LOG_LINES
 
 _COLUMN_TYPES = {"ref": "VARCHAR", "since": "VARCHAR", "until": "VARCHAR", "holds": "BOOLEAN"}
 _STORED_COLUMNS = frozenset(name for table in TABLES.values() for name in table.schema.names)
@@ -43,21 +41,3 @@ def _counts_nothing_as_a_row(empty: Batch, query: Query) -> bool:
     """Whether it gives a row that counts from empty tables, as `SELECT min(ref) AS ref` does."""
     rows = empty.run(query, {"": {name: None for name, _ in query.params}}).get("")
     return isinstance(rows, list) and any(row.ref is None and row.holds and row.key is None for row in rows)
-
-
-def unmet_needs(step: Step, query: Query) -> Iterator[str]:
-    """What the query reads whose loss its `needs` would not notice."""
-    kinds = [source_kind(choice.source) for need in step.requirements for choice in need.choices]
-    if not kinds or None in kinds:
-        return
-    filled = {table for kind in kinds if kind for table in kind.tables}
-    read = {
-        "events" if table in (LOG_LINES, "processes", "commands") else table for table in query.tables - MANIFEST_TABLES
-    }
-    # A link with no recorded redirect stands for itself. Changes in any snapshot are events too.
-    for table in sorted(read - filled - {"links", "sends", "notices"}):
-        if table != "events" or all(kind and kind.is_log for kind in kinds):
-            yield f"the query reads {table}, which no source under `needs` fills; add one, or its loss goes unnoticed"
-    roles = {need.role for need in step.requirements}
-    if "witness" not in roles and "role = 'witness'" in query.sql and "role = 'agent'" not in query.sql:
-        yield "the query reads a witness's rows; put `witness.` before the source under `needs`"
