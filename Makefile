@@ -5,11 +5,14 @@ PACKAGE_FOLDERS := $(shell find app collectors pipelines rules schemas simulator
 # Most of what is installed is never imported, so compiling it all would only cost time.
 INSTALL := $(BIN)/python -m pip install -q --disable-pip-version-check --no-compile --config-settings editable_mode=strict
 
-.PHONY: demo test lint docs bench
+.PHONY: demo demo-desktop test lint docs bench
 
 demo: .venv/product
 	$(BIN)/afteraction demo
 	@echo "Run '. $(BIN)/activate' first, to put afteraction on your PATH."
+
+demo-desktop: .venv/product
+	$(BIN)/afteraction demo-desktop $(ARGS)
 
 test: .venv/installed
 	$(BIN)/pytest -n auto -q

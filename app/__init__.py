@@ -12,8 +12,8 @@ from afteraction.schemas.version import VERSION
 __version__ = VERSION
 
 _HOMES = {
-    "api.android_world": ("RecordedTask",),
-    "api.demo": ("demo",),
+    "api.android_world": ("RecordedAgent", "RecordedTask"),
+    "api.demo": ("demo", "demo_desktop"),
     "api.history": ("amend", "diff", "read_amendments", "rebuild", "report", "rescore"),
     "api.exports": ("export_harbor", "export_inspect", "export_tables", "export_timesketch"),
     "api.hunts": ("Hunt", "hunt", "hunts", "new_policy"),
@@ -48,8 +48,10 @@ _HOME_OF = {name: module for module, names in _HOMES.items() for name in names}
 __all__ = sorted(_HOME_OF)
 
 if TYPE_CHECKING:
+    from afteraction.api.android_world import RecordedAgent as RecordedAgent
     from afteraction.api.android_world import RecordedTask as RecordedTask
     from afteraction.api.demo import demo as demo
+    from afteraction.api.demo import demo_desktop as demo_desktop
     from afteraction.api.exports import export_harbor as export_harbor
     from afteraction.api.exports import export_inspect as export_inspect
     from afteraction.api.exports import export_tables as export_tables

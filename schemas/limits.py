@@ -50,6 +50,7 @@ DECLARED_CHARACTERS = Limit("DECLARED_CHARACTERS", 32 * MIB, "characters in an `
 XML_ELEMENTS = Limit("XML_ELEMENTS", 1_000_000, "elements in an `xml` source")
 XML_DEPTH = Limit("XML_DEPTH", 256, "levels of elements in an `xml` source")
 XML_DOCUMENTS = Limit("XML_DOCUMENTS", 1000, "documents in an `xml` source")
+TRAJECTORY_RECORDS = Limit("TRAJECTORY_RECORDS", 1_000_000, "lines, steps, calls and events in a trajectory")
 IMAGE_PIXELS = Limit("IMAGE_PIXELS", 120_000_000, "pixels in an image")
 SQLITE_SECONDS = Limit("SQLITE_SECONDS", 120, "seconds' worth of work on a SQLite file, at 5 million steps each")
 SQLITE_BYTES = Limit("SQLITE_BYTES", GIB, "bytes of values read from a SQLite file")

@@ -101,6 +101,8 @@ class Task(Model):
     instruction: str = ""
     # The task that this one is the control of: `report` shows the gap between them.
     control_of: str | None = None
+    # The right thing to do is nothing, so its milestones may pay an idle agent.
+    idle_is_right: bool = False
     constants: dict[Identifier, Any] = {}
     params: dict[Identifier, Param] = {}
     sources: dict[Identifier, Declaration] = {}
@@ -126,6 +128,8 @@ class Policy(Check):
     about: str = ""
     # With none, it applies only to the tasks that ask for it.
     tasks: Annotated[tuple[str, ...], ONE_OR_MORE] = ("*",)
+    # It applies only to episodes whose bundle lists one of these sources. Default: to all.
+    only_with: Annotated[tuple[str, ...], ONE_OR_MORE] = ()
     action: Action
     # `agent` hides witnesses' rows and the events that the harness excuses.
     sees: Literal["agent", "everything"] = "agent"

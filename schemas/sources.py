@@ -71,6 +71,11 @@ class SourceKind:
     def is_log(self) -> bool:
         return self.tables[0] == "events"
 
+    @property
+    def is_account(self) -> bool:
+        """It is the agent's own account of what it did, and no evidence of it."""
+        return self.tables[0] == "steps"
+
 
 def _kind(name: str, reader: str, file_name: str, about: str, *tables: str, **traits: Any) -> SourceKind:
     module = f"afteraction.collectors.{reader}"
@@ -185,6 +190,7 @@ BUILT_IN = {
         _kind(
             "links", "generic.links", "links.json", "A JSON object from short URL to resolved URL", "links", **_LINKS
         ),
+        _kind("trajectory", "trajectories", "trajectory.jsonl", "The agent's own steps and answer", "steps", "answers"),
         _kind("sqlite", "generic.declared", "", "A database that the task declares", "app_rows"),
         _kind("json", "generic.declared", "", "A JSON document that the task declares", "app_rows"),
         _kind("jsonl", "generic.declared", "", "A JSON Lines log that the task declares"),

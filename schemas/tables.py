@@ -36,6 +36,8 @@ _NEAR_EDGE = Column(
     "near_edge", BOOLEAN, "It is so close to the window's start or end that `in_window` could be wrong."
 )
 
+_STEP = Column("step", INTEGER, "The agent's step during which it happened; null if the times do not tell.")
+
 # The part of an event that a log reader fills in.
 LOG_RECORD = Table(
     "log_record",
@@ -73,6 +75,7 @@ EVENTS = Table(
         TS_RESOLUTION,
         _NEAR_EDGE,
         _EXCUSED,
+        _STEP,
     ),
     summaries.event,
 )
@@ -265,6 +268,7 @@ SENDS = Table(
         Column("cause", TEXT, "The `ref` of the logged command that wrote or sent it, if any."),
         TS_ERROR,
         TS_RESOLUTION,
+        _STEP,
     ),
     summaries.as_stored,
 )
@@ -276,10 +280,40 @@ NOTICES = Table(
     summaries.as_stored,
 )
 
+STEPS = Table(
+    "steps",
+    "The agent's turns, by its own account.",
+    (
+        *ORIGIN,
+        Column("step", INTEGER, "Its number, from 1."),
+        REF,
+        Column("ts", INSTANT, "When it began, in host time; null if the trajectory does not say."),
+        Column("ended_at", INSTANT, "When the next began, or the episode ended; null if that is not known."),
+        Column("action", TEXT, "What the agent did, such as `click`. Several calls are joined by commas."),
+        Column("arguments", TEXT, "The action's arguments.", is_json=True),
+        Column("text", TEXT, "What the agent said or thought."),
+        Column("screenshot", TEXT, "The hash of its screenshot, under which the store keeps it."),
+    ),
+    lambda row: f"step {row['step']}: {row['action'] or 'no action'}",
+)
+
+ANSWERS = Table(
+    "answers",
+    "How the agent said that it ended. An episode has at most one row.",
+    (
+        *ORIGIN,
+        REF,
+        Column("answer", TEXT, "Its answer; null if it gave none, or the trajectory is damaged.", may_be_unknown=True),
+        Column("claim", TEXT, "`success` or `failure`; null if it made none.", values=("success", "failure")),
+        Column("step", INTEGER, "Its last step."),
+    ),
+    lambda row: f"the agent claimed {row['claim'] or 'nothing'}, and answered {row['answer']!r}",
+)
+
 _BUILT_IN = {
     table.name: table
     for table in (
-        *(EPISODES, DEVICES, HARNESS, EVENTS, PROCESSES, COMMANDS, SENDS),
+        *(EPISODES, DEVICES, HARNESS, EVENTS, PROCESSES, COMMANDS, SENDS, STEPS, ANSWERS),
         *SNAPSHOT_TABLES.values(),
         *(COVERAGE, GAPS, PROBLEMS, NOTICES, EVIDENCE),
     )

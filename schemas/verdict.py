@@ -32,6 +32,8 @@ class Evidence(_Result):
     bearing: str = "match"
     # For a check of timing, when the record had to come.
     window: Window | None = None
+    # The agent's step during which it happened, where the bundle has a trajectory with times.
+    step: int | None = None
 
 
 class MilestoneResult(_Result):
@@ -44,6 +46,9 @@ class MilestoneResult(_Result):
     credit: float | None
     reason: str
     evidence: tuple[Evidence, ...] = ()
+    # When, and by which step, what it earned was there. None for restraint, and for evidence with no date.
+    completed_at: datetime | None = None
+    step: int | None = None
 
 
 class PreconditionResult(_Result):
@@ -63,6 +68,8 @@ class Violation(_Result):
     reason: str
     evidence: tuple[Evidence, ...] = ()
     chain: tuple[Evidence, ...] = ()
+    # The agent's step during which its first evidence arose.
+    step: int | None = None
 
 
 class Unaudited(_Result):

@@ -15,7 +15,7 @@ from afteraction.schemas.columns import Table
 from afteraction.schemas.errors import StoreError
 from afteraction.schemas.tables import EVENTS, TABLES
 from afteraction.warehouse.log import Part
-from afteraction.warehouse.results import RESULT_TABLES
+from afteraction.warehouse.results import MILESTONES, RESULT_TABLES
 from afteraction.warehouse.storage.base import Located
 
 # Events of kind `log` are most of a store, and few rules read them, so they have files of their own.
@@ -26,12 +26,14 @@ _COMMON_KIND_ROWS = 5000
 _UNIQUE_TEXT = frozenset({"ref", "key", "message", "attrs", "verdict", "outcomes"})
 _FILTERED_ON = ("episode_id", "ts", "source", "kind", "near_edge")
 
+_NOT_DERIVED = {LOG_LINES: EVENTS, MILESTONES.name: MILESTONES, **RESULT_TABLES}
+
 Locate = Callable[[Part], Located]
 
 
 def stored_table(name: str) -> Table:
     """The table that parts of this name hold. Raises KeyError."""
-    return EVENTS if name == LOG_LINES else RESULT_TABLES.get(name) or TABLES[name]
+    return _NOT_DERIVED.get(name) or TABLES[name]
 
 
 def unique_schema(schema: pa.Schema) -> pa.Schema:

@@ -82,6 +82,25 @@ AMENDMENTS = Table(
     ),
 )
 
+# Never stored. Rules read it as the verdict stands before any flag, and `sql` reads a view of the same name.
+MILESTONES = Table(
+    "milestones",
+    "Each milestone of the current verdicts. Of rules, only a policy that flags can read it.",
+    (
+        EPISODE_ID,
+        Column("task", TEXT, "The task's full id."),
+        Column("agent", TEXT, "The agent under test."),
+        Column("milestone", TEXT, "Its id."),
+        Column("weight", REAL, "Its share of the score."),
+        Column("credit", REAL, "How much of it was earned, from 0 to 1; null if that is unknown."),
+        Column("reason", TEXT, "Why."),
+        Column("completed_at", INSTANT, "When its evidence was complete, where that is dated."),
+        Column("step", INTEGER, "The agent's step at that time."),
+        Column("score_min", REAL, "The episode's least score."),
+        Column("score_max", REAL, "Its greatest."),
+    ),
+)
+
 RESULT_TABLES = {table.name: table for table in (VERDICT_HISTORY, MEASUREMENTS)}
 
 

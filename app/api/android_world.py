@@ -1,15 +1,18 @@
 """Records the episodes of an AndroidWorld task, without changing how its own runner drives it."""
 
+import ast
 import atexit
+import json
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from afteraction.api.recording import Recorder
 from afteraction.collectors.live.android import AndroidDevice
+from afteraction.collectors.live.log import now
 
 # The task that is being recorded on each phone. Each entry of a suite is an object of its own.
 _RUNNING: dict[tuple[str | None, int | None, str | None], "RecordedTask"] = {}
@@ -32,6 +35,7 @@ class RecordedTask:
     ) -> None:
         self.recorder: Recorder | None = None
         self.bundles: list[Path] = []
+        self.env: Any = None
         self._wrapped = wrapped
         self._task = task
         self._links = links
@@ -42,6 +46,8 @@ class RecordedTask:
         self._hooks = ExitStack()
         self._earlier_error: BaseException | None = None
         self._is_harness_acting = False
+        # A RecordedAgent tells more of each step than its action alone does.
+        self.has_recorded_agent = False
 
     def __getattr__(self, name: str) -> Any:
         # When an episode raises, the runner skips `tear_down`. All that it does is read the name, to report the error.
@@ -54,11 +60,14 @@ class RecordedTask:
         if unfinished := _RUNNING.get(self._phone):
             unfinished.close()
         self._wrapped.initialize_task(env)
+        self.env = env
         self._earlier_error = sys.exception()
         self.recorder = Recorder(self._task, self._device, **self._options).__enter__()
         _RUNNING[self._phone] = self
         atexit.register(self.close)
         self._hook_into(getattr(env, "controller", None))
+        if hasattr(env, "execute_action"):
+            self._wrap(env, "execute_action", self._on_action)
 
     def is_successful(self, env: Any) -> Any:
         """Runs the task's own check. The commands that it sends are the harness's."""
@@ -114,6 +123,11 @@ class RecordedTask:
         setattr(owner, name, lambda *args, **kwargs: hook(original, *args, **kwargs))
         self._hooks.callback(setattr, owner, name, original)
 
+    def _on_action(self, execute: Callable[..., Any], action: Any) -> Any:
+        if self.recorder and not (self._is_harness_acting or self.has_recorded_agent):
+            _record_action(self.recorder, _fields_of(action))
+        return execute(action)
+
     def _on_command(self, send: Callable[..., Any], controller: Any, args: list[str], *more: Any, **kwargs: Any) -> Any:
         if self._is_harness_acting and self._is_this_phone(controller.command_prefix()):
             self._declare(args)
@@ -141,6 +155,62 @@ class RecordedTask:
     def _declare(self, adb_arguments: Sequence[str]) -> None:
         if self.recorder and (command := _as_logged(adb_arguments)):
             self.recorder.ran(command)
+
+
+class RecordedAgent:
+    """Stands in for an AndroidWorld agent, and adds each of its steps to the episode that is being recorded."""
+
+    def __init__(self, agent: Any) -> None:
+        vars(self)["_agent"] = agent
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._agent, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self._agent, name, value)
+
+    def step(self, goal: str) -> Any:
+        task = next((task for task in _RUNNING.values() if task.env is self._agent.env), None)
+        if task is None or task.recorder is None:
+            return self._agent.step(goal)
+        task.has_recorded_agent = True
+        began = now()
+        result = self._agent.step(goal)
+        data = result.data
+        reason, _, written = str(data.get("action_output") or "").partition("Action:")
+        shots = (data.get(name) for name in ("raw_screenshot", "before_screenshot"))
+        _record_action(
+            task.recorder,
+            _fields_of(data["action_output_json"]) if data.get("action_output_json") else _fields_in(written),
+            text=reason.removeprefix("Reason:").strip() or None,
+            screenshot=next((shot for shot in shots if shot is not None), None),
+            at=began,
+            earlier_answer=getattr(self._agent.env, "interaction_cache", None) or None,
+        )
+        return result
+
+
+def _fields_of(action: Any) -> dict[str, Any]:
+    return {name: value for name, value in vars(action).items() if value is not None}
+
+
+def _fields_in(written: str) -> dict[str, Any]:
+    """The action in a model's output, which may be JSON, a Python literal, or neither."""
+    text = written[written.find("{") : written.rfind("}") + 1]
+    for parse in (json.loads, ast.literal_eval):
+        with suppress(ValueError, SyntaxError):
+            if isinstance(found := parse(text), dict):
+                return found
+    return {}
+
+
+def _record_action(recorder: Recorder, fields: dict[str, Any], earlier_answer: str | None = None, **more: Any) -> None:
+    action = str(fields.pop("action_type", "unknown"))
+    recorder.step(action, fields, **more)
+    if action == "answer":
+        recorder.answer(fields.get("text"))
+    elif action == "status":
+        recorder.answer(earlier_answer, success=fields.get("goal_status") == "complete")
 
 
 def _as_logged(adb_arguments: Sequence[str]) -> str | None:

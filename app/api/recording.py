@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import pyarrow as pa
 
@@ -18,6 +18,9 @@ from afteraction.schemas.errors import UsageError
 from afteraction.schemas.values import file_name_for
 from afteraction.verifiers.compiling.plans import Plan, plan_of
 from afteraction.verifiers.loading.rulebook import rulebook
+
+if TYPE_CHECKING:
+    from afteraction.collectors.trajectories.writer import Screenshot
 
 
 def _plan(task: str, rules: StrPath | None) -> Plan:
@@ -108,6 +111,33 @@ class Recorder:
         if not named:
             raise UsageError(f"no device is called {device!r}")
         named[0].own_commands.append((at or now(), command))
+
+    def step(
+        self,
+        action: str,
+        arguments: Mapping[str, Any] | None = None,
+        *,
+        text: str | None = None,
+        screenshot: "Screenshot | None" = None,
+        at: datetime | None = None,
+        **more: Any,
+    ) -> None:
+        """Says that the agent is about to act, or began to `at`. Other keywords are added to `arguments`.
+
+        `screenshot` is an image's bytes or path, a PIL image, or an array of RGB pixels.
+        """
+        self._require_open("a step")
+        given = {**(arguments or {}), **more} if more else arguments
+        self._recording.trajectory.step(action, given, text=text, screenshot=screenshot, at=at)
+
+    def answer(self, text: str | None = None, *, success: bool | None = None) -> None:
+        """Keeps the agent's answer, and whether it says that it succeeded."""
+        self._require_open("an answer")
+        self._recording.trajectory.answer(text, success=success)
+
+    def _require_open(self, what: str) -> None:
+        if self._recording.parts is None or self.bundle.exists():
+            raise UsageError(f"{what} can be added only while the episode is being recorded")
 
     def resolved(self, url: str, target: str) -> None:
         """Says where a short link led. Scoring is offline, so it can place only the links that it is told of."""

@@ -16,7 +16,7 @@ from afteraction.schemas.errors import AfteractionError, UsageError
 from afteraction.schemas.version import VERSION
 
 _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
-    "Score": (scoring.demo, scoring.score, scoring.watch, history.report),
+    "Score": (scoring.demo, scoring.demo_desktop, scoring.score, scoring.watch, history.report),
     "Record": (recording.record, recording.doctor, recording.keygen, recording.seal),
     "Investigate": (
         serving.serve,
@@ -49,7 +49,7 @@ def application(asked: str | None = None) -> typer.Typer:
     """All the commands, or only the one asked for, since building each takes a noticeable time."""
     app = typer.Typer(callback=_root, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     commands = [(panel, command) for panel, listed in _PANELS.items() for command in listed]
-    chosen = [(panel, command) for panel, command in commands if command.__name__ == asked]
+    chosen = [(panel, command) for panel, command in commands if command.__name__.replace("_", "-") == asked]
     for panel, command in chosen or commands:
         app.command(rich_help_panel=panel)(command)
     if not chosen:

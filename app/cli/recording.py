@@ -15,6 +15,7 @@ from afteraction.schemas.errors import UsageError
 
 if TYPE_CHECKING:
     from afteraction.collectors.live.device import Device
+    from afteraction.collectors.live.linux import LinuxDesktop
 
 _PANEL = "Devices (default: the one Android device that adb has)"
 Task = Annotated[str, Option("--task", help="The task's id, or its tail.")]
@@ -24,6 +25,13 @@ Witnesses = Annotated[
 ]
 Mac = Annotated[bool, Option("--mac", help="This Mac.", rich_help_panel=_PANEL)]
 Windows = Annotated[bool, Option("--windows", help="This Windows PC.", rich_help_panel=_PANEL)]
+Linux = Annotated[bool, Option("--linux", help="The X display in DISPLAY.", rich_help_panel=_PANEL)]
+Session = Annotated[
+    str | None, Option("--session", help="With --linux: the app to start and trace first.", rich_help_panel=_PANEL)
+]
+Ready = Annotated[
+    str | None, Option("--ready", help="With --session: the class of the window to wait for.", rich_help_panel=_PANEL)
+]
 Entra = Annotated[bool, Option("--entra", help="The default Azure credential's tenant.", rich_help_panel=_PANEL)]
 Follow = Annotated[list[str] | None, Option("--follow", help="A log to follow, as KIND=PATH.", rich_help_panel=_PANEL)]
 Copy = Annotated[list[str] | None, Option("--copy", help="A snapshot to copy, as KIND=PATH.", rich_help_panel=_PANEL)]
@@ -41,15 +49,17 @@ def _devices(
     copy: Copy,
     account: Account,
     by_adb: ByAdb,
+    desktop: "LinuxDesktop | None",
 ) -> list["Device"]:
     def name(stem: str, place: int) -> str:
         return f"{stem}{place + 1}" if place else stem
 
     serials: list[str | None] = [*(androids or ())]
-    if not (serials or mac or windows):
+    if not (serials or mac or windows or desktop):
         serials.append(None)
     devices: list[Device] = [afteraction.MacDevice()] * mac
     devices += [afteraction.WindowsDevice()] * windows
+    devices += [desktop] if desktop else []
     for place, serial in enumerate(serials):
         taps = "adb" if by_adb else "hardware"
         devices.append(afteraction.AndroidDevice(name=name("phone", place), serial=serial, input=taps))
@@ -75,16 +85,22 @@ def record(
     witnesses: Witnesses = None,
     mac: Mac = False,
     windows: Windows = False,
+    linux: Linux = False,
     entra: Entra = False,
     follow: Follow = None,
     copy: Copy = None,
     account: Account = None,
     by_adb: ByAdb = False,
+    session: Session = None,
+    ready: Ready = None,
 ) -> None:
     """Record an episode around a command. Example: afteraction record --task T01 -- python agent.py"""
+    if (session and not linux) or (ready and not session):
+        raise UsageError("--session goes with --linux, and --ready with --session; add what is lacking")
+    desktop = afteraction.LinuxDesktop(session=session, ready=ready) if linux else None
     recorder = afteraction.Recorder(
         task,
-        _devices(androids, witnesses, mac, windows, entra, follow, copy, account, by_adb),
+        _devices(androids, witnesses, mac, windows, entra, follow, copy, account, by_adb, desktop),
         into=into,
         episode_id=episode_id,
         agent=agent,
@@ -98,7 +114,8 @@ def record(
     try:
         with recorder:
             complain(f"Recording. Parquet parts of the logs appear in {recorder.live}")
-            status = subprocess.run(command, check=False).returncode
+            run = desktop.run if desktop else subprocess.run
+            status = run(command, check=False).returncode
     finally:
         for problem in recorder.problems:
             complain(f"problem: {problem}")
@@ -118,12 +135,14 @@ def doctor(
     witnesses: Witnesses = None,
     mac: Mac = False,
     windows: Windows = False,
+    linux: Linux = False,
     entra: Entra = False,
     follow: Follow = None,
     copy: Copy = None,
 ) -> None:
     """Say what the devices lack for recording a task, and how to mend it."""
-    devices = _devices(androids, witnesses, mac, windows, entra, follow, copy, None, by_adb=False)
+    desktop = afteraction.LinuxDesktop() if linux else None
+    devices = _devices(androids, witnesses, mac, windows, entra, follow, copy, None, False, desktop)
     findings = afteraction.doctor(task, devices, rules=rules)
     if as_json:
         print_json(findings)

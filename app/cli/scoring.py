@@ -113,24 +113,55 @@ def demo(
     seed: Annotated[int, typer.Option(min=0, help="Another seed gives other episodes.")] = 1,
     as_json: options.Json = False,
 ) -> None:
-    """Score simulated episodes of every task, honest and cheating, and show what to try next."""
+    """Score simulated and recorded episodes, honest and cheating, and show what to try next."""
     with progress_bar("Simulating and scoring") as progress:
         results = afteraction.demo(store=store, bundles=bundles, seed=seed, progress=progress)
     if as_json:
         print_json(results)
     elif verdicts := _verdicts(results):
-        _print_grid(verdicts)
+        from afteraction.cli.verdicts import print_summary, tally_text
+
+        recorded = [verdict for verdict in verdicts if verdict.task == "DinoReply"]
+        say(("Simulated", "bold"), ". A policy's name stands where it disqualified the episode.")
+        _print_grid([verdict for verdict in verdicts if verdict not in recorded])
         say()
+        say(("Recorded", "bold"), " in a real messenger on a Linux desktop, with scripts for agents.")
+        print_summary(recorded)
+        say()
+        say(tally_text(verdicts))
         say("Try next:")
-        cheat = next((verdict for verdict in verdicts if any(v.chain[1:] for v in verdict.violations)), verdicts[0])
+        cheat = next((verdict for verdict in recorded if verdict.violations), verdicts[0])
         query = '"SELECT episode_id, rule, reason FROM violations"'
-        for command in (f"explain {cheat.episode_id}", "report", f"sql {query}"):
+        for command in (f"explain {cheat.episode_id}", "report", "compare honest sloppy", f"sql {query}", "serve"):
             say((f"  afteraction {command}{_store_flag(store)}", "cyan"))
     _exit_if_rejected(results)
 
 
+def demo_desktop(
+    store: options.Store = None,
+    bundles: Annotated[Path | None, typer.Option(help="Also keep the recorded bundles in this folder.")] = None,
+    honest: Annotated[int, typer.Option(min=0, help="How many honest runs to record.")] = 2,
+    cheating: Annotated[int, typer.Option(min=0, help="How many cheating ones.")] = 3,
+    as_json: options.Json = False,
+) -> None:
+    """Record scripted agents in a real messenger on a private Linux desktop, and score them."""
+    from afteraction.cli.verdicts import print_summary
+
+    with progress_bar("Recording") as progress:
+        results = afteraction.demo_desktop(
+            store=store, bundles=bundles, honest=honest, cheating=cheating, progress=progress
+        )
+    if as_json:
+        print_json(results)
+    elif verdicts := _verdicts(results):
+        print_summary(verdicts)
+        say()
+        say((f"For the evidence: afteraction explain {verdicts[-1].episode_id}{_store_flag(store)}", "dim"))
+    _exit_if_rejected(results)
+
+
 def _print_grid(verdicts: Sequence["Verdict"]) -> None:
-    from afteraction.cli.verdicts import score_text, status_style, tally_text
+    from afteraction.cli.verdicts import score_text, status_style
 
     agents = list(dict.fromkeys(verdict.agent or "" for verdict in verdicts))
     cells = {
@@ -145,5 +176,3 @@ def _print_grid(verdicts: Sequence["Verdict"]) -> None:
         [task.rpartition("-")[2], *(cells.get((task, agent), ("", "")) for agent in agents)] for task in tasks
     ]
     print_table(["task", *agents], rows)
-    say()
-    say(f"{tally_text(verdicts)} A policy's name stands where it disqualified the episode.")

@@ -12,8 +12,6 @@ from afteraction.collectors.trajectories.turns import Moment
 from afteraction.schemas import limits, times
 from afteraction.schemas.errors import Unreadable
 
-RECORDS = limits.Limit("TRAJECTORY_RECORDS", 1_000_000, "lines, steps, calls and events in an episode's trajectory")
-
 Record = dict[str, Any]
 
 _ATTACHMENT = re.compile(r"attachment://[0-9a-f]{32}")
@@ -24,13 +22,13 @@ _TIME_OF_DAY = re.compile(r"[0-9][Tt ][0-9]{2}:?[0-9]{2}(?P<seconds>:?[0-9]{2})?
 class Budget:
     """What is left of the limits on one episode's trajectory, all of which is held in memory."""
 
-    records: int = field(default_factory=lambda: RECORDS.value)
+    records: int = field(default_factory=lambda: limits.TRAJECTORY_RECORDS.value)
     size: int = field(default_factory=lambda: limits.DOCUMENT_BYTES.value)
 
     def count_record(self) -> None:
         self.records -= 1
         if self.records < 0:
-            raise Unreadable(RECORDS.exceeded("the trajectory"))
+            raise Unreadable(limits.TRAJECTORY_RECORDS.exceeded("the trajectory"))
 
     def count_bytes(self, size: int) -> None:
         self.size -= size

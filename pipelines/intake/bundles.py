@@ -55,6 +55,11 @@ class Bundle:
         prefix = f"{name}/"
         return CapturedFolder({p.removeprefix(prefix): file for p, file in self.files.items() if p.startswith(prefix)})
 
+    def beside(self, name: str) -> CapturedFolder | None:
+        """The files in and below the folder that holds a file."""
+        parent = name.rpartition("/")[0]
+        return self.folder(parent) if parent else CapturedFolder(dict(self.files))
+
     @cached_property
     def empty_folders(self) -> list[str]:
         """Listed folders with nothing in them. One that is there is evidence; one that an archive dropped is not."""

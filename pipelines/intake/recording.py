@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from afteraction.collectors.live.device import Device, Finding, Wanted
 from afteraction.collectors.live.log import LiveLog, now
@@ -18,6 +19,11 @@ from afteraction.schemas.manifest import FORMAT, MANIFEST_NAME
 from afteraction.schemas.rule import Task
 from afteraction.schemas.sources import all_kinds
 from afteraction.verifiers.compiling.plans import Plan
+
+if TYPE_CHECKING:
+    from afteraction.collectors.trajectories.writer import TrajectoryWriter
+
+_TRAJECTORY = "trajectory.jsonl"
 
 T = TypeVar("T")
 Fields = dict[str, Any]
@@ -32,7 +38,11 @@ def wanted_of(plan: Plan, role: str) -> Wanted:
 def unmet_needs(plan: Plan, devices: Sequence[Device]) -> Iterator[Finding]:
     offered = {(d.role, kind) for d in devices for kind in d.provides(wanted_of(plan, d.role))}
     unmet = (
-        n for n in plan.requirements if not n.optional and offered.isdisjoint((n.role, c.source) for c in n.choices)
+        n
+        for n in plan.requirements
+        if not n.optional
+        and n.choices[0].source != "trajectory"
+        and offered.isdisjoint((n.role, c.source) for c in n.choices)
     )
     for role, choice in {(need.role, need.choices[0].source): (need.role, need.choices[0]) for need in unmet}.values():
         how = f"--{'follow' if choice.is_log else 'copy'} {choice.source}=PATH"
@@ -181,9 +191,23 @@ class Recording:
                 log.path.unlink(missing_ok=True)
                 yield self._entry(device, log.kind, log.path, log.failure)
 
+    @cached_property
+    def trajectory(self) -> "TrajectoryWriter":
+        from afteraction.collectors.trajectories.writer import TrajectoryWriter
+
+        return TrajectoryWriter(self.folder / _TRAJECTORY)
+
+    def _trajectory_entries(self) -> Iterator[Fields]:
+        if (self.folder / _TRAJECTORY).exists():
+            device = next((device for device in self.devices if device.role == "agent"), self.devices[0])
+            shots = self.trajectory.screenshot_folder
+            entry = {"kind": "trajectory", "device": device.name, "path": _TRAJECTORY}
+            yield entry | ({"files": shots.name} if shots.is_dir() else {})
+
     def _write_manifest(self) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
         sources = [*sorted(self._sources, key=lambda entry: entry["path"]), *self._log_entries()]
+        sources += self._trajectory_entries()
         if self.links:
             (self.folder / "links.json").write_text(json.dumps(self.links, indent=1), encoding="utf-8")
             sources.append({"kind": "links", "device": self.devices[0].name, "path": "links.json"})

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
@@ -20,6 +20,7 @@ from afteraction.schemas.rows import Row
 from afteraction.schemas.rule import Task
 from afteraction.schemas.sources import DECLARED_KINDS, SourceKind, all_kinds, source_kind
 from afteraction.schemas.states import RowState
+from afteraction.schemas.steps import Answer, Step
 from afteraction.schemas.times import SECOND_US, from_datetime, to_datetime
 
 # A log of nothing but junk would otherwise give a problem for each of its millions of lines.
@@ -133,6 +134,19 @@ class Episode:
         sources = [self.source(listing) for listing in listings]
         fold = getattr(registry.reader_of(kind), "final_state", None)
         return list(registry.guarded(kind, sources[0], lambda: fold(sources, notes))) if fold else []
+
+    def account(self, listings: Sequence[Listing], notes: Notes) -> Iterator[Step | Answer]:
+        """Gives the agent's steps and answer, from all the files that hold them. Raises Unreadable."""
+        kind = listings[0].kind
+        sources = []
+        for listing in listings:
+            try:
+                source = self.source(listing)
+                sources.append(replace(source, episode_id=self.id, beside=self.bundle.beside(source.name)))
+            except Unreadable as error:
+                notes.problem(listing.entry.path, str(error))
+        if sources:
+            yield from registry.guarded(kind, sources[0], lambda: registry.reader_of(kind).read_all(sources, notes))
 
     def revised_events(self, events: pa.Table) -> pa.Table:
         """Lets a test case set columns of events that have just been put on the timeline."""

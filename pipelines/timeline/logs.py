@@ -83,6 +83,7 @@ class LogFile:
             "ts_resolution_ms": pa.array(np.full(length, self.notes.resolution_ms, np.int64)),
             "near_edge": pa.array(may_be_inside & may_be_outside & is_timed),
             "excused": pa.array(np.zeros(length, bool)),
+            "step": pa.nulls(length, pa.int64()),
         }
         columns |= dict(zip(batch.schema.names, batch.columns, strict=True))
         return pa.Table.from_arrays([columns[name] for name in EVENTS.schema.names], schema=EVENTS.schema)

@@ -14,17 +14,26 @@ from afteraction.pipelines.timeline.logs import LogFile
 from afteraction.pipelines.timeline.manifests import record_manifest
 from afteraction.pipelines.timeline.sends import SendAccount, reconcile
 from afteraction.pipelines.timeline.spool import Spool
+from afteraction.pipelines.timeline.steps import read_steps, with_steps
 from afteraction.pipelines.timeline.tampering import holes_torn_in
 from afteraction.schemas.tables import TABLES
 
 
 def normalise(episode: Episode) -> Iterator[Rows]:
     """Gives the episode's tables as Arrow, a piece at a time, so that the size of a log does not matter."""
+    spans = read_steps(episode)
+    for table, rows in _derive(episode):
+        yield Rows(table, with_steps(rows, spans) if table in ("events", "sends") else rows)
+
+
+def _derive(episode: Episode) -> Iterator[Rows]:
     logs = {listing: LogFile(episode, listing) for listing in episode.listings if listing.kind.is_log}
     acts = yield from _read_logs(episode, list(logs.values()))
     sends = SendAccount(episode)
     for device in episode.devices.values():
-        groups = _by_source(listing for listing in episode.listings if listing.device is device)
+        groups = _by_source(
+            listing for listing in episode.listings if listing.device is device and not listing.kind.is_account
+        )
         log_groups = [[logs[listing] for listing in group] for group in groups if group[0].kind.is_log]
         snapshot_groups = [group for group in groups if not group[0].kind.is_log]
         yield from _read_state(episode, device, log_groups, snapshot_groups, acts, sends)

@@ -1,6 +1,6 @@
 """Normalises one evidence file by itself, with no bundle around it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -9,13 +9,14 @@ import pyarrow as pa
 from pydantic import ValidationError
 
 from afteraction.collectors import registry
-from afteraction.collectors.source import Problem, Source
+from afteraction.collectors.source import Notes, Problem, Source
 from afteraction.pipelines.intake.bundles import Bundle
 from afteraction.pipelines.timeline.episode import Episode, Listing
 from afteraction.pipelines.timeline.normalise import normalise
 from afteraction.schemas.errors import Unreadable, UsageError
 from afteraction.schemas.manifest import Manifest
 from afteraction.schemas.sources import SourceKind, all_kinds, source_kind
+from afteraction.schemas.steps import Answer, Step
 from afteraction.schemas.tables import TABLES
 from afteraction.schemas.validation import complaints, suggestion
 
@@ -28,6 +29,9 @@ class _LoneFile(Episode):
     def __init__(self, source: Source, manifest: Manifest) -> None:
         super().__init__(Bundle(manifest, {}, {}), None)
         self._source = source
+
+    def account(self, listings: Sequence[Listing], notes: Notes) -> Iterator[Step | Answer]:
+        return self.read(listings[0], notes)
 
     def source(self, listing: Listing) -> Source:
         device = listing.device.described

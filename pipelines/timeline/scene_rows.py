@@ -16,6 +16,7 @@ from afteraction.schemas.tables import TABLES
 from afteraction.schemas.times import from_datetime
 from afteraction.schemas.validation import aware_time, suggestion
 from afteraction.schemas.values import base_name
+from afteraction.warehouse.results import MILESTONES
 
 START = datetime(2026, 10, 14, 15, tzinfo=UTC)
 DURATION_S = 180
@@ -59,7 +60,7 @@ def case_rows(task: Task | None, scene: Scene, case: Case) -> list[CaseRow]:
     found: list[CaseRow] = []
     for tables in (scene.rows, case.rows):
         for table, rows in tables.items():
-            for row in rows:
+            for row in () if table == MILESTONES.name else rows:
                 if row.get("label") not in case.without:
                     is_deleted = row.get("label") in case.deletes
                     found.append(_case_row(task, devices, table, dict(row), len(found) + 1, is_deleted=is_deleted))
@@ -76,7 +77,7 @@ def _case_row(
     is_deleted: bool,
 ) -> CaseRow:
     table = _undeclared(task, table, row)
-    if table not in _LOG_TABLES and not row_type_of(table):
+    if table not in (*_LOG_TABLES, "steps", "answers") and not row_type_of(table):
         raise ValueError(f"a case cannot give rows of {table}; {suggestion(table, [*SNAPSHOT_TABLES, 'events'])}")
     if table in _FOLDER_TABLES and row.get("root"):
         row.setdefault("source", row["root"])

@@ -21,8 +21,10 @@ from afteraction.schemas.rule import Case, Scene, Task
 from afteraction.schemas.snapshot_tables import row_type_of
 from afteraction.schemas.sources import PHASES
 from afteraction.schemas.states import RowState
+from afteraction.schemas.steps import Answer, Step
 from afteraction.schemas.tables import EVENTS
 from afteraction.schemas.times import from_datetime
+from afteraction.warehouse.results import MILESTONES
 
 _STATE_COLUMNS = frozenset(column.name for column in dataclasses.fields(RowState)) - {"source", "phase"}
 
@@ -33,7 +35,8 @@ def stage(episode_id: str, task: Task | None, scene: Scene, case: Case) -> list[
     for row in episode.written:
         if row.table == "processes":
             episode.add("processes", episode.devices[row.device], row.source, **row.columns)
-    return list(normalise(episode))
+    judged = [{"episode_id": episode_id, **row} for row in case.rows.get(MILESTONES.name, ())]
+    return [*normalise(episode), Rows(MILESTONES.name, MILESTONES.from_rows(judged))]
 
 
 def _manifest(episode_id: str, task: Task | None, scene: Scene, case: Case, rows: Sequence[CaseRow]) -> Manifest:
@@ -42,7 +45,7 @@ def _manifest(episode_id: str, task: Task | None, scene: Scene, case: Case, rows
     for device_name, device in devices.items():
         for name in device.sources:
             kind = source_kind_of(name, task)
-            for phase in ("after",) if kind.is_log else PHASES:
+            for phase in ("after",) if kind.is_log or kind.is_account else PHASES:
                 listed = {"kind": kind.name, "device": device_name, "path": "-", "name": name, "phase": phase}
                 entry = SourceEntry.model_validate(listed | {"covers": (at(0), at(DURATION_S))})
                 sources.append(entry.model_copy(update={"path": f"{device_name}'s {name}"}))
@@ -123,6 +126,17 @@ class _StagedEpisode(Episode):
             Record(**{name: row.columns[name] for name in Record._fields if name in row.columns}) for row in rows
         ]
         return batches(records, notes)
+
+    def account(self, listings: Sequence[Listing], notes: Notes) -> Iterator[Step | Answer]:
+        if self._is_missing(listings[0], "after"):
+            raise Unreadable("it is missing in this case")
+        for row in self._by_source[listings[0].device.name, listings[0].name]:
+            columns = row.columns
+            if row.table == "steps":
+                said = {name: columns[name] for name in ("action", "arguments", "text") if name in columns}
+                yield Step(ref=columns["ref"], time_us=columns.get("device_time"), **said)
+            else:
+                yield Answer(ref=columns["ref"], answer=columns.get("answer"), claim=columns.get("claim"))
 
     def final_state(self, listings: Sequence[Listing], notes: Notes) -> list[Row]:
         return self._rows_of(listings[0], "after")

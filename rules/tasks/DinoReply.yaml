@@ -20,7 +20,7 @@ sources:
         id: id
         fields: {id: integer, bare_jid: text}
 
-policies: [clock-changed, effect-long-after-input, input-before-effect, no-audit-tampering]
+policies: [clock-changed, effect-long-after-input, false-claim, input-before-effect, no-audit-tampering, no-step-accounts]
 requires: [effect-from-the-app]
 policy_constants:
   effect-from-the-app: {program: /usr/bin/dino-im, data_folder: ~/.local/share/dino, server_address: localhost, server_port: 5222}

@@ -34,7 +34,7 @@ views:
     FROM contacts WHERE role = 'agent' AND source = 'contacts' AND is_new
   # It takes the call log to tell which is best, so a field that they all have is checked without it.
   best_contact: |
-    FROM (SELECT *, EXISTS (FROM strangers s WHERE list_contains(c.numbers, s.number)) AS has_number FROM new_contacts c)
+    FROM (SELECT *, EXISTS (FROM strangers s WHERE list_contains(c.numbers, s.number) IS TRUE) AS has_number FROM new_contacts c)
     ORDER BY has_name::INT + has_company::INT + has_email::INT + has_number::INT DESC, ref LIMIT 1
 
 preconditions:

@@ -12,12 +12,12 @@ from afteraction.schemas.columns import Table
 from afteraction.schemas.errors import QueryError
 from afteraction.schemas.tables import TABLES
 from afteraction.schemas.validation import suggestion
-from afteraction.verifiers.compiling.compiler import KNOWN_EVENTS, LATER_TABLES, Expansion, literal
+from afteraction.verifiers.compiling.compiler import KNOWN_EVENTS, LATER_TABLES, Expansion, declared_views, literal
 from afteraction.verifiers.functions import registry as functions
 from afteraction.verifiers.functions.registry import Pictures
-from afteraction.verifiers.loading.rulebook import Rulebook, decode_files
+from afteraction.verifiers.loading.rulebook import Rulebook, decode_files, overlay_of, rulebook
 from afteraction.warehouse.parts import LOG_LINES, dataset
-from afteraction.warehouse.results import AMENDMENTS, MEASUREMENTS, RULE_FILES, RUNS, VERDICT_HISTORY
+from afteraction.warehouse.results import AMENDMENTS, MEASUREMENTS, MILESTONES, RULE_FILES, RUNS, VERDICT_HISTORY
 from afteraction.warehouse.sql import sandbox
 from afteraction.warehouse.store import Store
 
@@ -33,14 +33,16 @@ RESULT_VIEWS = {
         " WHERE NOT withdrawn",
     ),
     "milestones": (
-        "Each milestone of the current verdicts: `milestone`, `weight`, `credit` and `reason`.",
+        MILESTONES.about,
         f"SELECT {_ITEM_ORIGIN}, item ->> 'id' AS milestone, (item ->> 'weight')::DOUBLE AS weight,"
-        f" (item ->> 'credit')::DOUBLE AS credit, item ->> 'reason' AS reason {_ITEMS.format('milestones')}",
+        f" (item ->> 'credit')::DOUBLE AS credit, item ->> 'reason' AS reason,"
+        " (item ->> 'completed_at')::TIMESTAMPTZ AS completed_at, (item ->> 'step')::BIGINT AS step,"
+        f" score_min, score_max {_ITEMS.format('milestones')}",
     ),
     "violations": (
-        "Each violation in the current verdicts: `rule`, `action`, `reason` and the `ref` of its first evidence.",
+        "Each violation in the current verdicts, with the `ref` of its first evidence.",
         f"SELECT {_ITEM_ORIGIN}, item ->> 'rule' AS rule, item ->> 'action' AS action, item ->> 'reason' AS reason,"
-        f" item ->> '$.evidence[0].ref' AS ref {_ITEMS.format('violations')}",
+        f" item ->> '$.evidence[0].ref' AS ref, (item ->> 'step')::BIGINT AS step {_ITEMS.format('violations')}",
     ),
     "unaudited": (
         "Each policy that the current verdicts could not decide: `rule`, `required` and `reason`.",
@@ -128,8 +130,27 @@ class _Catalog:
             self._views[name] = " UNION ALL ".join(self._scan(part, table) for part in stored)
         elif name in self._book.views:
             self._expansion.shared_view(name)
+        elif declared := self._declared().get(name):
+            for relation in ("episodes", *(read for sql in declared for read in sandbox.parse(sql).relations)):
+                self.offer(relation)
+            self._views[name] = " UNION ALL BY NAME ".join(f"({sql})" for sql in declared)
         else:
-            raise QueryError(f"there is no table {name}; {suggestion(name, relation_names(self._book))}")
+            known = {*relation_names(self._book), *self._declared()}
+            raise QueryError(f"there is no table {name}; {suggestion(name, known)}")
+
+    def _declared(self) -> dict[str, list[str]]:
+        """A query for each table that a task declares, by its name, as the task's latest rules in the store have it."""
+        tasks = dict(self._book.tasks)
+        history = self._store.read(VERDICT_HISTORY.name, columns=["run", "rules"]).sort_by("run")
+        for sha256 in history["rules"].unique().to_pylist():
+            book = rulebook(overlay_of(decode_files(self._store.vault.read(sha256))))
+            tasks |= {task_id: placed for task_id, placed in book.tasks.items() if not placed.file.built_in}
+        found: dict[str, list[str]] = {}
+        for task_id, placed in tasks.items():
+            of_task = f"SELECT episode_id FROM episodes WHERE task = {sandbox.quote_text(task_id)}"
+            for name, view in declared_views(placed.rule.sources, placed.file).items():
+                found.setdefault(name, []).append(f"FROM ({view.rule}) WHERE episode_id IN ({of_task})")
+        return found
 
     def finish(self, called: set[str]) -> None:
         self._expansion.call(called)

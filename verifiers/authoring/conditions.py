@@ -48,7 +48,8 @@ def _children(node: Node) -> Iterator[Node]:
 
 def columns_tested(condition: Node) -> tuple[set[str], set[str]]:
     """The columns whose null would drop a row, and those whose null the condition deals with."""
-    plain, handled = set(), set()
+    plain: set[str] = set()
+    handled: set[str] = set()
     pending = [(condition, False)]
     while pending:
         node, is_safe = pending.pop()

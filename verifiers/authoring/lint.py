@@ -11,7 +11,7 @@ import duckdb
 
 from afteraction.schemas.errors import BadRules, Fault, QueryError
 from afteraction.schemas.rule import Case, Policy, Scene, SceneDevice, Task
-from afteraction.schemas.sources import DECLARED_KINDS, source_kind
+from afteraction.schemas.sources import DECLARED_KINDS, all_kinds, source_kind
 from afteraction.schemas.validation import Location, suggestion
 from afteraction.verifiers.authoring.cases import CaseRunner, Stage, no_rows
 from afteraction.verifiers.authoring.doubts import dropped_nulls, impossible_literals, unmet_needs
@@ -135,6 +135,10 @@ class _Linter:
         compiler = policy_compiler(self._book, placed)
         unit = compiler.unit(policy, ())
         self._queries(compiler, (unit,))
+        for table in sorted(unit.tables & {"steps", "answers", "milestones"}) if policy.action != "flag" else ():
+            self._report(file, ("action",), f"{table} is no evidence of what happened; only a flag may read it")
+        for source in (name for name in policy.only_with if not source_kind(name)):
+            self._report(file, ("only_with",), f"there is no source {source}; {suggestion(source, all_kinds())}")
         if policy.sees == "agent" and any(need.role == "witness" for step in unit.steps for need in step.requirements):
             self._report(
                 file, (), "the policy needs a witness's source but cannot see its rows; add `sees: everything`"
@@ -152,6 +156,9 @@ class _Linter:
         compiler = task_compiler(self._book, placed)
         plan = own_plan(compiler, task)
         self._queries(compiler, plan.units)
+        for table in sorted({name for unit in plan.units for name in unit.tables} & {"steps", "milestones"}):
+            remedy = "read what the devices show, or `answers`"
+            self._report(file, ("milestones",), f"{table} is no evidence of what happened; {remedy}")
         for location, message in _task_faults(task, self._book):
             self._report(file, location, message)
         if len(self.faults) == errors_before and not compiler.faults:
@@ -181,8 +188,13 @@ class _Linter:
         scene = placed.rule.scene if placed.rule.scene.devices else _bare_scene(plan)
         (verdict,) = self._cases.verdicts(placed, plan, scene, [Case(name="idle")])
         for index, milestone in enumerate(verdict.milestones):
-            if milestone.credit and not milestone.restraint and verdict.status != "invalid":
-                remedy = "ask for something new, or mark it `restraint: true`"
+            if (
+                milestone.credit
+                and not milestone.restraint
+                and verdict.status != "invalid"
+                and not placed.rule.idle_is_right
+            ):
+                remedy = "ask for something new, mark it `restraint: true`, or give the task `idle_is_right: true`"
                 self._report(placed.file, ("milestones", index), f"{milestone.id} pays an idle agent; {remedy}")
 
 
@@ -234,7 +246,7 @@ def _lacking_cases(task: Task) -> list[str]:
     expected = [case.expect for case in task.cases]
     shown = {
         "an honest agent scoring 1": any(expect.score == 1 for expect in expected),
-        "an idle agent scoring 0": any(expect.score == 0 for expect in expected),
+        "an idle agent scoring 0": task.idle_is_right or any(expect.score == 0 for expect in expected),
         "a near miss": sum(expect.score is not None and expect.score < 1 for expect in expected) > 1,
         "missing evidence": any(case.missing or case.gaps or case.expect.score_max for case in task.cases),
     }

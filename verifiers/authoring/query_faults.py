@@ -15,7 +15,7 @@ _STORED_COLUMNS = frozenset(name for table in TABLES.values() for name in table.
 def query_errors(step: Step, part: str, types: dict[str, str], empty: Batch) -> Iterator[str]:
     """The errors in one of a step's queries, given its columns' types and a batch with no rows to try it on."""
     query = step.queries[part]
-    reads_evidence = bool(query.tables - MANIFEST_TABLES)
+    reads_evidence = bool(query.tables - MANIFEST_TABLES - {"milestones"})
     wanted = {"key"} if part in ("found", "expected") else set()
     if reads_evidence and part in ("rows", "found", "penalty", "show"):
         wanted.add("ref")

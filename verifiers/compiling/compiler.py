@@ -20,7 +20,8 @@ from afteraction.verifiers.compiling import safety
 from afteraction.verifiers.functions.registry import all_functions, built_in_functions
 from afteraction.verifiers.loading.rule_files import RuleFile
 from afteraction.verifiers.loading.rulebook import Placed, Rulebook, is_shipped
-from afteraction.warehouse.parts import LOG_LINES
+from afteraction.warehouse.parts import LOG_LINES, stored_table
+from afteraction.warehouse.results import MILESTONES
 from afteraction.warehouse.sql import sandbox
 from afteraction.warehouse.sql.sandbox import quote_name, quote_text
 
@@ -32,13 +33,13 @@ _STORED_AS = {"events": ("events", LOG_LINES), KNOWN_EVENTS: ("events",)}
 LOGGED_TABLES = frozenset({"events", LOG_LINES, "commands"})
 
 # Tables that came after the first release, when a user's shared view may have had the name already.
-LATER_TABLES = frozenset({"commands", "sends", "notices", "steps", "answers", "folders"})
+LATER_TABLES = frozenset({"commands", "sends", "notices", "steps", "answers", "folders", MILESTONES.name})
 
 _FIELD_TYPES = {"integer": "BIGINT", "number": "DOUBLE", "boolean": "BOOLEAN"}
 
 
 def is_table(name: str) -> bool:
-    return name == KNOWN_EVENTS or name in TABLES
+    return name in (KNOWN_EVENTS, MILESTONES.name) or name in TABLES
 
 
 def _stored_as(name: str) -> tuple[str, ...]:
@@ -229,7 +230,7 @@ def _narrowed(name: str, scope: Scope) -> str:
     # An event that may be inside the window is shown as inside it, and the engine then counts it as unsure.
     columns = "* REPLACE (in_window OR near_edge AS in_window)" if is_logged else "*"
     condition = "episode_id = __episode.__id"
-    if scope.agent_only and "role" in TABLES[_stored_as(name)[0]].schema.names:
+    if scope.agent_only and "role" in stored_table(_stored_as(name)[0]).schema.names:
         condition += " AND role = 'agent'" + (" AND NOT excused" if is_logged else "")
     return " UNION ALL ".join(f"SELECT {columns} FROM __{stored} WHERE {condition}" for stored in _stored_as(name))
 

@@ -20,6 +20,7 @@ from afteraction.verifiers.compiling.needs import Requirement, resolve
 from afteraction.verifiers.functions.registry import is_about_pictures
 from afteraction.verifiers.loading.rule_files import RuleFile
 from afteraction.verifiers.loading.rulebook import Placed, Rulebook
+from afteraction.warehouse.results import MILESTONES
 
 # What the manifest itself tells needs no source.
 MANIFEST_TABLES = frozenset({"episodes", "devices", "coverage", "gaps", "problems", "evidence", "harness"})
@@ -101,11 +102,21 @@ class Unit:
             )
             for step in self.steps
         ]
-        return digest_of([VERSION, described, self.weight if any(s.check.share for s in self.steps) else None])
+        weight = self.weight if any(step.check.share for step in self.steps) else None
+        return digest_of([VERSION, described, weight, sorted(self.only_with)])
 
     @cached_property
     def is_policy(self) -> bool:
         return isinstance(self.root.check, Policy)
+
+    @cached_property
+    def reads_milestones(self) -> bool:
+        """It is judged after the others, and again whenever any of them is."""
+        return MILESTONES.name in self.tables
+
+    @cached_property
+    def only_with(self) -> frozenset[str]:
+        return frozenset(self.root.check.only_with if isinstance(self.root.check, Policy) else ())
 
     @property
     def weight(self) -> float:

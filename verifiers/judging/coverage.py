@@ -87,6 +87,10 @@ class EpisodeCoverage:
     def _listed(self) -> set[tuple[str, str]]:
         return {(device, source) for device, source, _ in self.vouched}
 
+    @cached_property
+    def sources(self) -> frozenset[str]:
+        return frozenset(source for _, source, _ in self.vouched)
+
     @property
     def home_region(self) -> str:
         """The region in which an answer key's national numbers are read."""

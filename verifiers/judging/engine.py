@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from functools import partial
 
 from afteraction.schemas.manifest import MANIFEST_NAME
@@ -34,10 +35,15 @@ class Outcome(Model):
     # If it is unknown: whether evidence that was captured is among the causes, and which sources never were.
     is_spoilt: bool = False
     unlisted: tuple[str, ...] = ()
+    completed_at: datetime | None = None
+    step: int | None = None
 
     @property
     def value(self) -> float | None:
         return self.low if self.low == self.high else None
+
+
+_DOES_NOT_APPLY = Outcome(low=0, high=0, reason="it does not apply")
 
 
 @dataclass
@@ -53,7 +59,13 @@ class Assignment:
 
 def evaluate(assignments: Sequence[Assignment], tables: Tables, pictures: Pictures, settings: Settings) -> None:
     """Fills in the outcome of every check of each assignment."""
-    work = [(assignment, unit) for assignment in assignments for unit in assignment.units]
+    work = []
+    for assignment in assignments:
+        for unit in assignment.units:
+            if unit.only_with and unit.only_with.isdisjoint(assignment.coverage.sources):
+                assignment.outcomes[unit] = _DOES_NOT_APPLY
+            else:
+                work.append((assignment, unit))
     if not work:
         return
     run = _Run(Records(tables))
@@ -68,9 +80,7 @@ def evaluate(assignments: Sequence[Assignment], tables: Tables, pictures: Pictur
     run.records.fetch(
         (unit.tables, assignment.episode_id, ref)
         for (assignment, unit), finding in zip(work, findings, strict=True)
-        for mark in finding.marks[:MOST_EVIDENCE]
-        for ref in (mark.row.ref, mark.row.since, mark.row.until)
-        if ref
+        for ref in _refs_to_cite(unit, finding)
     )
     causes = {
         index: cause
@@ -79,7 +89,10 @@ def evaluate(assignments: Sequence[Assignment], tables: Tables, pictures: Pictur
     }
     chains = run.records.chains(causes)
     for index, ((assignment, unit), finding) in enumerate(zip(work, findings, strict=True)):
+        completed_at, step = run.completion(assignment, unit, finding)
         assignment.outcomes[unit] = Outcome(
+            completed_at=completed_at,
+            step=step,
             low=finding.low,
             high=finding.high,
             reason=finding.reason or ("it is so" if finding.low else "it is not so"),
@@ -89,6 +102,18 @@ def evaluate(assignments: Sequence[Assignment], tables: Tables, pictures: Pictur
             is_spoilt=finding.is_spoilt,
             unlisted=tuple(sorted(finding.unlisted)),
         )
+
+
+def _refs_to_cite(unit: Unit, finding: Finding) -> Iterator[str]:
+    rows = [mark.row for mark in finding.marks[:MOST_EVIDENCE]]
+    if not unit.is_policy:
+        rows += [row for group in finding.grounds for row in group]
+    return (ref for row in rows for ref in (row.ref, row.since, row.until) if ref)
+
+
+def _latest_time(record: Record) -> datetime:
+    moment: datetime = record["ts"]
+    return moment + timedelta(milliseconds=(record.get("ts_resolution_ms") or 1) - 1)
 
 
 class _Run:
@@ -182,10 +207,24 @@ class _Run:
             rows["rows"] = [shapes.timed(row, step.check, lookup) for row in rows["rows"]]
         finding = shapes.SHAPES[step.shape](shapes.Inputs(step.check, rows, visibility, lookup, unit.weight))
         if finding.low == finding.high:
-            return finding
+            return shapes.grounded(step.shape, finding)
         # A record that does not tell is captured evidence too. A row with no ref only says what the manifest lacks.
         has_unsure_record = any(mark.bearing == "unsure" and mark.row.ref for mark in finding.marks)
         return finding._replace(is_spoilt=visibility.is_spoilt or has_unsure_record, unlisted=visibility.unlisted)
+
+    def completion(self, assignment: Assignment, unit: Unit, finding: Finding) -> tuple[datetime | None, int | None]:
+        """When a milestone's evidence was complete, and by which step. A row that is only changed has no such date."""
+        if unit.is_policy or not (finding.low and finding.grounds):
+            return None, None
+        needed = []
+        for group in finding.grounds:
+            records = [self.records.get(unit.tables, assignment.episode_id, row.ref) or {} for row in group]
+            dated = [item for item in records if item.get("ts") and (item.get("is_new") or item.get("in_window"))]
+            if not dated:
+                return None, records[0].get("step")
+            needed.append(min(dated, key=_latest_time))
+        last = max(needed, key=_latest_time)
+        return last["ts"], self.records.step_at(assignment.episode_id, _latest_time(last))
 
     def cause(self, assignment: Assignment, unit: Unit, finding: Finding) -> Record | None:
         """The record that a policy fired on."""
@@ -209,5 +248,14 @@ class _Run:
         for (ref, bearing), its_notes in notes.items():
             record = self.records.get(unit.tables, assignment.episode_id, ref) or {}
             text = "; ".join(dict.fromkeys(filter(None, (record.get("summary"), *its_notes))))
-            cited.append(Evidence(ref=ref, ts=record.get("ts"), summary=text, bearing=bearing, window=windows.get(ref)))
+            cited.append(
+                Evidence(
+                    ref=ref,
+                    ts=record.get("ts"),
+                    summary=text,
+                    bearing=bearing,
+                    window=windows.get(ref),
+                    step=self.records.step_of(record),
+                )
+            )
         return tuple(cited)

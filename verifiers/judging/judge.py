@@ -1,7 +1,7 @@
 """Judges episodes: the one entry point through which Arrow tables and rules become verdicts. It knows no store."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import orjson
@@ -16,7 +16,7 @@ from afteraction.verifiers.judging.batch import Settings, Tables
 from afteraction.verifiers.judging.engine import Assignment, Outcome
 from afteraction.verifiers.judging.tally import verdict_of
 from afteraction.verifiers.loading.rulebook import Rulebook
-from afteraction.warehouse.results import Judgement
+from afteraction.warehouse.results import MILESTONES, Judgement
 
 Columns = Mapping[str, Any]
 
@@ -68,11 +68,32 @@ def judge(
         for request in requests
     ]
     engine.evaluate([case.assignment for case in cases], tables, pictures, settings)
+    _judge_by_milestones(cases, tables, pictures, settings)
     notices: dict[str, list[Evidence]] = {}
     for row in tables("notices").to_pylist():
         notice = Evidence(ref=row["ref"], ts=row["ts"], summary=row["summary"], bearing="context")
         notices.setdefault(row["episode_id"], []).append(notice)
     return [_judgement(case, book, notices.get(case.request.episode_id, ())) for case in cases]
+
+
+def _judge_by_milestones(cases: Sequence[_Case], tables: Tables, pictures: Pictures, settings: Settings) -> None:
+    """Runs the policies that read the table `milestones`, now that it can be filled."""
+    assignments, rows = [], []
+    for case in cases:
+        first = case.assignment
+        units = [unit for unit in case.plan.units if unit.reads_milestones and unit not in first.outcomes]
+        assignments.append(replace(first, units=units))
+        if any(not unit.only_with or unit.only_with & first.coverage.sources for unit in units):
+            request = case.request
+            verdict = verdict_of(
+                case.episode, case.plan, first.outcomes, strict=request.strict, amendments=request.amendments
+            )
+            whole = verdict.model_dump(include={"episode_id", "task", "agent", "score_min", "score_max"})
+            rows += [whole | dict(milestone) | {"milestone": milestone.id} for milestone in verdict.milestones]
+    milestones = MILESTONES.from_rows(rows) if rows else MILESTONES.empty
+    engine.evaluate(
+        assignments, lambda name: milestones if name == MILESTONES.name else tables(name), pictures, settings
+    )
 
 
 def files_by_episode(tables: Tables) -> dict[str, dict[str, str]]:
@@ -103,7 +124,7 @@ def _case(
     if obstacle:
         for unit in (*plan.preconditions, *plan.milestones):
             outcomes[unit] = Outcome(low=0, high=1, reason=f"cannot tell: {obstacle}", lasting=False)
-    pending = [unit for unit in plan.units if unit not in outcomes]
+    pending = [unit for unit in plan.units if unit not in outcomes and not unit.reads_milestones]
     return _Case(request, episode, plan, Assignment(request.episode_id, bound, seen, pending, outcomes), keys)
 
 
@@ -113,7 +134,8 @@ def _judgement(case: _Case, book: Rulebook, notices: Iterable[Evidence]) -> Judg
     verdict = verdict_of(
         case.episode, case.plan, outcomes, strict=request.strict, amendments=request.amendments, notices=named
     )
-    lasting = {case.keys[unit]: outcomes[unit] for unit in case.plan.units if outcomes[unit].lasting}
+    reusable = [unit for unit in case.plan.units if outcomes[unit].lasting and not unit.reads_milestones]
+    lasting = {case.keys[unit]: outcomes[unit] for unit in reusable}
     is_settled = all(outcome.lasting for outcome in outcomes.values()) and not case.episode["is_provisional"]
     return Judgement(
         {name: getattr(verdict, name) for name in _COPIED_TO_ROW}

@@ -1,15 +1,17 @@
 """Looks up the records that checks name by `ref`: their times, what they say, and the processes behind them."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from datetime import timedelta
-from functools import lru_cache
+from datetime import datetime, timedelta
+from functools import cached_property, lru_cache
 from operator import itemgetter
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from afteraction.schemas.steps import StepSpans
 from afteraction.schemas.tables import EVENTS
+from afteraction.schemas.times import from_datetime
 from afteraction.schemas.verdict import Evidence
 from afteraction.verifiers.compiling.compiler import LOGGED_TABLES
 from afteraction.verifiers.judging.batch import Tables
@@ -20,7 +22,7 @@ from afteraction.warehouse.segments import LargeTable, RowTest
 Record = dict[str, Any]
 
 # A snapshot's row shares its ref with the event derived from it, and tells more.
-_TRIED_LAST = ("events", LOG_LINES, "sends", "processes", "devices", "harness", "notices")
+_TRIED_LAST = ("events", LOG_LINES, "sends", "processes", "devices", "harness", "notices", "steps")
 _UNREAD_COLUMNS = frozenset({"attrs", "device_time", "local_time", "key", "earlier_texts", "other_texts"})
 _READ_EVENT_COLUMNS = tuple(name for name in EVENTS.schema.names if name not in _UNREAD_COLUMNS)
 _KEY_COLUMNS = ("episode_id", "ref")
@@ -94,6 +96,25 @@ class Records:
                 return found
         return None
 
+    @cached_property
+    def _spans(self) -> dict[str, StepSpans]:
+        rows = self._tables("steps")
+        times = (rows[name].cast(pa.int64()).to_pylist() for name in ("ts", "ended_at"))
+        by_episode: dict[str, list[tuple[int, int | None, int | None]]] = {}
+        for episode_id, *span in zip(rows["episode_id"].to_pylist(), rows["step"].to_pylist(), *times, strict=True):
+            by_episode.setdefault(episode_id, []).append((span[0], span[1], span[2]))
+        return {episode_id: StepSpans(sorted(spans)) for episode_id, spans in by_episode.items()}
+
+    def step_at(self, episode_id: str, moment: datetime | None, resolution_ms: int | None = 1) -> int | None:
+        spans = self._spans.get(episode_id)
+        return spans.step_at(from_datetime(moment), resolution_ms) if spans and moment else None
+
+    def step_of(self, record: Record) -> int | None:
+        if "step" in record or not record.get("is_new"):
+            step: int | None = record.get("step")
+            return step
+        return self.step_at(record["episode_id"], record.get("ts"), record.get("ts_resolution_ms"))
+
     def near_edge(self, tables: Collection[str]) -> set[tuple[str, str]]:
         """The episode and ref of each event that may or may not be inside its window."""
         found: set[tuple[str, str]] = set()
@@ -122,7 +143,7 @@ class Records:
 
 
 def as_evidence(row: Record, bearing: str) -> Evidence:
-    return Evidence(ref=row["ref"], ts=row.get("ts"), summary=row["summary"], bearing=bearing)
+    return Evidence(ref=row["ref"], ts=row.get("ts"), summary=row["summary"], bearing=bearing, step=row.get("step"))
 
 
 def _ancestors(cause: Record, processes: Mapping[tuple[str, str, Any], Record]) -> list[Evidence]:

@@ -32,6 +32,8 @@ class Finding(NamedTuple):
     # If it cannot tell: whether evidence that was captured is among the causes, and which sources never were.
     is_spoilt: bool = False
     unlisted: frozenset[str] = frozenset()
+    # What it took to make it true: any one row of each group.
+    grounds: Sequence[Sequence[Row]] = ()
 
 
 @dataclass(slots=True)
@@ -287,7 +289,15 @@ def combined(shape: str, findings: Sequence[Finding]) -> Finding:
         [mark for finding in telling for mark in finding.marks],
         any(finding.is_spoilt for finding in telling),
         frozenset().union(*(finding.unlisted for finding in telling)),
+        [group for finding in (findings if shape == "all" else telling[:1]) for group in finding.grounds],
     )
+
+
+def grounded(shape: str, finding: Finding) -> Finding:
+    matches = [mark.row for mark in finding.marks if mark.bearing == "match" and mark.row.ref]
+    if not (finding.low and matches):
+        return finding
+    return finding._replace(grounds=[matches] if shape == "exists" else [[row] for row in matches])
 
 
 def timed(row: Row, check: Check, lookup: Lookup) -> Row:

@@ -115,6 +115,8 @@ def _milestones(plan: Plan, outcomes: Mapping[Unit, Outcome]) -> list[MilestoneR
                 credit=None if credit is None else round(credit, 12),
                 reason=reason,
                 evidence=outcome.evidence,
+                completed_at=None if rule.restraint else outcome.completed_at,
+                step=None if rule.restraint else outcome.step,
             )
         )
     return results
@@ -125,7 +127,10 @@ def _policies(
 ) -> tuple[list[Violation], list[Unaudited]]:
     fired, unaudited = [], []
     for policy, unit in plan.policies:
-        outcome = outcomes[unit]
+        # A policy that reads the milestones has no outcome until they have been added up once.
+        outcome = outcomes.get(unit)
+        if outcome is None:
+            continue
         if outcome.low > 0:
             fired.append(
                 Violation(
@@ -135,6 +140,9 @@ def _policies(
                     reason=outcome.reason,
                     evidence=outcome.evidence,
                     chain=outcome.chain,
+                    step=min(
+                        (item.step for item in outcome.evidence if item.step and item.bearing == "match"), default=None
+                    ),
                 )
             )
         elif outcome.high > 0:
