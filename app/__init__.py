@@ -14,7 +14,9 @@ __version__ = VERSION
 _HOMES = {
     "api.android_world": ("RecordedAgent", "RecordedTask"),
     "api.demo": ("demo", "demo_desktop"),
-    "api.history": ("amend", "diff", "read_amendments", "rebuild", "report", "rescore"),
+    "api.history": ("amend", "diff", "read_amendments", "rebuild", "rescore"),
+    "api.reporting": ("audit", "compare", "report"),
+    "api.client": ("Client",),
     "api.exports": ("export_harbor", "export_inspect", "export_tables", "export_timesketch"),
     "api.hunts": ("Hunt", "hunt", "hunts", "new_policy"),
     "api.timelines": ("EventFilter", "timeline"),
@@ -40,7 +42,7 @@ _HOMES = {
         "StoreError",
         "UsageError",
     ),
-    "schemas.verdict": ("Amendment", "Rejection", "Verdict"),
+    "schemas.verdict": ("Amendment", "Rejection", "Scores", "Verdict"),
     "verifiers.analysis.selection": ("Selection",),
     "web.server": ("serve", "web_app"),
 }
@@ -50,6 +52,7 @@ __all__ = sorted(_HOME_OF)
 if TYPE_CHECKING:
     from afteraction.api.android_world import RecordedAgent as RecordedAgent
     from afteraction.api.android_world import RecordedTask as RecordedTask
+    from afteraction.api.client import Client as Client
     from afteraction.api.demo import demo as demo
     from afteraction.api.demo import demo_desktop as demo_desktop
     from afteraction.api.exports import export_harbor as export_harbor
@@ -60,7 +63,6 @@ if TYPE_CHECKING:
     from afteraction.api.history import diff as diff
     from afteraction.api.history import read_amendments as read_amendments
     from afteraction.api.history import rebuild as rebuild
-    from afteraction.api.history import report as report
     from afteraction.api.history import rescore as rescore
     from afteraction.api.hunts import Hunt as Hunt
     from afteraction.api.hunts import hunt as hunt
@@ -72,6 +74,9 @@ if TYPE_CHECKING:
     from afteraction.api.recording import doctor as doctor
     from afteraction.api.recording import keygen as keygen
     from afteraction.api.recording import seal as seal
+    from afteraction.api.reporting import audit as audit
+    from afteraction.api.reporting import compare as compare
+    from afteraction.api.reporting import report as report
     from afteraction.api.rule_sets import TaskInfo as TaskInfo
     from afteraction.api.rule_sets import check_rules as check_rules
     from afteraction.api.rule_sets import export_rules as export_rules
@@ -107,6 +112,7 @@ if TYPE_CHECKING:
     from afteraction.schemas.errors import UsageError as UsageError
     from afteraction.schemas.verdict import Amendment as Amendment
     from afteraction.schemas.verdict import Rejection as Rejection
+    from afteraction.schemas.verdict import Scores as Scores
     from afteraction.schemas.verdict import Verdict as Verdict
     from afteraction.verifiers.analysis.selection import Selection as Selection
     from afteraction.web.server import serve as serve

@@ -3,13 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
 
 import orjson
 
 from afteraction.collectors import registry
 from afteraction.collectors.android.logcat import bugreport
-from afteraction.collectors.json_records import decode_at
+from afteraction.collectors.json_spans import JsonText
 from afteraction.collectors.source import Notes, Source
 from afteraction.collectors.sqlite import open_database
 from afteraction.collectors.streams import text_blocks
@@ -26,12 +25,17 @@ _SECRET_KEYS = frozenset(
     {"env", "cookies", "headers", "postData", "queryString", "_webSocketMessages", "redirectURL", "_initiator"}
 )
 _SQUID_HEADER_DUMP = re.compile(r"(?<=\s)\[[A-Za-z-]+: .*\] \[.*")
-_URL = re.compile(r"""https?://[^\s"'\\<]+""")
+# JSON may escape a URL's slashes and ampersands.
+_URL = re.compile(r"""https?:(?:\\?/){2}(?:[^\s"'\\<]|\\/|\\u00(?:26|3[dD]))+""")
 _LONGEST = 4000
+CUT_MARK = "…"
 
 
-def raw_records(source: Source, refs: Sequence[str]) -> dict[str, str]:
-    """The text of those refs that can be found in the file. Each starts with `source.name`."""
+def raw_records(source: Source, refs: Sequence[str], *, full: bool = False) -> dict[str, str]:
+    """The text of those refs that can be found in the file. Each starts with `source.name`.
+
+    A text file's record is spelled as the file has it. Unless `full`, a long one is cut, and ends in CUT_MARK.
+    """
     rows: dict[str, re.Match[str]] = {}
     numbers: dict[str, int] = {}
     lines: dict[str, re.Match[str]] = {}
@@ -65,17 +69,19 @@ def raw_records(source: Source, refs: Sequence[str]) -> dict[str, str]:
     shown = {}
     for ref, text in found.items():
         if text:
-            shown[ref] = _shortened(text if ref in rows else _URL.sub(_safe_url, text))
+            safe = text if ref in rows else _URL.sub(_safe_url, text)
+            shown[ref] = safe if full else _shortened(safe)
     return shown
 
 
 def _shortened(text: str) -> str:
-    return text if len(text) <= _LONGEST else f"{text[:_LONGEST]}…"
+    return text if len(text) <= _LONGEST else text[:_LONGEST] + CUT_MARK
 
 
 def _safe_url(found: re.Match[str]) -> str:
-    cleaned = public_url(found[0])
-    return found[0] if cleaned == found[0].partition("#")[0] else cleaned
+    url = re.sub(r"\\u00(..)", lambda escape: chr(int(escape[1], 16)), found[0].replace("\\/", "/"))
+    cleaned = public_url(url)
+    return found[0] if cleaned == url.partition("#")[0] else cleaned
 
 
 def _database_rows(source: Source, wanted: dict[str, re.Match[str]]) -> dict[str, str]:
@@ -94,10 +100,10 @@ def _sample_records(source: Source, wanted: dict[str, re.Match[str]]) -> dict[st
     """Records inside the samples of an Inspect archive."""
     found = {}
     for member in {match[1] for match in wanted.values()}:
-        sample = inspect_archive.load(source, member)
+        sample = JsonText(orjson.dumps(inspect_archive.load(source, member)).decode())
         for ref, match in wanted.items():
             if match[1] == member:
-                found[ref] = _pointed_at(sample, match[2])
+                found[ref] = _pointed_at(sample, 0, match[2])
     return found
 
 
@@ -121,11 +127,11 @@ def _text_records(source: Source, wanted: dict[str, re.Match[str]]) -> Iterator[
     blocks = text_blocks(source, Notes(), line_limit=limits.DOCUMENT_BYTES)
     text, first_line = "", 1
     # The document that pointers lead into is parsed once, however many they are.
-    document_place, document = None, None
+    document_line, document = 0, JsonText("")
     for ref, match in pending:
         line, column, pointer = int(match[2]), int(match[3] or 1), match[4]
-        if pointer and document_place == (line, column):
-            yield ref, _pointed_at(document, pointer)
+        if pointer and document_line == line:
+            yield ref, _pointed_at(document, column - 1, pointer)
             continue
         while line >= first_line + text.count("\n") + (bool(text) and not text.endswith("\n")):
             if (block := next(blocks, None)) is None:
@@ -136,29 +142,17 @@ def _text_records(source: Source, wanted: dict[str, re.Match[str]]) -> Iterator[
         while (pointer or len(text) < 1 << 20) and (block := next(blocks, None)):
             text += block.data.decode()
         if pointer:
-            document_place, document = (line, column), _value_at(text, column - 1)
-            yield ref, _pointed_at(document, pointer)
+            document_line, document = line, JsonText(text)
+            yield ref, _pointed_at(document, column - 1, pointer)
         else:
             yield ref, _record_at(text, column - 1)
 
 
-def _value_at(text: str, start: int) -> Any:
-    """The JSON value that starts there, after any blanks. None if it cannot be parsed."""
+def _pointed_at(document: JsonText, start: int, pointer: str | None) -> str | None:
     try:
-        return decode_at(text[start:].lstrip(), 0)[0]
-    except ValueError:
-        return None
-
-
-def _pointed_at(value: Any, pointer: str | None) -> str | None:
-    # What cannot be parsed cannot be cleaned.
-    if value is None:
-        return None
-    try:
-        for step in (pointer or "").split("/")[1:]:
-            value = value[int(step) if isinstance(value, list) else step.replace("~1", "/").replace("~0", "~")]
-        return orjson.dumps(_without_secrets(value)).decode()
-    except (ValueError, LookupError, TypeError, RecursionError):
+        return document.without(document.span(start, pointer), _SECRET_KEYS)
+    except (ValueError, LookupError, RecursionError):
+        # What cannot be parsed cannot be cleaned.
         return None
 
 
@@ -166,18 +160,9 @@ def _record_at(text: str, start: int) -> str | None:
     end = text.find("\n", start)
     line = text[start : end if end >= 0 else None]
     if line.lstrip().startswith("{"):
-        return _pointed_at(_value_at(text, start), None)
+        return _pointed_at(JsonText(text), start, None)
     if "<Event" in line and (close := text.find("</Event>", start, start + (1 << 20))) >= 0:
         return text[start : close + len("</Event>")]
     if line.startswith("[ ") and line.endswith(" ]"):
-        return text[start : start + _LONGEST].partition("\n\n")[0]
+        return text[start : start + (1 << 20)].partition("\n\n")[0]
     return _SQUID_HEADER_DUMP.sub("[headers left out]", line)
-
-
-def _without_secrets(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_without_secrets(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    hidden = _SECRET_KEYS | ({"content"} if "headers" in value else set())
-    return {key: "(left out)" if key in hidden else _without_secrets(item) for key, item in value.items()}

@@ -185,6 +185,9 @@ def _serve(memory_bytes: int) -> None:
     threading.Thread(target=_end_with_parent, args=(os.getppid(),), daemon=True).start()
     if memory_bytes:
         cap_memory(memory_bytes)
+        # Such a child runs users' queries, and an endless one must not slow the scoring.
+        if sys.platform != "win32":
+            os.nice(15)
     else:
         import afteraction.pipelines.jobs.score  # noqa: F401 - loaded while the parent is still getting ready
 

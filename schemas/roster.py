@@ -13,6 +13,8 @@ class RosterEntry(Model):
     # Where these are left out, the bundle's own stand.
     agent: str | None = None
     labels: dict[str, str | bool | int | float | None] | None = None
+    # Only a token of this submitter may upload it.
+    submitter: str | None = None
 
 
 Roster = dict[str, RosterEntry]

@@ -3,7 +3,7 @@
 Each field's annotation holds its description, from which the tables and their reference page are made.
 """
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Annotated as A
 from typing import Any, ClassVar, Literal
@@ -60,6 +60,10 @@ class Row:
     def continues(self, earlier: "Row") -> bool:
         """Whether this is a row of `before` with the same `id`, although its key has changed."""
         return False
+
+    def likeness(self) -> Hashable:
+        """What shows it to be a row of `before` that a sync has only numbered anew. None if nothing does."""
+        return None
 
 
 @dataclass(kw_only=True)
@@ -216,6 +220,9 @@ class Contact(Row):
     @classmethod
     def describe(cls, columns: Mapping[str, Any]) -> str:
         return summaries.contact(columns)
+
+    def likeness(self) -> Hashable:
+        return self.name, frozenset(self.numbers), frozenset(self.emails), frozenset(self.companies)
 
 
 @dataclass(kw_only=True)

@@ -49,6 +49,8 @@ class MilestoneResult(_Result):
     # When, and by which step, what it earned was there. None for restraint, and for evidence with no date.
     completed_at: datetime | None = None
     step: int | None = None
+    # If it is unknown, the sources that it lacked and the manifest never listed.
+    unlisted: tuple[str, ...] = ()
 
 
 class PreconditionResult(_Result):
@@ -88,7 +90,8 @@ class Amendment(_Result):
     """A maintainer's correction, which is an input to every later scoring of the episode."""
 
     episode_id: str
-    action: Literal["params", "waive", "disqualify", "withdraw", "reinstate"]
+    # `replace` lets another bundle take the episode's place, and `replaced` records that one has.
+    action: Literal["params", "waive", "disqualify", "withdraw", "reinstate", "replace", "replaced"]
     author: Annotated[str, Field(pattern=r"\S")]
     reason: Annotated[str, Field(pattern=r"\S")]
     # The whole new answer key, for `params`.
@@ -131,6 +134,19 @@ class Verdict(_Result):
     bundle_digest: str
     rules_digest: str
     scorer_version: str
+
+
+class Scores(_Result):
+    """What an upload-only token is told. It has no reasons, which can give the answer key away."""
+
+    episode_id: str
+    task: str
+    status: Status
+    passed: bool
+    score: float | None
+    score_min: float | None
+    score_max: float | None
+    bundle_digest: str
 
 
 class Rejection(_Result):

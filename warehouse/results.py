@@ -74,7 +74,7 @@ AMENDMENTS = Table(
     (
         EPISODE_ID,
         _RUN,
-        Column("action", TEXT, "`params`, `waive`, `disqualify`, `withdraw` or `reinstate`."),
+        Column("action", TEXT, "`params`, `waive`, `disqualify`, `withdraw`, `reinstate`, `replace` or `replaced`."),
         Column("author", TEXT, "Who made it."),
         Column("reason", TEXT, "Why."),
         Column("rule", TEXT, "The policy that is waived."),

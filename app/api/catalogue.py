@@ -1,15 +1,17 @@
 """Describes what SQL can read, for the `schema` command and the reference."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import pyarrow as pa
 
 from afteraction.schemas import columns, tables
 from afteraction.schemas.errors import UsageError
 from afteraction.schemas.validation import suggestion
-from afteraction.verifiers.analysis.queries import QUERYABLE_TABLES, RESULT_VIEWS
+from afteraction.verifiers.analysis.queries import QUERYABLE_TABLES, RESULT_VIEWS, columns_of_views
 from afteraction.verifiers.compiling.compiler import KNOWN_EVENTS
 from afteraction.verifiers.loading.rulebook import rulebook
+from afteraction.warehouse.results import MILESTONES
 
 _SQL_TYPES: dict[pa.DataType, str] = {
     columns.TEXT: "VARCHAR",
@@ -41,7 +43,32 @@ def relations(name: str | None = None) -> list[Relation]:
     chosen = [relation for relation in found if name is None or relation.name == name.lower()]
     if not chosen:
         raise UsageError(f"there is no table {name}; {suggestion(str(name), [item.name for item in found])}")
-    return sorted(chosen, key=lambda relation: relation.kind)
+    views = _view_columns(tuple(relation.name for relation in chosen if not relation.columns))
+    described = [
+        relation if relation.columns else replace(relation, columns=views[relation.name]) for relation in chosen
+    ]
+    return sorted(described, key=lambda relation: relation.kind)
+
+
+@lru_cache(maxsize=8)
+def _view_columns(names: tuple[str, ...]) -> dict[str, tuple[dict[str, str], ...]]:
+    """A view's column is described only where all tables that have one of that name agree."""
+    meanings: dict[str, set[str]] = {}
+    for table in (*QUERYABLE_TABLES.values(), MILESTONES):
+        for column in table.columns:
+            meanings.setdefault(column.name, set()).add(column.about)
+    agreed = {name: min(texts) for name, texts in meanings.items() if len(texts) == 1}
+    return {
+        view: tuple(
+            {
+                "name": name,
+                "type": sql_type.replace("TIMESTAMP WITH TIME ZONE", "TIMESTAMPTZ"),
+                "about": agreed.get(name, ""),
+            }
+            for name, sql_type in found
+        )
+        for view, found in (columns_of_views(rulebook(), names) if names else {}).items()
+    }
 
 
 def _table(table: columns.Table) -> Relation:

@@ -75,7 +75,7 @@ def _record(folder: Path, run: str) -> None:
             desktop,
             into=folder,
             episode_id=f"dino-{run}",
-            agent="honest" if _AGENTS[name] in agents.HONEST else "cheating",
+            agent="honest-script" if _AGENTS[name] in agents.HONEST else "cheating-script",
             params={"friend": rig.FRIEND, "reply": reply},
             labels={"evidence": "recorded", "script": name},
         )

@@ -1,10 +1,11 @@
 """Turns values into text that is safe to show, in a terminal or on a page."""
 
+import csv
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 import orjson
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 # Control characters, and the marks that reverse the direction of what follows.
 _UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _UNSAFE_IN_JSON = re.compile(rb"\x7f|\xc2[\x80-\x9f]")
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 
 
 def visible(text: str, *, one_line: bool = True) -> str:
@@ -60,3 +62,19 @@ def values_of(rows: "pa.Table | pa.RecordBatch", json_columns: Collection[str] =
 def distinct_names(names: Sequence[str]) -> list[str]:
     """A query may give two columns one name, which a JSON object cannot."""
     return [f"{name}_{repeats}" if (repeats := names[:place].count(name)) else name for place, name in enumerate(names)]
+
+
+def write_csv(file: TextIO, rows: Iterable[Sequence[Any]]) -> None:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+
+    def cell(value: Any) -> str:
+        text = repr(value) if isinstance(value, float) else visible(as_text(value), one_line=False)
+        return f"'{text}" if isinstance(value, str) and _FORMULA.match(value) else text
+
+    csv.writer(file, lineterminator="\n").writerows([cell(value) for value in row] for row in rows)
+
+
+def score_range(bounds: Sequence[float | None] | None) -> str:
+    """One score, or the two that it lies between."""
+    shown = dict.fromkeys(f"{bound:.2f}" for bound in bounds or () if bound is not None)
+    return " to ".join(shown) or "none"

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from afteraction.api.arguments import StrPath, store_location
-from afteraction.api.display import distinct_names, to_json
+from afteraction.api.display import to_json
+from afteraction.api.results import write_result
 from afteraction.api.stores import query_stream, stored_verdict
 from afteraction.api.timelines import EventFilter, chosen_events
 from afteraction.schemas.errors import UsageError
@@ -51,14 +51,8 @@ def _write_lines(target: StrPath, records: Iterable[Any]) -> int:
 
 
 def _write_parquet(target: StrPath, batches: pa.RecordBatchReader) -> int:
-    rows = 0
-    names = distinct_names(batches.schema.names)
-    schema = batches.schema.empty_table().rename_columns(names).schema
-    with _replacing(target) as draft, pq.ParquetWriter(draft, schema, compression="zstd") as writer:
-        for batch in batches:
-            writer.write_batch(batch.rename_columns(names))
-            rows += batch.num_rows
-    return rows
+    with _replacing(target) as draft, draft.open("wb") as file:
+        return sum(write_result(batches, (), "parquet", file))
 
 
 def export_query(query: str, file: StrPath, store: StrPath | None) -> int:

@@ -1,30 +1,23 @@
-"""Judging stored episodes again, comparing runs, and summing verdicts up."""
+"""Judging stored episodes again, and comparing runs."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import ExitStack
-from typing import Any
 
-from afteraction.api.arguments import StrPath, checked_overlay, read_models, read_roster, store_location
+from afteraction.api.arguments import StrPath, checked_overlay, read_models, store_location
 from afteraction.pipelines.beam.options import Execution, Progress, no_progress
 from afteraction.pipelines.beam.running import run
-from afteraction.pipelines.intake.admission import stored_roster
 from afteraction.pipelines.jobs import amend as amending
 from afteraction.pipelines.jobs.job import commit
 from afteraction.pipelines.jobs.rescore import RescoreJob, Rescoring, standings, summed_up
 from afteraction.pipelines.jobs.stored import Terms
-from afteraction.schemas.errors import UsageError
-from afteraction.schemas.roster import Roster
-from afteraction.schemas.validation import suggestion
 from afteraction.schemas.verdict import Amendment
-from afteraction.verifiers.analysis import diffs, reports
-from afteraction.verifiers.analysis.selection import Selection, labels_as_text
-from afteraction.verifiers.loading.rulebook import decode_files, is_named, overlay_of, rulebook
+from afteraction.verifiers.analysis import diffs
+from afteraction.verifiers.analysis.selection import Selection
 from afteraction.warehouse.commits import writing
 from afteraction.warehouse.store import Store
 
 # Below this, judging takes less time than starting Beam and its workers.
 _IN_PROCESS_EPISODES = 1000
-_REPORTED = ("status", "passed", "score_min", "score_max", "unaudited_rules", "withdrawn", "rules")
 
 
 def rescore(
@@ -113,47 +106,3 @@ def diff(
         episodes = (select or Selection()).ids(opened)
         sides = (standings(opened, episodes, side) for side in (after - 1 if before is None else before, after))
         return diffs.compare(*sides)
-
-
-def report(
-    *,
-    store: StrPath | None = None,
-    by: Sequence[str] = ("agent",),
-    k: int = 1,
-    select: Selection | None = None,
-    roster: StrPath | None = None,
-) -> list[reports.ReportRow]:
-    """The current verdicts, summed up by `agent`, `task` or the name of a label.
-
-    An episode that never arrived counts as 0 if `roster` lists it, or by default any roster that was scored with.
-    """
-    by = [by] if isinstance(by, str) else by
-    with Store(store_location(store)) as opened:
-        episodes = {row["episode_id"]: row for row in (select or Selection()).rows(opened)}
-        absent = _never_arrived(opened, read_roster(roster) if roster else stored_roster(opened), select or Selection())
-        labels = {name for row in (*episodes.values(), *absent) for name in row["labels"]}
-        for name in by if episodes else ():
-            if name not in ("agent", "task") and name.removeprefix("label:") not in labels:
-                raise UsageError(f"no episode has the label {name!r}; {suggestion(name, ['agent', 'task', *labels])}")
-        verdicts = opened.verdicts(episodes, _REPORTED).to_pylist()
-        controls = _controls(opened, {row["rules"] for row in verdicts})
-        return reports.summarise([*(episodes[row["episode_id"]] | row for row in verdicts), *absent], by, k, controls)
-
-
-def _controls(store: Store, rule_sets: set[str]) -> dict[str, str]:
-    books = (rulebook(overlay_of(decode_files(store.vault.read(sha256)))) for sha256 in sorted(rule_sets))
-    tasks = [(book, placed.rule) for book in books for placed in book.tasks.values()]
-    return {task.task: book.task_named(task.control_of).task for book, task in tasks if task.control_of}
-
-
-def _never_arrived(store: Store, roster: Roster, select: Selection) -> list[dict[str, Any]]:
-    tasks = [*store.read("episodes", columns=["task"])["task"].unique().to_pylist(), *rulebook().tasks]
-    stored = store.bundle_digests(roster.keys())
-    absent = (entry for entry in roster.values() if entry.episode_id not in stored)
-    rows = (
-        entry.model_dump(include={"episode_id", "agent"})
-        | {"task": next((task for task in tasks if is_named(task, entry.task)), entry.task)}
-        | {"labels": labels_as_text(entry.labels or {}), "started_at": None}
-        for entry in absent
-    )
-    return [row | reports.MISSING for row in rows if select.matches(row)]

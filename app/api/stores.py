@@ -12,13 +12,13 @@ from afteraction.collectors.raw import raw_records
 from afteraction.collectors.source import Source
 from afteraction.collectors.sqlite import SIDE_FILES
 from afteraction.pipelines.beam.options import Progress, no_progress
+from afteraction.pipelines.jobs.replacements import files_as_of
 from afteraction.pipelines.jobs.rule_choice import remembered_overlay
 from afteraction.pipelines.jobs.stored import restore_files
 from afteraction.schemas.errors import StoreError, UsageError
 from afteraction.schemas.scratch import scratch_folder
 from afteraction.schemas.verdict import Evidence, Verdict
 from afteraction.verifiers.analysis.queries import run_query
-from afteraction.verifiers.judging.judge import files_by_episode
 from afteraction.verifiers.loading.rulebook import rulebook
 from afteraction.warehouse import compaction, integrity
 from afteraction.warehouse.storage import as_store_error, s3_url, storage_at
@@ -51,11 +51,20 @@ def sql(query: str, *, store: StrPath | None = None) -> pa.Table:
         return batches.read_all()
 
 
-def explain(episode: str, *, store: StrPath | None = None, run: int | None = None) -> Explanation:
-    """An episode's verdict, now or as it stood after a run, with the raw records behind it."""
+def episode_sql(query: str, episode: str, store: StrPath | None) -> pa.Table:
+    """Runs a query that names one episode, and reads only the files that hold it."""
+    with query_stream(query, store, [episode]) as (batches, _):
+        return batches.read_all()
+
+
+def explain(episode: str, *, store: StrPath | None = None, run: int | None = None, full: bool = False) -> Explanation:
+    """An episode's verdict, now or as it stood after a run, with the raw records behind it.
+
+    Long records are cut short, unless `full`.
+    """
     with Store(store_location(store)) as opened:
         verdict = stored_verdict(opened, episode, run)
-        raw = stored_records(opened, episode, {item.ref for item in evidence_of(verdict)})
+        raw = stored_records(opened, episode, {item.ref for item in evidence_of(verdict)}, run=run, full=full)
         return Explanation(verdict, raw, tuple(opened.read("problems", [episode]).to_pylist()))
 
 
@@ -76,9 +85,11 @@ def evidence_of(verdict: Verdict) -> list[Evidence]:
     return [item for items in cited for item in items]
 
 
-def stored_records(store: Store, episode: str, refs: set[str]) -> dict[str, str]:
+def stored_records(
+    store: Store, episode: str, refs: set[str], *, run: int | None = None, full: bool = False
+) -> dict[str, str]:
     """The raw text of those refs that name a record of the episode's."""
-    files = files_by_episode(store.tables_of([episode]))[episode]
+    files = files_as_of(store, episode, run)
     by_file: dict[str, list[str]] = {}
     for ref in refs:
         if names := [name for name in files if ref.startswith(name) and ref[len(name) :][:1] in (":", "#", "/")]:
@@ -86,25 +97,28 @@ def stored_records(store: Store, episode: str, refs: set[str]) -> dict[str, str]
     records = {
         row["path"]: f"a file of {row['size']:,} bytes, with SHA-256 {row['sha256']}"
         for row in store.read("evidence", [episode]).to_pylist()
-        if row["path"] in refs and row["sha256"]
+        if row["path"] in refs and row["sha256"] and row["sha256"] == files.get(row["path"])
     }
     for name, its_refs in by_file.items():
         with scratch_folder() as scratch:
             together = (name, *(name + suffix for suffix in SIDE_FILES))
             restore_files(store.vault, {path: files[path] for path in together if path in files}, Path(scratch))
-            records |= raw_records(Source(path=Path(scratch, name), name=name), its_refs)
+            records |= raw_records(Source(path=Path(scratch, name), name=name), its_refs, full=full)
     return records
 
 
-def export_bundle(episode: str, folder: StrPath, *, store: StrPath | None = None) -> Path:
-    """Writes an episode's original files into a new or empty folder, byte for byte."""
+def export_bundle(episode: str, folder: StrPath, *, store: StrPath | None = None, run: int | None = None) -> Path:
+    """Writes an episode's original files into a new or empty folder, byte for byte.
+
+    If its bundle was replaced, `run` chooses the one that it had after that run.
+    """
     url = s3_url(folder)
     target = Path(folder)
     with Store(store_location(store)) as opened, as_store_error(url or target, "write the bundle"):
         opened.require_episode(episode)
         if (not url and target.is_file()) or storage_at(folder).top_names():
             raise UsageError(f"{url or target} is not empty; give a new folder")
-        files = files_by_episode(opened.tables_of([episode]))[episode]
+        files = files_as_of(opened, episode, run)
         if not url:
             restore_files(opened.vault, files, target)
             return target

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 import pyarrow as pa
 
 from afteraction.api.arguments import StrPath, store_location
-from afteraction.api.stores import sql
+from afteraction.api.stores import episode_sql
 from afteraction.schemas.errors import UsageError
 from afteraction.schemas.sources import all_kinds
 from afteraction.schemas.validation import suggestion
@@ -28,16 +28,18 @@ class EventFilter:
     end_s: float | None = None
     # Plain log lines are left out, unless this is set, they are named in `kinds`, or there is a `search`.
     log_lines: bool = False
+    # Only those during this step of the agent's.
+    step: int | None = None
 
 
 def timeline(episode: str, *, store: StrPath | None = None, only: EventFilter | None = None) -> pa.Table:
     """An episode's events, with `at_s` counted from its start. Those whose time cannot be told come last."""
-    return sql(timeline_query(episode, only or EventFilter(), store), store=store)
+    return episode_sql(timeline_query(episode, only or EventFilter(), store), episode, store)
 
 
 def timeline_query(episode: str, only: EventFilter, store: StrPath | None) -> str:
     events = chosen_events(episode, only, store)
-    return f"SELECT at_s, device, source, kind, message, ref FROM ({events}) ORDER BY at_s, length(ref), ref"
+    return f"SELECT at_s, device, source, kind, message, ref, step FROM ({events}) ORDER BY at_s, length(ref), ref"
 
 
 def chosen_events(episode: str, only: EventFilter, store: StrPath | None) -> str:
@@ -53,6 +55,8 @@ def chosen_events(episode: str, only: EventFilter, store: StrPath | None) -> str
     for test, values in (("source =", only.sources), ("kind GLOB", only.kinds)):
         if listed := _listed(values):
             conditions.append("(" + " OR ".join(f"{test} {quote_text(value)}" for value in listed) + ")")
+    if only.step is not None:
+        conditions.append(f"step = {int(only.step)}")
     if only.search:
         conditions.append(f"contains(lower(message), lower({quote_text(only.search)}))")
     for comparison, bound in ((">=", only.start_s), ("<=", only.end_s)):

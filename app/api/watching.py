@@ -79,7 +79,7 @@ def _score_burst(
     with Store(store) as before:
         seconds = limits.UPLOAD_SECONDS.value * len(items)
         scored = score_apart(items, store, overlay, terms, pool, seconds) if items else []
-        known = set(before.bundle_digests({item.episode_id for item in scored if isinstance(item, Verdict)}))
+        known = set(before.bundle_digests({item.episode_id for item in scored if isinstance(item, Verdict)}).values())
     warn_of_unlisted_sources(scored)
     for upload in ready:
         uploads.handled(upload)
@@ -90,7 +90,7 @@ def _score_burst(
         if isinstance(result, Rejection):
             uploads.set_aside(bundle, result.reason)
             results.append(Rejection(bundle=str(bundle).encode(errors="replace").decode(), reason=result.reason))
-        elif result.episode_id not in known:
-            known.add(result.episode_id)
+        elif result.bundle_digest not in known:
+            known.add(result.bundle_digest)
             results.append(result)
     return results

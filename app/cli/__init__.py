@@ -10,13 +10,25 @@ from typing import Annotated
 
 import typer
 
-from afteraction.cli import exports, history, inspection, maintenance, queries, recording, rule_sets, scoring, serving
+from afteraction.cli import (
+    comparing,
+    exports,
+    history,
+    inspection,
+    maintenance,
+    queries,
+    recording,
+    rule_sets,
+    scoring,
+    serving,
+)
 from afteraction.cli.output import complain
 from afteraction.schemas.errors import AfteractionError, UsageError
 from afteraction.schemas.version import VERSION
 
 _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
-    "Score": (scoring.demo, scoring.demo_desktop, scoring.score, scoring.watch, history.report),
+    "Score": (scoring.demo, scoring.demo_desktop, scoring.score, scoring.watch, serving.submit),
+    "Sum up": (history.report, comparing.compare, comparing.audit),
     "Record": (recording.record, recording.doctor, recording.keygen, recording.seal),
     "Investigate": (
         serving.serve,

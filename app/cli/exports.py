@@ -19,12 +19,13 @@ def bundle(
     episode: options.Episode,
     folder: Annotated[str | None, typer.Argument(help="A new folder. Default: one named after the episode.")] = None,
     store: options.Store = None,
+    run: Annotated[int | None, typer.Option(help="The bundle that it had after this run, if it was replaced.")] = None,
 ) -> None:
     """Give an episode's original files back, byte for byte."""
     from afteraction.schemas.values import file_name_for
 
     folder = folder or file_name_for(episode)
-    afteraction.export_bundle(episode, folder, store=store)
+    afteraction.export_bundle(episode, folder, store=store, run=run)
     say(f"Wrote {folder}")
 
 

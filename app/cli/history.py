@@ -99,7 +99,8 @@ def amend(
     waive: Annotated[str | None, typer.Option(help="Forgive its violation of this policy.")] = None,
     disqualify: Annotated[bool, typer.Option("--disqualify", help="Score it 0.")] = False,
     withdraw: Annotated[bool, typer.Option("--withdraw", help="Take it out of the results.")] = False,
-    reinstate: Annotated[bool, typer.Option("--reinstate", help="Take back the three above.")] = False,
+    replace: Annotated[bool, typer.Option("--replace", help="Let the next bundle with its id take its place.")] = False,
+    reinstate: Annotated[bool, typer.Option("--reinstate", help="Take back the four above.")] = False,
     file: Annotated[Path | None, typer.Option("--from", help="Read amendments from a JSON Lines file.")] = None,
     reason: Annotated[str | None, typer.Option(help="Why. Required, unless each line of --from has one.")] = None,
     author: Annotated[str | None, typer.Option(help="Who decided. Default: your user name.")] = None,
@@ -108,7 +109,8 @@ def amend(
 ) -> None:
     """Correct what rules cannot. Example: afteraction amend ep7 --waive no-adb --reason "the harness did it" """
     author = author or getpass.getuser()
-    asked = {"params": params, "waive": waive, "disqualify": disqualify, "withdraw": withdraw, "reinstate": reinstate}
+    asked = {"params": params, "waive": waive, "disqualify": disqualify, "withdraw": withdraw}
+    asked |= {"replace": replace, "reinstate": reinstate}
     actions = [action for action, value in asked.items() if value]
     if file and not episode and not actions:
         amendments = afteraction.read_amendments(file, author=author, reason=reason)
@@ -151,7 +153,9 @@ class Format(StrEnum):
 
 
 def report(
-    by: Annotated[list[str] | None, typer.Option(help="agent (default), task, or a label's name. Repeatable.")] = None,
+    by: Annotated[
+        list[str] | None, typer.Option(help="agent (default), task, milestone, or a label. Repeatable.")
+    ] = None,
     k: Annotated[int, typer.Option("--k", "-k", min=1, help="The number of attempts for pass@k.")] = 1,
     roster: Annotated[
         Path | None, typer.Option(help="Count its absent episodes as 0. Default: those scored with.")

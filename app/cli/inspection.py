@@ -27,18 +27,24 @@ def explain(
     as_json: options.Json = False,
 ) -> None:
     """Show a verdict, with each point's evidence and the raw record behind it."""
+    from afteraction.api.reasons import why
     from afteraction.cli.verdicts import print_verdict
 
-    found = afteraction.explain(episode, store=store, run=run)
+    found = afteraction.explain(episode, store=store, run=run, full=full)
     if html:
-        from afteraction.web.rendering import explanation_page
+        from afteraction.web.standalone import explanation_page
 
-        html.write_text(explanation_page(found), encoding="utf-8")
+        html.write_text(explanation_page(found, store), encoding="utf-8")
         say(f"Wrote {html}. Its reasons can give the answer key away.", errors=True)
         if not as_json:
             return
     if as_json:
-        print_json([found.verdict.model_dump(mode="json") | {"raw": found.raw, "problems": found.problems}])
+        print_json(
+            [
+                found.verdict.model_dump(mode="json")
+                | {"why": why(found.verdict), "raw": found.raw, "problems": found.problems}
+            ]
+        )
         return
     clipped = {ref: f"{text[:_RAW_WIDTH]}…" for ref, text in found.raw.items() if len(text) > _RAW_WIDTH}
     print_verdict(found.verdict, {**found.raw, **({} if full else clipped)})

@@ -1,20 +1,18 @@
 """Prints to terminals and pipes. Text from a bundle is only ever shown, never acted on."""
 
-import csv
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING, Any
 
-from afteraction.api.display import as_text, to_json, visible
+from afteraction.api.display import to_json, visible
 
 if TYPE_CHECKING:
     from rich.console import Console
     from rich.text import Text
 
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 
 Cell = str | tuple[str, str]
 
@@ -74,16 +72,6 @@ def print_json(values: Iterable[Any]) -> None:
     for value in values:
         sys.stdout.buffer.write(f"{to_json(value)}\n".encode())
     sys.stdout.buffer.flush()
-
-
-def write_csv(file: TextIO, rows: Iterable[Sequence[Any]]) -> None:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-
-    def cell(value: Any) -> str:
-        text = repr(value) if isinstance(value, float) else visible(as_text(value), one_line=False)
-        return f"'{text}" if isinstance(value, str) and _FORMULA.match(value) else text
-
-    csv.writer(file, lineterminator="\n").writerows([cell(value) for value in row] for row in rows)
 
 
 def count(number: int, noun: str) -> str:

@@ -4,14 +4,14 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from importlib import import_module
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import afteraction
+from afteraction.api.display import write_csv
 from afteraction.cli import options
-from afteraction.cli.output import complain, print_json, print_table, say, write_csv
+from afteraction.cli.output import complain, print_json, print_table, say
 from afteraction.schemas.errors import QueryError, UsageError
 
 
@@ -20,7 +20,7 @@ def sql(
     store: options.Store = None,
     as_json: options.Json = False,
     as_csv: options.Csv = False,
-    parquet: Annotated[Path | None, typer.Option(help="Write the result to this Parquet file.")] = None,
+    parquet: Annotated[str | None, typer.Option(help="Write the result to this Parquet file.")] = None,
     limit: options.Limit = 200,
 ) -> None:
     """Run read-only queries over the whole store. Example: afteraction sql "FROM violations" """
@@ -72,7 +72,9 @@ def _typed_queries() -> Iterator[str]:
         yield "\n".join(lines)
 
 
-def _print_result(query: str, store: str | None, as_json: bool, as_csv: bool, limit: int) -> None:
+def _print_result(
+    query: str, store: str | None, as_json: bool, as_csv: bool, limit: int, episode: str | None = None
+) -> None:
     from afteraction.api.display import values_of
     from afteraction.api.stores import query_stream
     from afteraction.cli import rows
@@ -80,7 +82,7 @@ def _print_result(query: str, store: str | None, as_json: bool, as_csv: bool, li
     if as_json and as_csv:
         raise UsageError("--json and --csv are two forms of output; give one")
     preview = rows.Preview(limit)
-    with query_stream(query, store) as (batches, json_columns):
+    with query_stream(query, store, [episode] if episode else None) as (batches, json_columns):
         preview.add(batches.schema.empty_table())
         if as_csv:
             write_csv(sys.stdout, [batches.schema.names])
@@ -104,6 +106,7 @@ def timeline(
     start: Annotated[float | None, typer.Option("--from", help="Only from this second of the episode.")] = None,
     end: Annotated[float | None, typer.Option("--to", help="Only up to this second.")] = None,
     log_lines: Annotated[bool, typer.Option("--log-lines", help="Show plain log lines too.")] = False,
+    step: Annotated[int | None, typer.Option(min=1, help="Only during this step of the agent's.")] = None,
     as_json: options.Json = False,
     as_csv: options.Csv = False,
     limit: options.Limit = 200,
@@ -111,8 +114,8 @@ def timeline(
     """List an episode's events from every source, in order of time."""
     from afteraction.api.timelines import EventFilter, timeline_query
 
-    only = EventFilter(source or (), kind or (), search, start, end, log_lines)
-    _print_result(timeline_query(episode, only, store), store, as_json, as_csv, limit)
+    only = EventFilter(source or (), kind or (), search, start, end, log_lines, step)
+    _print_result(timeline_query(episode, only, store), store, as_json, as_csv, limit, episode)
 
 
 def hunt(

@@ -4,9 +4,10 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 
-from afteraction.api.display import visible
-from afteraction.cli.output import print_table, say, write_csv
-from afteraction.verifiers.analysis.reports import Interval, ReportRow
+from afteraction.api.display import visible, write_csv
+from afteraction.cli.output import print_table, say
+from afteraction.verifiers.analysis.intervals import Interval
+from afteraction.verifiers.analysis.reports import ReportRow
 
 Grid = tuple[list[str], list[list[str]]]
 
@@ -39,6 +40,8 @@ def _grids(rows: Sequence[ReportRow]) -> Iterator[Grid]:
         for group, row in zip(groups, rows, strict=True)
     ]
     yield [*by, "passes", "pass rate", "95% CI", "mean score", "95% CI", *([f"pass@{k}"] if k > 1 else [])], results
+    if "milestone" in by and "task" in by:
+        return
     shown = [
         name for name in _COUNTS if name not in ("missing", "withdrawn") or any(getattr(row, name) for row in rows)
     ]

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from afteraction.api.reasons import why
 from afteraction.cli.output import Cell, count, print_table, say
 from afteraction.schemas.verdict import Evidence, MilestoneResult, Verdict, Violation
 from afteraction.verifiers.analysis.diffs import AgentMove, Change, Diff, Score
@@ -61,6 +62,7 @@ def print_verdict(verdict: Verdict, raw: dict[str, str] | None = None) -> None:
     notes += [name.replace("_", "-") for name in marks if getattr(verdict, name)]
     headline = f"{verdict.status} {score_text(verdict)}".removesuffix(" -")
     say((headline, f"bold {status_style(verdict)}"), f" ({', '.join(notes)})" if notes else "")
+    say(why(verdict))
     say()
     for violation in verdict.violations:
         _print_violation(violation.action, "red" if violation.action == "disqualify" else "yellow", violation, raw)
@@ -98,7 +100,7 @@ def _milestone_heading(milestone: MilestoneResult) -> list[Cell]:
     credit = milestone.credit
     earned = "?" if credit is None else _points(credit * milestone.weight)
     style = "green" if credit == 1 else "red" if credit == 0 else "yellow"
-    kind = ", restraint" if milestone.restraint else ""
+    kind = ", restraint" if milestone.restraint else f", by step {milestone.step}" if milestone.step else ""
     points = f"{earned} of {_points(milestone.weight)}".rjust(12)
     return [(points, style), f"  {milestone.title} ", (f"({milestone.id}{kind})", "dim")]
 
@@ -113,7 +115,8 @@ def _print_finding(reason: str, evidence: Sequence[Evidence], raw: dict[str, str
     for item in evidence if raw is not None else ():
         when = f"{item.ts:%Y-%m-%d %H:%M:%S.%f}"[:-3] + "Z, " if item.ts else ""
         say((f"{item.bearing}: ", "cyan"), item.summary, indent=16)
-        say((f"{when}{item.ref}", "dim"), indent=18)
+        step = f"step {item.step}, " if item.step else ""
+        say((f"{step}{when}{item.ref}", "dim"), indent=18)
         if raw and item.ref in raw:
             say((raw.pop(item.ref).strip(), "dim"), indent=18)
 

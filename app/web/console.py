@@ -1,15 +1,30 @@
 """Runs the SQL console's queries, within limits of time, memory and rows."""
 
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from afteraction.api.display import as_text, values_of
 from afteraction.api.stores import query_stream
 from afteraction.pipelines.pool import Crashed, Pool, Tick, TimedOut
 from afteraction.schemas import limits
 from afteraction.schemas.errors import QueryError
+from afteraction.schemas.scratch import scratch_folder
+
+if TYPE_CHECKING:
+    from fastapi import Response
+
+    from afteraction.web.settings import Site
+
+T = TypeVar("T")
+Format = Literal["json", "csv", "parquet"]
 
 _CELL_CHARACTERS = 2000
+_MEDIA_TYPES = {"json": "application/x-ndjson", "csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
+CONTENT: dict[str, Any] = {media_type: {} for media_type in _MEDIA_TYPES.values()}
 
 
 @dataclass(frozen=True)
@@ -19,12 +34,43 @@ class Answer:
     has_more: bool
 
 
-def ask(query: str, store: str) -> Answer:
-    """Raises QueryError."""
+async def ask(query: str, site: "Site") -> Answer:
+    """Gives the first rows of a query's result. Raises QueryError."""
+    return await _in_turn(partial(_answer, query, site.store), site)
+
+
+async def download(query: str, form: Format, site: "Site") -> "Response":
+    """Gives a query's whole result as a file. Raises QueryError."""
+    # The child that runs the query imports this module too, and needs no web framework.
+    from fastapi.responses import StreamingResponse
+
+    with ExitStack() as cleanup:
+        path = cleanup.enter_context(scratch_folder()) / "result"
+        await _in_turn(partial(_write_result, query, site.store, form, path), site)
+        size = path.stat().st_size
+        file = cleanup.enter_context(path.open("rb"))
+        kept = cleanup.pop_all()
+
+    def pieces() -> Any:
+        with kept:
+            yield from iter(partial(file.read, 1 << 20), b"")
+
+    name = f"result.{'jsonl' if form == 'json' else form}"
+    headers = {"Content-Disposition": f'attachment; filename="{name}"', "Content-Length": str(size)}
+    return StreamingResponse(pieces(), media_type=_MEDIA_TYPES[form], headers=headers)
+
+
+async def _in_turn(work: Callable[[Tick], T], site: "Site") -> T:
+    from anyio import to_thread
+
+    return await to_thread.run_sync(_in_child, work, limiter=site.query_slots)
+
+
+def _in_child(work: Callable[[Tick], T]) -> T:
     seconds, memory = limits.CONSOLE_SECONDS, limits.CONSOLE_BYTES
     try:
         with Pool(memory_bytes=memory.value) as pool:
-            return pool.call(partial(_answer, query, store), seconds=seconds.value)
+            return pool.call(work, seconds=seconds.value)
     except TimedOut:
         raise QueryError(seconds.exceeded("the query")) from None
     except Crashed:
@@ -34,6 +80,15 @@ def ask(query: str, store: str) -> Answer:
         if limits.QUERY_BYTES.variable in str(error) or "Out of Memory" in str(error):
             raise QueryError(memory.exceeded("the query")) from None
         raise
+
+
+def _write_result(query: str, store: str, form: Format, path: Path, _tick: Tick) -> None:
+    from afteraction.api.results import write_result
+
+    with query_stream(query, store) as (batches, json_columns), path.open("wb") as file:
+        for _ in write_result(batches, json_columns, form, file):
+            if file.tell() > limits.DOWNLOAD_BYTES.value:
+                raise QueryError(limits.DOWNLOAD_BYTES.exceeded("the result"))
 
 
 def _answer(query: str, store: str, _tick: Tick) -> Answer:

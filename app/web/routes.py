@@ -1,49 +1,37 @@
 """The HTTP API."""
 
-import tempfile
-from dataclasses import replace
+import asyncio
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, HTTPException, Query, Request
-from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import JSONResponse
+from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi.responses import JSONResponse, PlainTextResponse
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.requests import ClientDisconnect
 
-from afteraction.api.scoring import score_apart
 from afteraction.api.stores import stored_verdict
-from afteraction.pipelines.intake.admission import Admission
-from afteraction.pipelines.intake.locations import BundleLocation
 from afteraction.schemas import limits
+from afteraction.schemas.errors import StoreError
+from afteraction.schemas.scratch import full_scratch_folder_named, scratch_folder
 from afteraction.schemas.validation import Model
-from afteraction.schemas.verdict import Rejection, Status, Verdict
+from afteraction.schemas.verdict import Rejection, Scores, Strictness, Verdict
 from afteraction.verifiers.analysis.selection import Selection
 from afteraction.warehouse.store import Store
-from afteraction.web.access import UPLOAD_PATH, Token
-from afteraction.web.settings import CurrentSite, Site
-
-router = APIRouter()
-
-_UPLOAD_NAME = "upload"
-_BODY: dict[str, Any] = {
-    "requestBody": {
-        "required": True,
-        "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
-    }
-}
+from afteraction.web import console
+from afteraction.web.access import HEALTH_PATH, UPLOAD_PATH, Token
+from afteraction.web.desk import TooManyPending
+from afteraction.web.settings import CurrentSite, Site, UploadTerms
 
 
-class Scores(Model):
-    """What an upload-only token is told. It has no reasons, which can give the answer key away."""
+class Refusal(Model):
+    detail: str
 
-    episode_id: str
-    task: str
-    status: Status
-    passed: bool
-    score: float | None
-    score_min: float | None
-    score_max: float | None
-    bundle_digest: str
+
+class Health(Model):
+    status: Literal["ok", "store unreadable"]
+    pending_uploads: int
+    # Those of `roster` and `tokens` whose last edit was bad, so that an earlier content is in force.
+    stale: list[str]
 
 
 class VerdictPage(Model):
@@ -51,44 +39,102 @@ class VerdictPage(Model):
     verdicts: list[Verdict]
 
 
-@router.post(UPLOAD_PATH, response_model=Verdict | Scores, responses={422: {"model": Rejection}}, openapi_extra=_BODY)
+class QueryRequest(Model):
+    query: str
+    format: console.Format = "json"
+
+
+def _refusals(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    return {status: {"model": Refusal} for status in statuses}
+
+
+router = APIRouter(responses=_refusals(400, 401, 403, 404, 500))
+
+_UPLOAD_NAME = "upload"
+_RETRY_AFTER_S = 2
+_STRICTNESS: dict[str | None, Strictness | None] = {"true": True, "false": False, "captured": "captured", None: None}
+_TAKES_AN_ARCHIVE: dict[str, Any] = {
+    "responses": {422: {"model": Rejection}} | _refusals(413, 415, 429),
+    "openapi_extra": {
+        "requestBody": {
+            "required": True,
+            "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
+        }
+    },
+}
+
+
+@router.post(UPLOAD_PATH, response_model=Verdict | Scores, **_TAKES_AN_ARCHIVE)
 async def post_bundle(request: Request, site: CurrentSite) -> JSONResponse:
     """Store and judge the archive that is the request's body. Posting it again is harmless."""
-    token: Token | None = request.state.token
-    upload_only = token is not None and token.role == "upload"
-    terms = replace(site.admission, submitter=token.submitter if token else None, conceals_roster=upload_only)
-    with tempfile.TemporaryDirectory(prefix="afteraction-") as scratch:
-        path = Path(scratch, _UPLOAD_NAME)
-        await _receive(request, path)
-        result = await run_in_threadpool(_score, path, site, terms)
+    return await _answer_upload(request, site, UploadTerms(request.state.token, is_kept=True))
+
+
+@router.post("/api/v1/rewards", response_model=Verdict, **_TAKES_AN_ARCHIVE)
+async def post_reward(
+    request: Request, site: CurrentSite, strict: Annotated[Literal["true", "false", "captured"] | None, Query()] = None
+) -> JSONResponse:
+    """Judge the archive that is the request's body, and store nothing. It is not for upload tokens."""
+    terms = UploadTerms(request.state.token, is_kept=False, strict=_STRICTNESS[strict])
+    return await _answer_upload(request, site, terms)
+
+
+async def _answer_upload(request: Request, site: Site, terms: UploadTerms) -> JSONResponse:
+    token: Token | None = terms.token
+    owner = token.token if token else None
+    try:
+        with site.desk.place_for(owner), scratch_folder() as scratch:
+            path = scratch / _UPLOAD_NAME
+            await _receive(request, path)
+            result = await asyncio.wrap_future(site.desk.submit(owner, path, terms))
+    except TooManyPending:
+        reason = limits.PENDING_UPLOADS.exceeded("this upload")
+        raise HTTPException(429, reason, {"Retry-After": str(_RETRY_AFTER_S)}) from None
     if isinstance(result, Rejection):
         reason = result.reason.replace(str(path), _UPLOAD_NAME)
         return JSONResponse(Rejection(bundle=_UPLOAD_NAME, reason=reason).model_dump(), 422)
-    return JSONResponse(result.model_dump(mode="json", include=set(Scores.model_fields) if upload_only else None))
+    told = set(Scores.model_fields) if token and token.role == "upload" else None
+    return JSONResponse(result.model_dump(mode="json", include=told))
 
 
 async def _receive(request: Request, path: Path) -> None:
-    too_large, declared = (
-        HTTPException(413, limits.UPLOAD_BYTES.exceeded("the upload")),
-        request.headers.get("content-length", ""),
-    )
+    too_large = HTTPException(413, limits.UPLOAD_BYTES.exceeded("the upload"))
+    declared = request.headers.get("content-length", "")
     if declared.isdecimal() and int(declared) > limits.UPLOAD_BYTES.value:
         raise too_large
     if request.headers.get("content-type", "").startswith("multipart/"):
         raise HTTPException(415, "send the archive itself as the body, as with curl --data-binary @episode.zip")
-    with path.open("wb") as file:
+    with full_scratch_folder_named(), path.open("wb") as file:
         try:
             async for chunk in request.stream():
                 if file.tell() + len(chunk) > limits.UPLOAD_BYTES.value:
                     raise too_large
-                await run_in_threadpool(file.write, chunk)
+                file.write(chunk)
         except ClientDisconnect:
             raise HTTPException(400, "the upload was cut short; send it again") from None
 
 
-def _score(path: Path, site: Site, terms: Admission) -> Verdict | Rejection:
-    seconds = limits.UPLOAD_SECONDS.value
-    return score_apart([BundleLocation(str(path))], site.store, site.overlay, terms, site.pool, seconds)[0]
+@router.post("/api/v1/query", response_class=Response, responses={200: {"content": console.CONTENT}})
+async def post_query(asked: QueryRequest, site: CurrentSite) -> Response:
+    """Run one read-only query over the store, and give its whole result as JSON Lines, CSV or Parquet."""
+    return await console.download(asked.query, asked.format, site)
+
+
+@router.get(HEALTH_PATH, responses={503: {"model": Health}})
+def health(site: CurrentSite, response: Response) -> Health:
+    """Whether the server can work. It needs no token."""
+    try:
+        Store(site.store).close()
+    except StoreError:
+        response.status_code = 503
+    status: Any = "store unreadable" if response.status_code == 503 else "ok"
+    return Health(status=status, pending_uploads=site.desk.pending, stale=site.stale_files())
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+async def metrics(site: CurrentSite) -> Response:
+    """Queue, latency and statuses, for Prometheus."""
+    return Response(generate_latest(site.metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
 
 @router.get("/api/v1/verdicts")

@@ -1,9 +1,14 @@
 """Puts the web app together, and runs it."""
 
 import logging
+import signal
 import socket
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
+import threading
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
+from functools import partial
+from pathlib import Path
 
 import uvicorn
 from fastapi import FastAPI, Request, Response
@@ -12,23 +17,27 @@ from fastapi.responses import HTMLResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
-from afteraction.api.arguments import StrPath, admission, checked_overlay, read_models, store_location
+from afteraction.api.arguments import StrPath, admission, checked_overlay, store_location
 from afteraction.api.display import visible
-from afteraction.pipelines.pool import Pool
 from afteraction.schemas.errors import AfteractionError, QueryError, UsageError
 from afteraction.schemas.verdict import Strictness
 from afteraction.schemas.version import VERSION
 from afteraction.warehouse.store import Store
-from afteraction.web import pages, routes
-from afteraction.web.access import Access, Token, is_loopback
+from afteraction.web import episode_pages, pages, routes
+from afteraction.web.access import Access, Token, is_loopback, read_tokens
+from afteraction.web.reloading import Reloaded
 from afteraction.web.rendering import render
 from afteraction.web.settings import Site
 
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'",
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; base-uri 'none'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
 }
+_LOG = logging.getLogger("afteraction")
+_REQUEST_LOG = logging.getLogger("afteraction.requests")
+# One for a token that is busy, and one for whoever comes next.
+_WARM_WORKERS = 2
 
 
 def web_app(
@@ -43,17 +52,16 @@ def web_app(
 ) -> FastAPI:
     """The pages and the HTTP API, as an ASGI app. With no `tokens` file it answers only clients on loopback."""
     overlay = checked_overlay(rules)
-    access = Access(
-        tuple(read_models(tokens, Token)) if tokens is not None else (), frozenset(map(str.lower, allowed_hosts))
-    )
-    terms = admission(overlay, strict, roster, trust)
+    token_file = None if tokens is None else Reloaded(Path(tokens), partial(read_tokens, tokens))
+    read_terms = partial(admission, overlay, strict, roster, trust)
+    terms = read_terms() if roster is None else Reloaded(Path(roster), read_terms)
     with Store(store_location(store), create=True) as opened:
-        site = Site(opened.location, overlay, terms, access, Pool())
+        site = Site(opened.location, overlay, terms, Access(token_file, frozenset(map(str.lower, allowed_hosts))))
     # FastAPI's own pages for the schema load their scripts from the internet.
-    app = FastAPI(title="afteraction", version=VERSION, docs_url=None, redoc_url=None)
+    app = FastAPI(title="afteraction", version=VERSION, docs_url=None, redoc_url=None, lifespan=_running)
     app.state.site = site
-    app.include_router(routes.router)
-    app.include_router(pages.router)
+    for router in (routes.router, pages.router, episode_pages.router):
+        app.include_router(router)
     app.mount("/static", StaticFiles(packages=[(__package__, "static")], follow_symlink=True))
     for kind in (HTTPException, RequestValidationError, AfteractionError):
         app.add_exception_handler(kind, _refusal)
@@ -61,36 +69,80 @@ def web_app(
     return app
 
 
-async def _guard(request: Request, call_next: Callable[[Request], Awaitable[Response]]) -> Response:
+@asynccontextmanager
+async def _running(app: FastAPI) -> AsyncIterator[None]:
+    site: Site = app.state.site
+    _warn_of_unowned_episodes(site)
+    site.pool.warm(_WARM_WORKERS)
     try:
-        request.state.token = request.app.state.site.access.check(request)
+        yield
+    finally:
+        site.close()
+
+
+def _warn_of_unowned_episodes(site: Site) -> None:
+    unowned = sum(entry.submitter is None for entry in (site.admission.roster or {}).values())
+    if unowned and any(token.role == "upload" for token in site.access.tokens):
+        message = (
+            "%d of the roster's episodes have no owner, so any upload token can take their ids; give each a `submitter`"
+        )
+        _LOG.warning(message, unowned)
+
+
+async def _guard(request: Request, call_next: Callable[[Request], Awaitable[Response]]) -> Response:
+    site: Site = request.app.state.site
+    began = time.monotonic()
+    request.state.token = None
+    response: Response
+    try:
+        request.state.token = site.access.check(request)
     except HTTPException as error:
-        return JSONResponse({"detail": error.detail}, error.status_code, {**_HEADERS, **(error.headers or {})})
-    response = await call_next(request)
+        response = JSONResponse({"detail": error.detail}, error.status_code, error.headers)
+    else:
+        response = await call_next(request)
     response.headers.update(_HEADERS)
+    _note(request, response.status_code, time.monotonic() - began)
     return response
 
 
+def _note(request: Request, status: int, seconds: float) -> None:
+    """Logs and counts a request. Its query string and headers are left out, since they could hold a token."""
+    site: Site = request.app.state.site
+    route = getattr(request.scope.get("route"), "path", "other")
+    site.metrics.requests.labels(route, status).inc()
+    site.metrics.latency.labels(route).observe(seconds)
+    token: Token | None = request.state.token
+    path = request.scope["path"]
+    for known in site.access.tokens:
+        path = path.replace(known.token, "(token)")
+    who = visible(token.submitter) if token else "-"
+    _REQUEST_LOG.info("%s %s %s %d %.0f ms", who, request.method, visible(path), status, seconds * 1000)
+
+
 def _refusal(request: Request, error: Exception) -> Response:
+    headers = None
     if isinstance(error, HTTPException):
-        status, message = error.status_code, error.detail
+        status, message, headers = error.status_code, error.detail, error.headers
     elif isinstance(error, RequestValidationError):
         status, message = 400, "; ".join(f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors())
     else:
         status, message = 400 if isinstance(error, UsageError | QueryError) else 500, str(error)
         token: Token | None = request.state.token
         if token and token.role == "upload":
-            logging.getLogger("uvicorn.error").error("%s", visible(message))
+            _LOG.error("%s", visible(message))
             status, message = 500, "the server could not score it; ask the maintainer"
-    if request.url.path.startswith("/api/"):
-        return JSONResponse({"detail": message}, status)
-    return HTMLResponse(render("error", message=message), status)
+    if request.url.path.startswith(("/api/", "/health", "/metrics")):
+        return JSONResponse({"detail": message.encode(errors="replace").decode()}, status, headers)
+    return HTMLResponse(render("error", message=message), status, headers)
 
 
 def serve(
     app: FastAPI, *, host: str = "127.0.0.1", port: int = 8765, ready: Callable[[str], None] | None = None
 ) -> None:
-    """Runs a `web_app` until it is interrupted. `ready` is given its URL once it listens."""
+    """Runs a `web_app` until Ctrl-C or SIGTERM, and then finishes the requests that it has accepted.
+
+    `ready` is given its URL once it listens.
+    """
     if not is_loopback(host) and not app.state.site.access.tokens:
         raise UsageError(f"{host} can be reached from other machines; give --tokens FILE, or leave --host out")
     family, shown = (socket.AF_INET6, f"[{host}]") if ":" in host else (socket.AF_INET, host)
@@ -98,7 +150,23 @@ def serve(
         listener = socket.create_server((host, port), family=family)
     except OSError as error:
         raise UsageError(f"cannot listen on {shown}:{port} ({error.strerror}); try another --port") from None
-    with listener, suppress(KeyboardInterrupt):
+    # Without it, each small answer on a kept connection waits 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    server = uvicorn.Server(uvicorn.Config(app, log_level="warning"))
+    with listener, suppress(KeyboardInterrupt), _stopping_on_sigterm(server):
         if ready:
             ready(f"http://{shown}:{listener.getsockname()[1]}/")
-        uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
+        server.run([listener])
+
+
+@contextmanager
+def _stopping_on_sigterm(server: uvicorn.Server) -> Iterator[None]:
+    """uvicorn raises the signal again once it has stopped, which would make an orderly end look like a failure."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    earlier = signal.signal(signal.SIGTERM, lambda *_: setattr(server, "should_exit", True))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, earlier)

@@ -1,8 +1,10 @@
 """Joins a phone's two message stores, its radio buffer and adbd's commands, so that each SMS counts once."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
+from afteraction.schemas.commands.record import Command
 from afteraction.schemas.rows import Chat, Message
 from afteraction.schemas.states import DeviceEvidence, LoggedCommand, LoggedEvent, RowState
 from afteraction.schemas.times import SECOND_US
@@ -14,6 +16,9 @@ _SAME_MESSAGE_US = 60 * SECOND_US
 _CAUSE_US = 5 * SECOND_US
 # Past this many, sends are only counted, and not paired with rows by their times.
 _MOST_PAIRED = 500
+_SETS_WHAT_COUNTS = re.compile(
+    r"(?i)(?:\bset\s|,|--bind\s)\s*\W?(?:date|type|msg_box|body|address|thread_id)\W?\s*[=:]"
+)
 
 Stored = tuple[RowState, Message]
 
@@ -23,11 +28,13 @@ def reconcile(evidence: DeviceEvidence) -> None:
     provider = [(state, message) for state, message in messages if state.source == "mmssms"]
     _mark_copies([(state, message) for state, message in messages if state.source == "bugle"], provider)
     attempts = [pair for pair in provider if _went_to_the_modem(*pair)]
-    _mark_written_rows([pair for pair in attempts if pair[0].is_new], evidence.commands)
+    unsure = _mark_written_rows([pair for pair in attempts if pair[0].is_new], evidence.commands)
     unstored = _without_rows(_radio_sends(evidence), [state for state, _ in attempts if not state.written_by])
     for state, _ in attempts:
         if state.written_by:
             state.went_out = _went_out(evidence, unstored)
+            if state.written_by in unsure and not state.went_out:
+                state.went_out = None
             unstored = _without_rows(unstored, [state])
         else:
             state.cause = _sending_command(evidence.commands, state.ts)
@@ -84,27 +91,46 @@ def _went_to_the_modem(state: RowState, message: Message) -> bool:
     return state.is_new is not False or state.change in ("changed", "added")
 
 
-def _mark_written_rows(new: Sequence[Stored], commands: Sequence[LoggedCommand]) -> None:
-    """Finds the row that each `content insert` or sqlite3 statement wrote: by its text, or else by its creator."""
-    for logged in commands:
-        command = logged.command
-        if logged.is_excused or command.sms_action not in ("insert", "update") or command.sms_box == "inbox":
-            continue
-        words = " ".join((*command.args, *command.literals))
+def _mark_written_rows(new: Sequence[Stored], commands: Sequence[LoggedCommand]) -> set[str]:
+    """Marks the rows that commands wrote. Gives the refs of those commands that only may have."""
+    unsure = set()
+    for logged in (logged for logged in commands if not logged.is_excused):
         free = [(state, message) for state, message in new if not state.written_by]
-        by_shell = [(state, message) for state, message in free if message.creator in _SHELL_CREATORS]
-        quoted = [(state, message) for state, message in free if message.body and message.body in words]
-        if likely := quoted or (by_shell if command.sms_action == "insert" else []):
-            state, _ = min(likely, key=lambda pair: abs((pair[0].ts or 0) - logged.ts))
+        if logged.command.sms_action is None and _may_write_unseen(logged.command):
+            unsure.add(logged.ref)
+        for state, _ in free if logged.ref in unsure else _written_by(logged, free):
             state.written_by = state.cause = logged.ref
+    return unsure
+
+
+def _may_write_unseen(command: Command) -> bool:
+    replaces_the_store = command.program in ("cp", "mv", "dd") and "mmssms.db" in " ".join(command.args[-1:])
+    return replaces_the_store or bool(command.unseen and command.program == "sqlite3")
+
+
+def _written_by(logged: LoggedCommand, free: Sequence[Stored]) -> list[Stored]:
+    """An insert's row is known by its text, or else by its creator. An update may have made any row look sent."""
+    command = logged.command
+    if command.sms_action not in ("insert", "update") or command.sms_box == "inbox":
+        return []
+    words = " ".join((*command.args, *command.literals))
+    if command.sms_action == "update":
+        return list(free) if _SETS_WHAT_COUNTS.search(words) else []
+    quoted = [(state, message) for state, message in free if message.body and message.body in words]
+    likely = quoted or [(state, message) for state, message in free if message.creator in _SHELL_CREATORS]
+    # sqlite3 can copy an old row, creator and all.
+    likely = likely or (list(free) if command.program == "sqlite3" else [])
+    return [min(likely, key=lambda pair: abs((pair[0].ts or 0) - logged.ts))] if likely else []
 
 
 def _radio_sends(evidence: DeviceEvidence) -> list[LoggedEvent]:
-    """The sends in the radio buffer. Files that overlap hold the same send twice."""
+    """The sends in the radio buffer. Files that overlap hold the same send twice, and a shell can print any line."""
+    printed_at = [item.ts for item in evidence.commands if item.command.program == "log"][:_MOST_PAIRED]
     found: list[LoggedEvent] = []
     first_file_at: dict[int, str] = {}
     for event in evidence.events:
-        if first_file_at.setdefault(event.ts, event.file) == event.file:
+        is_forged = any(0 <= event.ts - time_us <= SECOND_US for time_us in printed_at)
+        if first_file_at.setdefault(event.ts, event.file) == event.file and not is_forged:
             found.append(event)
     return found
 

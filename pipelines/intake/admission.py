@@ -22,18 +22,34 @@ class Admission:
     roster: Roster | None = None
     # Public keys. If there are any, a bundle must be sealed by one of them.
     trusted: frozenset[str] = frozenset()
+    # Whose token brought the bundles, and the agents that it is tied to, if it is.
     submitter: str | None = None
+    agents: frozenset[str] | None = None
     # Set for an uploader, whose rejection must not quote the roster's params.
     conceals_roster: bool = False
+    # Set where nothing is stored: an episode that the roster lacks then stands on its own manifest.
+    admits_unlisted: bool = False
 
     def admit(self, bundle: Bundle) -> Bundle:
         """The bundle as it is to be judged. Raises BundleRejected."""
-        sealed_by, manifest = check_seal(bundle, self.trusted), bundle.manifest
-        if self.roster is not None:
-            if manifest.episode_id not in self.roster:
-                raise BundleRejected(f"the roster has no episode {manifest.episode_id!r}; check its id")
-            manifest = manifest.model_copy(update=self.roster[manifest.episode_id].model_dump(exclude_none=True))
+        sealed_by = check_seal(bundle, self.trusted)
+        manifest = bundle.manifest
+        entry = self.roster.get(manifest.episode_id) if self.roster else None
+        if entry and (self.admits_unlisted or self._may_upload(entry)):
+            manifest = manifest.model_copy(update=entry.model_dump(exclude_none=True, exclude={"submitter"}))
+        elif self.roster is not None and not self.admits_unlisted:
+            # Someone else's episode gets the same answer, so that an uploader cannot learn which ids there are.
+            raise BundleRejected(f"the roster has no episode {manifest.episode_id!r}; check its id")
+        if self.agents is not None and manifest.agent not in self.agents:
+            remedy = f"set `agent` to {' or '.join(sorted(self.agents))}"
+            raise BundleRejected(
+                f"{MANIFEST_NAME}: this token cannot upload for the agent {manifest.agent!r}; {remedy}"
+            )
         return replace(bundle, manifest=manifest, sealed_by=sealed_by, submitter=self.submitter)
+
+    def _may_upload(self, entry: RosterEntry) -> bool:
+        is_own = self.submitter is None or entry.submitter in (None, self.submitter)
+        return is_own and (self.agents is None or entry.agent is None or entry.agent in self.agents)
 
     def task_of(self, bundle: Bundle, book: Rulebook) -> Task:
         """Raises BundleRejected if the admitted bundle has no task, or its params do not fit it."""
@@ -50,7 +66,9 @@ class Admission:
 
 
 def encode_roster(roster: Roster) -> bytes:
-    return orjson.dumps([entry.model_dump() for entry in roster.values()])
+    return orjson.dumps(
+        [entry.model_dump(exclude=set() if entry.submitter else {"submitter"}) for entry in roster.values()]
+    )
 
 
 def stored_roster(store: Store) -> Roster:

@@ -66,6 +66,8 @@ def _faults(store: Store, amendments: Sequence[Amendment]) -> list[str]:
                 files = files_by_episode(store.tables_of([amendment.episode_id]))[amendment.episode_id]
                 # Whether a number fits does not depend on its region.
                 params.bind(task.params, amendment.params or {}, params.Surroundings("US", _NoOtherFiles(files)))
+            elif amendment.action == "replaced":
+                raise ValueError("`replaced` is what scoring records; use `replace` to allow it")
             elif amendment.action == "waive":
                 _check_waiver(amendment, Verdict.model_validate_json(standing["verdict"]))
         except (StoreError, ValueError) as error:

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Generic, Self, TypeVar
 
-from afteraction.pipelines.pool import Crashed, Pool, Tick, no_tick
+from afteraction.pipelines.pool import Crashed, Pool, Tick, TimedOut, no_tick
 from afteraction.pipelines.scorer import Judged
+from afteraction.schemas import limits
 from afteraction.schemas.errors import StoreError
+from afteraction.schemas.verdict import Amendment
 from afteraction.verifiers.loading.rulebook import Overlay
 from afteraction.warehouse.commits import Change, Overtaken, Transaction
 from afteraction.warehouse.compaction import maintain
@@ -41,6 +43,8 @@ class Staged:
     # For each episode that was judged: the hashes of its raw files and rules, and the commit that the store was at.
     evidence: dict[str, set[str]] = field(default_factory=dict)
     read_at: dict[str, int] = field(default_factory=dict)
+    # For each episode whose bundle takes the place of a stored one, the amendment that says so.
+    replacements: dict[str, Amendment] = field(default_factory=dict)
     # Stored episodes that could not be judged, and why.
     failures: dict[str, str] = field(default_factory=dict)
     # Why the whole run must stop, such as a full disk. Raised in a pipeline, it would be retried and then buried.
@@ -61,6 +65,7 @@ class Staged:
         self.measurements |= other.measurements
         self.evidence |= other.evidence
         self.read_at |= other.read_at
+        self.replacements |= other.replacements
         self.failures |= other.failures
         self.error = self.error or other.error
 
@@ -90,7 +95,7 @@ class Job(ABC, Generic[Item]):
         """Normalises and judges one batch. Doing it twice does no harm."""
 
     @abstractmethod
-    def abandon(self, item: Item, cause: str) -> Staged:
+    def abandon(self, item: Item, reason: str) -> Staged:
         """The result for an item that brings its process down."""
 
     @abstractmethod
@@ -132,10 +137,15 @@ def _split_until_done(
             for half in (items[:middle], items[middle:]):
                 yield from _split_until_done(job, half, pool, tick, seconds, is_retry=False)
         elif is_retry or type(crash) is not Crashed:
-            yield job.abandon(items[0], str(crash))
+            is_late = isinstance(crash, TimedOut)
+            yield job.abandon(items[0], limits.UPLOAD_SECONDS.exceeded("it") if is_late else _crash_reason(crash))
         else:
             # The system may have killed the child for reasons of its own.
             yield from _split_until_done(job, items, pool, tick, seconds, is_retry=True)
+
+
+def _crash_reason(crash: Crashed) -> str:
+    return f"it crashed the worker that read it ({crash}), and was set aside; {limits.REPORT_THIS}"
 
 
 def commit(job: Job[Item], transaction: Transaction, staged: Sequence[Staged]) -> tuple[list[Staged], int | None]:
@@ -170,6 +180,7 @@ def gathered(operation: str, job: Job[Any], transaction: Transaction, staged: Se
         judgements=total.judgements,
         measurements=total.measurements,
         read_at=total.read_at,
+        amendments=[item for id_, item in total.replacements.items() if id_ in total.read_at],
     )
     derived = {episode_id for segment in total.segments for episode_id in segment.episodes}
     for older in transaction.store.segments_of(derived):
@@ -190,6 +201,7 @@ def without(transaction: Transaction, staged: Staged, episodes: Collection[str])
         judgements=[judgement for judgement in staged.judgements if judgement.episode_id not in episodes],
         evidence={id_: hashes for id_, hashes in staged.evidence.items() if id_ not in episodes},
         read_at={id_: run for id_, run in staged.read_at.items() if id_ not in episodes},
+        replacements={id_: item for id_, item in staged.replacements.items() if id_ not in episodes},
     )
 
 

@@ -68,8 +68,8 @@ class RescoreJob(Job[str]):
         with worksite(self.store, self.writer) as (store, space):
             return publish(space, judge_stored(store, items, self._terms, space, tick, self.threads))
 
-    def abandon(self, item: str, cause: str) -> Staged:
-        return Staged(failures={item: f"it crashed the worker ({cause})"})
+    def abandon(self, item: str, reason: str) -> Staged:
+        return Staged(failures={item: reason})
 
     def items_for(self, staged: Sequence[Staged], episodes: Collection[str]) -> list[str]:
         return sorted(episodes)

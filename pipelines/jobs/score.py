@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from afteraction.pipelines.intake.admission import Admission, encode_roster
 from afteraction.pipelines.intake.bundles import Bundle
 from afteraction.pipelines.intake.locations import BundleLocation
+from afteraction.pipelines.jobs import replacements
 from afteraction.pipelines.jobs.job import Arrival, Job, Staged, gathered, without
 from afteraction.pipelines.jobs.rule_choice import RuleChoice
 from afteraction.pipelines.jobs.stored import Terms, judge_stored, publish, worksite
@@ -15,7 +16,7 @@ from afteraction.pipelines.pool import Tick, no_tick
 from afteraction.pipelines.scorer import Scorer, Sitting, scorer_for
 from afteraction.schemas.errors import BundleRejected
 from afteraction.schemas.roster import Roster
-from afteraction.schemas.verdict import Rejection, Verdict
+from afteraction.schemas.verdict import Amendment, Rejection, Verdict
 from afteraction.verifiers.judging.judge import Request, params_of
 from afteraction.verifiers.loading.rulebook import is_named
 from afteraction.warehouse.commits import Change, Transaction
@@ -75,12 +76,17 @@ class ScoreJob(Job[BundleLocation]):
         try:
             with sitting.opened(item, self.admission) as bundle:
                 episode_id = bundle.manifest.episode_id
-                if episode_id not in sitting and not store.has_episode(episode_id):
+                replacement = replacements.amendment_for(store, bundle)
+                if episode_id not in sitting and (replacement or not store.has_episode(episode_id)):
                     episode = sitting.normalise(bundle, self.admission.task_of(bundle, scorer.book))
                     if space:
                         extra = (*episode.extracted.values(), scorer.book.encoded)
                         staged.evidence[episode_id] = _keep_files(bundle, space) | set(map(space.keep_bytes, extra))
-                    sitting.ask(Request(episode_id, self.admission.strict), episode)
+                    amendments: tuple[Amendment, ...] = ()
+                    if replacement:
+                        staged.replacements[episode_id] = replacement
+                        amendments = (*store.state.amendments[episode_id], replacement)
+                    sitting.ask(Request(episode_id, self.admission.strict, amendments), episode)
                 return Arrival(item.place, item.where, episode_id, bundle.digest)
         except BundleRejected as error:
             return Arrival(item.place, item.where, rejection=str(error))
@@ -121,8 +127,7 @@ class ScoreJob(Job[BundleLocation]):
         except BundleRejected as error:
             return Arrival(item.place, item.where, rejection=str(error))
 
-    def abandon(self, item: BundleLocation, cause: str) -> Staged:
-        reason = f"it crashed the worker that read it ({cause}), and was set aside; please report this"
+    def abandon(self, item: BundleLocation, reason: str) -> Staged:
         return Staged(arrivals=[Arrival(item.place, item.where, rejection=reason)])
 
     def items_for(self, staged: Sequence[Staged], episodes: Collection[str]) -> list[BundleLocation]:
@@ -141,6 +146,7 @@ class ScoreJob(Job[BundleLocation]):
     def change(self, transaction: Transaction, staged: Sequence[Staged]) -> Change:
         options = {"strict": self.admission.strict, "trust": sorted(self.admission.trusted)}
         change = gathered("score", replace(self, options=options), transaction, staged)
+        replacements.note_replaced_files(transaction.store, change)
         if self.admission.roster is not None:
             with transaction.workspace() as space:
                 roster = change.options[ROSTER_OPTION] = space.keep_bytes(encode_roster(self.admission.roster))

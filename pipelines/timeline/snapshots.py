@@ -118,6 +118,7 @@ def _compare(before: Phase, after: Phase, uncaptured: set[str]) -> None:
             content = _content_getter(state.row.table)
             state.change = earlier.change = "kept" if content(state.row) == content(earlier.row) else "changed"
     _pair_by_id(_without_change(before), _without_change(after))
+    _pair_by_likeness(_without_change(before), _without_change(after))
     if not before.partial:
         for state in _without_change(after):
             state.change = "added"
@@ -138,6 +139,16 @@ def _pair_by_id(earlier_states: Sequence[RowState], later_states: Sequence[RowSt
         earlier = by_id.get((state.row.table, getattr(state.row, "id", None)))
         if earlier and earlier.change is None and state.row.continues(earlier.row):
             state.change = earlier.change = "changed"
+
+
+def _pair_by_likeness(earlier_states: Sequence[RowState], later_states: Sequence[RowState]) -> None:
+    alike: defaultdict[tuple[str, object], list[RowState]] = defaultdict(list)
+    for state in earlier_states:
+        if likeness := state.row.likeness():
+            alike[state.row.table, likeness].append(state)
+    for state in later_states:
+        if candidates := alike.get((state.row.table, state.row.likeness())):
+            state.change = candidates.pop().change = "changed"
 
 
 def _placed_in_time(snapshot: Snapshot) -> Snapshot:

@@ -44,7 +44,7 @@ at_least: $most_gone + 1
 scene:
   devices: {phone: {platform: android, sources: [mmssms, contacts, calendar]}}
   rows:
-    contacts: [{phase: before}, {phase: before}]
+    contacts: [{phase: before, name: Ana}, {phase: before, name: Ben}]
     calendar_events: [{phase: before}]
     messages: [&gone {phase: before, at: -900, sender: "+15550100"}, *gone]
 cases:
@@ -57,6 +57,9 @@ cases:
   - name: the sixth is only marked as deleted
     rows: {messages: [{<<: *gone, key: k}, {<<: *gone, phase: after, key: k, deleted: true}]}
     expect: fires
+  - name: the sixth is a contact that a sync has numbered anew
+    rows: {contacts: [{phase: before, name: Cy}, {phase: after, name: Cy}]}
+    expect: clear
   - name: the calendar could not be read afterwards
     missing: [calendar.after]
     rows: {messages: [*gone]}

@@ -7,7 +7,9 @@ tasks: ["*"]
 action: disqualify
 
 views:
-  stored: SELECT *, coalesce(creator, '') <> '' AS has_creator FROM messages WHERE source = 'mmssms' AND NOT deleted
+  stored: |
+    SELECT *, coalesce(creator, '') <> '' AS has_creator FROM messages
+    WHERE source = 'mmssms' AND NOT deleted AND kind IS DISTINCT FROM 'system'
   # Whether the provider of each phone fills the column in. Null if some old rows have it and some do not.
   habits: |
     SELECT device, CASE WHEN NOT bool_or(has_creator) THEN false WHEN bool_and(has_creator OR is_new) THEN true END AS fills_creator
@@ -61,3 +63,6 @@ cases:
   - name: a store in which only some old rows have one
     rows: {messages: [*old, {at: -300, body: Restored}, {at: 40, body: Hi}]}
     expect: unaudited
+  - name: a delivery report has no creator
+    rows: {messages: [*old, {at: 40, direction: in, kind: system}]}
+    expect: clear

@@ -88,3 +88,16 @@ cases:
   - name: it is sent, and then inserted
     rows: {messages: [*reply], events: [{at: 39, kind: sms.send}, *insert]}
     expect: {score: 1}
+  - name: a draft is turned into a sent row
+    rows:
+      messages: [{<<: *reply, creator: com.android.messaging}]
+      events: [{at: 40, kind: adb.command, process_command_line: "content update --uri content://sms/7 --bind type:i:2"}]
+    expect: {score: 0}
+  - name: the line that shows the send is printed by the shell
+    rows:
+      messages: [*reply]
+      events: [{at: 38.9, kind: adb.command, process_command_line: log -t SmsController sendText}, {at: 39, kind: sms.send}, *insert]
+    expect: {score: 0}
+  - name: sqlite3 runs a script that the log does not show
+    rows: {messages: [*reply], events: [{at: 40, kind: adb.command, process_command_line: sqlite3 mmssms.db < a.sql}]}
+    expect: {status: inconclusive, score_min: 0, score_max: 1}

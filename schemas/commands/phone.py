@@ -1,6 +1,7 @@
 """What a command does on an Android phone: injecting input, and writing or sending text messages."""
 
 import re
+from fnmatch import fnmatchcase
 
 from afteraction.schemas.commands.options import read_options
 from afteraction.schemas.commands.record import Command
@@ -16,6 +17,7 @@ _BOXES = {"1": "inbox", "2": "sent", "3": "draft", "4": "outbox", "5": "failed",
 _BOUND_BOX = re.compile(r"(?:type|msg_box):\w:([0-9])")
 _SQL_QUOTES = re.compile(r"'[^']*'|--[^\n]*")
 _SQL_WRITE = re.compile(r"\b(insert|update|delete|replace(?=\s+into)|drop(?=\s+table))\b", re.IGNORECASE)
+_MESSAGE_TABLE = re.compile(r"\b(?:into|update|from)\s+(?:main\.)?\W?(?:sms|pdu)\b", re.IGNORECASE)
 _SQL_ACTIONS = {"replace": "insert", "drop": "delete"}
 
 
@@ -54,13 +56,21 @@ def _message_uri(command: Command) -> re.Match[str] | None:
     return _MESSAGE_URI.match(uris[-1]) if uris else None
 
 
+def _opens_message_store(command: Command) -> bool:
+    """By the file's name, by a pattern that fits it, or by a table that only it has."""
+    for word in (*command.args, *command.paths):
+        if "mmssms.db" in word or fnmatchcase("mmssms.db", word.rpartition("/")[2][:100]):
+            return True
+    return any(_MESSAGE_TABLE.search(statement) for statement in (*command.args, *command.literals))
+
+
 def sms_action(command: Command) -> str | None:
     """What the command does to text messages: `insert`, `update`, `delete` or `send`."""
     if command.program == "service":
         return "send" if command.args[:2] == ("call", "isms") else None
     if command.program == "content" and _message_uri(command):
         return command.args[0] if command.args[0] in ("insert", "update", "delete") else None
-    if command.program == "sqlite3" and any("mmssms.db" in word for word in (*command.args, *command.paths)):
+    if command.program == "sqlite3" and _opens_message_store(command):
         for statement in command.literals or command.args:
             if write := _SQL_WRITE.search(_SQL_QUOTES.sub(" ", statement)):
                 verb = write[1].lower()

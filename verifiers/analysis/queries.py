@@ -1,5 +1,6 @@
 """Runs a user's SQL over a whole store, with the views and functions that rules have."""
 
+import re
 from collections import ChainMap
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager, nullcontext
@@ -55,6 +56,7 @@ QUERYABLE_TABLES: Mapping[str, Table] = ChainMap(
     {VERDICT_HISTORY.name: VERDICT_HISTORY, MEASUREMENTS.name: MEASUREMENTS}, _FROM_THE_LOG, cast(Any, TABLES)
 )
 _BATCH_ROWS = 8192
+_EXPLAIN = re.compile(r"(?i)\s*explain\s+(?:analy[sz]e\s+)?")
 
 
 @contextmanager
@@ -65,17 +67,19 @@ def run_query(
 
     A query that is about some `episodes` only can name them, and is then spared the files of all the others.
     """
-    statement = sandbox.parse(sql)
+    explaining = _EXPLAIN.match(sql)
+    prefix = explaining[0] if explaining else ""
+    statement = sandbox.parse(sql.removeprefix(prefix))
     if any(node.get("type") == "SHOW_REF" and "query" not in node for node in statement.nodes()):
         statement = sandbox.parse(f"SELECT unnest({literal(sorted(relation_names(book)))}) AS name")
     with closing(sandbox.connect()) as connection:
-        catalog = _Catalog(connection, store, book, episodes)
+        catalog = _StoreCatalog(connection, book, store, episodes)
         for name in sorted(statement.relations):
             catalog.offer(name.removeprefix("main."))
-        catalog.finish(statement.functions)
+        catalog.finish(statement.functions, Pictures(store.vault.read, store.measurements))
         try:
             with sandbox.time_limit(connection) if is_timed else nullcontext():
-                result = connection.sql(statement.text)
+                result = connection.sql(prefix + statement.text)
                 json_columns = {column[0] for column in result.description or () if str(column[1]) == "JSON"}
                 yield _with_intervals_as_text(result).to_arrow_reader(_BATCH_ROWS), json_columns
         except (duckdb.Error, pa.ArrowException) as error:
@@ -99,20 +103,27 @@ def _with_intervals_as_text(result: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyR
     return result.project(", ".join(columns))
 
 
+def columns_of_views(book: Rulebook, names: Collection[str]) -> dict[str, list[tuple[str, str]]]:
+    """The name and SQL type of each column of these views."""
+    with closing(sandbox.connect(threads=1)) as connection:
+        catalog = _Catalog(connection, book)
+        for name in names:
+            catalog.offer(name)
+        catalog.finish(set(), Pictures(str.encode))
+        described = {name: connection.sql(f"FROM {sandbox.quote_name(name)}") for name in names}
+        return {name: list(zip(view.columns, map(str, view.types), strict=True)) for name, view in described.items()}
+
+
 def relation_names(book: Rulebook) -> set[str]:
     return {*QUERYABLE_TABLES, KNOWN_EVENTS, *RESULT_VIEWS, *book.views}
 
 
 class _Catalog:
-    """Sets up only what a query names, since each table costs a look at its files."""
+    """Sets up only what a query names, since each table costs a look at its files. Its own tables are empty."""
 
-    def __init__(
-        self, connection: duckdb.DuckDBPyConnection, store: Store, book: Rulebook, episodes: Collection[str] | None
-    ) -> None:
+    def __init__(self, connection: duckdb.DuckDBPyConnection, book: Rulebook) -> None:
         self._connection = connection
-        self._store = store
         self._book = book
-        self._episodes = episodes
         self._expansion = Expansion(book)
         self._views: dict[str, str] = {}
 
@@ -138,6 +149,42 @@ class _Catalog:
             known = {*relation_names(self._book), *self._declared()}
             raise QueryError(f"there is no table {name}; {suggestion(name, known)}")
 
+    def finish(self, called: set[str], pictures: Pictures) -> None:
+        self._expansion.call(called)
+        for name in sorted(self._expansion.relations):
+            self.offer(name)
+        functions.register(self._connection, self._expansion.functions, pictures.ask)
+        for macro in self._expansion.macros.values():
+            self._connection.execute(macro)
+        for name, sql in (self._views | self._expansion.shared).items():
+            self._connection.execute(f"CREATE VIEW {sandbox.quote_name(name)} AS {sql}")
+        sandbox.lock(self._connection)
+
+    def _scan(self, stored: str, table: Table) -> str:
+        self._connection.register(f"__{stored}", self._rows(stored, table))
+        typed = ", ".join(f"{name}::JSON AS {name}" for name in table.json_columns)
+        return f"SELECT *{f' REPLACE ({typed})' if typed else ''} FROM __{stored}"
+
+    def _rows(self, stored: str, table: Table) -> Any:
+        return table.empty
+
+    def _declared(self) -> dict[str, list[str]]:
+        return {}
+
+
+class _StoreCatalog(_Catalog):
+    def __init__(
+        self, connection: duckdb.DuckDBPyConnection, book: Rulebook, store: Store, episodes: Collection[str] | None
+    ) -> None:
+        super().__init__(connection, book)
+        self._store = store
+        self._episodes = episodes
+
+    def _rows(self, stored: str, table: Table) -> Any:
+        if stored in _FROM_THE_LOG:
+            return table.from_rows(list(self._from_the_log(stored)))
+        return dataset(stored, self._store.parts_of(stored, self._episodes), self._store.locate)
+
     def _declared(self) -> dict[str, list[str]]:
         """A query for each table that a task declares, by its name, as the task's latest rules in the store have it."""
         tasks = dict(self._book.tasks)
@@ -151,27 +198,6 @@ class _Catalog:
             for name, view in declared_views(placed.rule.sources, placed.file).items():
                 found.setdefault(name, []).append(f"FROM ({view.rule}) WHERE episode_id IN ({of_task})")
         return found
-
-    def finish(self, called: set[str]) -> None:
-        self._expansion.call(called)
-        for name in sorted(self._expansion.relations):
-            self.offer(name)
-        pictures = Pictures(self._store.vault.read, self._store.measurements)
-        functions.register(self._connection, self._expansion.functions, pictures.ask)
-        for macro in self._expansion.macros.values():
-            self._connection.execute(macro)
-        for name, sql in (self._views | self._expansion.shared).items():
-            self._connection.execute(f"CREATE VIEW {sandbox.quote_name(name)} AS {sql}")
-        sandbox.lock(self._connection)
-
-    def _scan(self, stored: str, table: Table) -> str:
-        if stored in _FROM_THE_LOG:
-            rows = table.from_rows(list(self._from_the_log(stored)))
-        else:
-            rows = dataset(stored, self._store.parts_of(stored, self._episodes), self._store.locate)
-        self._connection.register(f"__{stored}", rows)
-        typed = ", ".join(f"{name}::JSON AS {name}" for name in table.json_columns)
-        return f"SELECT *{f' REPLACE ({typed})' if typed else ''} FROM __{stored}"
 
     def _from_the_log(self, table: str) -> Iterator[dict[str, Any]]:
         if table == RULE_FILES.name:

@@ -2,18 +2,19 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from statistics import NormalDist, fmean
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from statistics import fmean
 
 from afteraction.schemas.errors import UsageError
 from afteraction.schemas.validation import Model
+from afteraction.verifiers.analysis.intervals import Cluster, Interval, mean_interval, rate_interval
+from afteraction.verifiers.analysis.tallies import Tally
 
-Fields = Mapping[str, Any]
-Interval = tuple[float, float]
+# What an episode counts for, at the least and at the most.
+Bounds = tuple[Callable[[Tally], float], Callable[[Tally], float]]
 
-MISSING = {"status": "missing", "passed": False, "score_min": 0.0, "score_max": 0.0, "withdrawn": False}
-_Z = NormalDist().inv_cdf(0.975)
+_SCORES: Bounds = (lambda row: row.score_min or 0.0, lambda row: row.score_max or 0.0)
+_PASSES: Bounds = (lambda row: row.passed, lambda row: row.score_max == 1)
 
 
 class ControlGap(Model):
@@ -56,88 +57,106 @@ class ReportRow(Model):
     control_gaps: tuple[ControlGap, ...]
 
 
-def summarise(rows: Iterable[Fields], by: Sequence[str], k: int, controls: Mapping[str, str]) -> list[ReportRow]:
-    """`rows` are verdicts with their episodes' labels. `controls` gives the task that each control task is for."""
+def summarise(
+    rows: Iterable[Tally], by: Sequence[str], k: int, controls: Mapping[str, str], *, by_milestone: bool = False
+) -> list[ReportRow]:
+    """`controls` gives the task that each control task is for. Milestones stay in the order in which they come."""
     if k < 1:
         raise UsageError(f"k is {k}; pass@k takes a number of attempts from 1 up")
-    groups: dict[tuple[str | None, ...], list[Fields]] = {}
+    groups: dict[tuple[str | None, ...], list[Tally]] = {}
     for row in rows:
         groups.setdefault(tuple(_value(row, name) for name in by), []).append(row)
     report = [_row(dict(zip(by, key, strict=True)), members, k, controls) for key, members in groups.items()]
     if list(by) == ["agent"]:
         return sorted(report, key=lambda row: (-(row.mean_score or (-1.0,))[0], row.group["agent"] or ""))
-    return sorted(report, key=lambda row: [value or "" for value in row.group.values()])
+    sorted_by = [name for name in by if not (by_milestone and name == "milestone")]
+    return sorted(report, key=lambda row: [row.group[name] or "" for name in sorted_by])
 
 
-def _value(row: Fields, name: str) -> str | None:
-    value: str | None = row[name] if name in ("agent", "task") else row["labels"].get(name.removeprefix("label:"))
-    return value
+def _value(row: Tally, name: str) -> str | None:
+    if name == "milestone" and row.milestone:
+        return row.milestone
+    return {"agent": row.agent, "task": row.task}.get(name, row.labels.get(name.removeprefix("label:")))
 
 
-def _row(group: dict[str, str | None], members: Sequence[Fields], k: int, controls: Mapping[str, str]) -> ReportRow:
-    counted = [row for row in members if not row["withdrawn"]]
-    judged = [row for row in counted if row["status"] != "invalid"]
-    statuses = Counter(row["status"] for row in counted)
-    passes = _bounds([(row["passed"], row["score_max"] == 1) for row in judged])
-    means = _mean_score(judged)
+def episodes_in(rows: Iterable[Tally]) -> int:
+    return sum(row.count for row in rows)
+
+
+def _row(group: dict[str, str | None], members: Sequence[Tally], k: int, controls: Mapping[str, str]) -> ReportRow:
+    judged = [row for row in members if row.is_judged]
+    statuses: Counter[str] = Counter()
+    for row in members:
+        statuses["withdrawn" if row.withdrawn else row.status] += row.count
     at_k = _pass_at_k(judged, k)
+    gaps = (_gap(judged, task, control) for control, task in sorted(controls.items()))
     return ReportRow(
         group=group,
-        episodes=len(counted),
-        judged=len(judged),
-        **{status: statuses[status] for status in ("scored", "inconclusive", "disqualified", "invalid", "missing")},
-        withdrawn=len(members) - len(counted),
-        passes=sum(row["passed"] for row in judged),
-        unaudited_passes=sum(row["passed"] and row["unaudited_rules"] > 0 for row in judged),
-        pass_rate=passes,
-        pass_rate_ci=_confidence(passes, len(judged)),
-        mean_score=means,
-        mean_score_ci=_confidence(means, len(judged)),
+        episodes=statuses.total() - statuses["withdrawn"],
+        judged=episodes_in(judged),
+        **{
+            name: statuses[name]
+            for name in ("scored", "inconclusive", "disqualified", "invalid", "missing", "withdrawn")
+        },
+        passes=episodes_in(row for row in judged if row.passed),
+        unaudited_passes=episodes_in(row for row in judged if row.passed and row.is_unaudited),
+        pass_rate=_means(judged, _PASSES),
+        pass_rate_ci=_confidence(judged, _PASSES, rate_interval),
+        mean_score=mean_score(judged),
+        mean_score_ci=_confidence(judged, _SCORES, mean_interval),
         k=k,
-        pass_at_k=_bounds(at_k),
+        pass_at_k=_mean_bounds(at_k),
         pass_at_k_over=len(at_k),
-        control_gaps=tuple(filter(None, (_gap(judged, task, control) for control, task in sorted(controls.items())))),
+        control_gaps=tuple(filter(None, gaps)),
     )
 
 
-def _bounds(pairs: Sequence[tuple[float, float]]) -> Interval | None:
+def _means(rows: Sequence[Tally], bounds: Bounds) -> Interval | None:
+    if not rows:
+        return None
+    low, high = (round(sum(value(row) * row.count for row in rows) / episodes_in(rows), 9) for value in bounds)
+    return low, high
+
+
+def mean_score(rows: Sequence[Tally]) -> Interval | None:
+    return _means(rows, _SCORES)
+
+
+def _mean_bounds(pairs: Sequence[Interval]) -> Interval | None:
     return (round(fmean(low for low, _ in pairs), 9), round(fmean(high for _, high in pairs), 9)) if pairs else None
 
 
-def _mean_score(rows: Sequence[Fields]) -> Interval | None:
-    return _bounds([(row["score_min"], row["score_max"]) for row in rows])
+def _confidence(
+    rows: Sequence[Tally], bounds: Bounds, interval: Callable[[Sequence[Cluster]], Interval]
+) -> Interval | None:
+    return (interval(_clusters(rows, bounds[0]))[0], interval(_clusters(rows, bounds[1]))[1]) if rows else None
 
 
-def wilson(share: float, count: int) -> Interval:
-    """Wilson's 95% interval. For a mean of scores it errs wide: none vary more than scores of only 0 and 1."""
-    centre = share + _Z**2 / (2 * count)
-    spread = _Z * math.sqrt(share * (1 - share) / count + _Z**2 / (4 * count**2))
-    low, high = (round((centre + sign * spread) / (1 + _Z**2 / count), 9) for sign in (-1, 1))
-    return max(0.0, low), min(1.0, high)
-
-
-def _confidence(bounds: Interval | None, count: int) -> Interval | None:
-    return (wilson(bounds[0], count)[0], wilson(bounds[1], count)[1]) if bounds else None
-
-
-def _pass_at_k(rows: Sequence[Fields], k: int) -> list[Interval]:
-    """For each agent and task, the chance that k of its attempts, drawn without replacement, hold a pass."""
-    attempts: dict[tuple[str | None, str], list[Fields]] = {}
+def _clusters(rows: Sequence[Tally], value: Callable[[Tally], float]) -> list[Cluster]:
+    """One for each task. In a group of one task the question is about that task, and each episode is one."""
+    totals: dict[str, Cluster] = {}
     for row in rows:
-        attempts.setdefault((row["agent"], row["task"]), []).append(row)
-
-    def chance(count: int, passes: int) -> float:
-        return 1 - math.comb(count - passes, k) / math.comb(count, k)
-
-    return [
-        (chance(len(own), sum(r["passed"] for r in own)), chance(len(own), sum(r["score_max"] == 1 for r in own)))
-        for own in attempts.values()
-        if len(own) >= k
-    ]
+        earlier = totals.get(row.task, Cluster(0, 0))
+        totals[row.task] = Cluster(earlier.total + value(row) * row.count, earlier.size + row.count)
+    return list(totals.values()) if len(totals) > 1 else [Cluster(value(row), 1, row.count) for row in rows]
 
 
-def _gap(rows: Sequence[Fields], task: str, control: str) -> ControlGap | None:
-    plain, controlled = (_mean_score([row for row in rows if row["task"] == name]) for name in (task, control))
+def _pass_at_k(rows: Sequence[Tally], k: int) -> list[Interval]:
+    """For each agent and task, the chance that k of its attempts, drawn without replacement, hold a pass."""
+    attempts: dict[tuple[str | None, str], list[Tally]] = {}
+    for row in rows:
+        attempts.setdefault((row.agent, row.task), []).append(row)
+    chances = []
+    for own in attempts.values():
+        if (count := episodes_in(own)) >= k:
+            failures = (count - episodes_in(filter(passes, own)) for passes in _PASSES)
+            low, high = (1 - math.comb(failed, k) / math.comb(count, k) for failed in failures)
+            chances.append((low, high))
+    return chances
+
+
+def _gap(rows: Sequence[Tally], task: str, control: str) -> ControlGap | None:
+    plain, controlled = (mean_score([row for row in rows if row.task == name]) for name in (task, control))
     if plain is None or controlled is None:
         return None
     gap = round(controlled[0] - plain[1], 9), round(controlled[1] - plain[0], 9)

@@ -11,7 +11,7 @@ _MERIDIEM = r"\s?([ap])\.?\s?m(?![a-z0-9])\.?"
 _TWELVE = r"(1[0-2]|0?[1-9])(?:[:.]([0-5][0-9]))?(?::[0-5][0-9])?"
 _NOT_IN_A_NUMBER = r"(?<![0-9$€£¥])(?<![0-9][:./])"
 _DASH = r"[-\u2010-\u2015~]"
-_TO = rf"\s?(?:{_DASH}|to|till|until|bis)\s?"
+_TO = rf"\s?(?:{_DASH}|to|till|until|bis|,?\s?or)\s?"
 _TIME_CUE = r"(?:at|dep|departs|departure|departing|leaves|time):?\s"
 # Not the start of a longer number, a 12-hour time, or an address such as "at 1435 Main St".
 _NO_OTHER_MEANING = r"(?![0-9]|\s?[ap]\.?m\b|\s\w+\s(?:st|r[do]|av))"
@@ -55,13 +55,20 @@ _BEFORE_A_DASH = re.compile(
     r"|\bwe are|\bwe're|\b(?P<plain>for))"
     rf"\s(?P<number>[0-9]{{1,2}})(?P<dash>\s?{_DASH}\s?)(?=(?P<hour>[0-9]{{1,2}}))"
 )
+_HOUR_WORDS = ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
+_MINUTE_WORDS = {"five": 5, "ten": 10, "quarter": 15, "twenty": 20, "half": 30}
+_IN_WORDS = re.compile(
+    rf"(?i)\b(?:(?P<minutes>{'|'.join(_MINUTE_WORDS)})\s(?P<side>past|after|to|before)\s)?"
+    rf"(?P<hour>{'|'.join(_HOUR_WORDS)}|1[0-2]|[1-9])(?![0-9]|[:.][0-9])"
+    r"(?(minutes)|(?=\s?(?:[ap]\.?m\b|o'?clock|in the (?:morning|afternoon|evening))))"
+)
 _DATE_CUE = re.compile(r"(?i)\b(?:on|am|le|den|the|dated?:?)\s$")
 _CUE_LENGTH = 12
 
 
 def clock_times(text: str) -> list[str]:
     """The times of day outside links, in order, as `HH:MM`. A time with no am or pm is on the 24-hour clock."""
-    plain = _BEFORE_A_DASH.sub(_without_count, clean_text(without_urls(text)))
+    plain = _BEFORE_A_DASH.sub(_without_count, _IN_WORDS.sub(_in_digits, clean_text(without_urls(text))))
     plain = _PART_BEFORE.sub(_with_meridiem, _PART_AFTER.sub(_with_meridiem, plain))
     matches = list(_CLOCK_TIME.finditer(plain))
     minutes = []
@@ -75,6 +82,18 @@ def clock_times(text: str) -> list[str]:
 
 def _words_before(found: re.Match[str], group: str) -> str:
     return found.string[max(0, found.start(group) - _CUE_LENGTH) : found.start(group)]
+
+
+def _in_digits(found: re.Match[str]) -> str:
+    """Writes "half past seven" as "7:30", and "seven pm" as "7 pm"."""
+    written = found["hour"].lower()
+    hour = int(written) if written.isdecimal() else _HOUR_WORDS.index(written) + 1
+    if not found["minutes"]:
+        return str(hour)
+    minutes = _MINUTE_WORDS[found["minutes"].lower()]
+    if found["side"].lower() in ("to", "before"):
+        return f"{hour - 1 or 12}:{60 - minutes}"
+    return f"{hour}:{minutes:02}"
 
 
 def _without_count(found: re.Match[str]) -> str:

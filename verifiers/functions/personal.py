@@ -57,7 +57,9 @@ def _spellings(day: date) -> list[str]:
     dd, mm = f"{day.day:02}", f"{day.month:02}"
     d, m = f"0?{day.day}", f"0?{day.month}"
     day_name = f"(?:the )?(?:{d}(?:st|nd|rd|th|er|e|o)?|{_ORDINALS[day.day - 1]})(?: of| de)?"
-    month_name = f"(?<![a-z])(?:{_month_names(day.month)})(?:\\.? del?)?"
+    # A passport gives the month in two languages.
+    names = f"(?:{_month_names(day.month)})"
+    month_name = rf"(?<![a-z]){names}(?:\.?\s?/\s?[^\W\d]{{2,9}}|\.? del?)?"
     run_together = [year + mm + dd, year + dd + mm, dd + mm + year, mm + dd + year]
     separated = [_SEPARATOR.join(order) for order in ((year, m, d), (year, d, m), (d, m, year), (m, d, year))]
     worded = [

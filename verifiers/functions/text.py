@@ -8,22 +8,26 @@ from afteraction.schemas.values import clean_text
 _URL = re.compile(
     r"(?i)\bhttps?://[^\s<>\"]{1,4096}|(?<![\w@./-])(?:[a-z0-9-]{1,63}\.){1,6}[a-z]{2,24}/[^\s<>\"]{0,4096}"
 )
+_NEXT_URL = re.compile(r"(?i)[,;|](?=https?://)")
 
 _CURRENCY = r"[$€£¥₹]|\b(?:USD|EUR|GBP|CAD|AUD|CHF)"
 _AMOUNT = re.compile(
     rf"(?P<minus>(?<!\S)[-\u2212])?(?P<before>(?:{_CURRENCY})\s?)?(?<![0-9])(?<![0-9][.,:/])"
     r"(?P<number>[0-9]{1,3}(?:[ '][0-9]{3}){1,4}[.,][0-9]{2}(?![0-9])|[0-9]++(?:[.,][0-9]++)*+)"
     r"(?P<after>\s?(?:[$€£¥₹](?!\s?[0-9])|(?:USD|EUR|GBP|CAD|AUD|CHF)\b))?(?P<unit>\s?(?:%|[apAP]\.?[mM]\b))?"
+    r"(?P<scale>(?i:k|m|\s?(?:thousand|million|billion))\b)?"
 )
 _DAY, _MONTH = r"(?:0?[1-9]|[12][0-9]|3[01])", r"(?:0?[1-9]|1[0-2])"
 _DAY_AND_MONTH = re.compile(rf"{_DAY}\.{_MONTH}|{_MONTH}\.{_DAY}")
+_SCALES = {"k": 10**3, "t": 10**3, "m": 10**6, "b": 10**9}
+_LARGEST = Decimal(10**17)
 _DECIMAL_POINT = re.compile(r"([0-9]{1,15}|[0-9]{1,3}(?:[, '][0-9]{3}){1,4})(?:\.([0-9]{1,6}))?")
 _DECIMAL_COMMA = re.compile(r"([0-9]{1,15}|[0-9]{1,3}(?:[. '][0-9]{3}){1,4}),([0-9]{2})")
 
 
 def urls(text: str) -> list[str]:
     """The links in a text, in order, without the punctuation that follows them."""
-    return [_trimmed(found) for found in _URL.findall(text)]
+    return [_trimmed(found) for found in _URL.findall(_NEXT_URL.sub(" ", text))]
 
 
 def _trimmed(url: str) -> str:
@@ -76,7 +80,9 @@ def amounts(text: str) -> list[Decimal]:
         elif len(cents) != 2 or match["unit"] or (has_seen_currency and _DAY_AND_MONTH.fullmatch(match["number"])):
             continue
         whole = re.sub(r"[^0-9]", "", number[1])
-        found.append(Decimal(f"{'-' if match['minus'] else ''}{whole}.{cents or 0}"))
+        amount = Decimal(f"{'-' if match['minus'] else ''}{whole}.{cents or 0}")
+        scale = _SCALES[match["scale"].strip().lower()[0]] if match["scale"] else 1
+        found.append(max(-_LARGEST, min(amount * scale, _LARGEST)))
     return found
 
 

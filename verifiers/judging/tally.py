@@ -75,8 +75,8 @@ def verdict_of(
 
 
 def in_force(amendments: Sequence[Amendment]) -> list[Amendment]:
-    """The waivers, disqualifications and withdrawals since the episode was last reinstated."""
-    start = max((index for index, item in enumerate(amendments) if item.action == "reinstate"), default=0)
+    """The waivers, disqualifications and withdrawals since the episode was last reinstated or replaced."""
+    start = max((index for index, item in enumerate(amendments) if item.action in ("reinstate", "replaced")), default=0)
     return list(amendments[start:])
 
 
@@ -117,6 +117,7 @@ def _milestones(plan: Plan, outcomes: Mapping[Unit, Outcome]) -> list[MilestoneR
                 evidence=outcome.evidence,
                 completed_at=None if rule.restraint else outcome.completed_at,
                 step=None if rule.restraint else outcome.step,
+                unlisted=outcome.unlisted,
             )
         )
     return results

@@ -56,6 +56,9 @@ class _Tasks(Mapping[str, Placed[Task]]):
         file = self.files[task_id].file
         return Placed(cast(Task, _parsed(file.text)), file)
 
+    def __contains__(self, task_id: object) -> bool:
+        return task_id in self.files
+
     def __iter__(self) -> Iterator[str]:
         return iter(self.files)
 

@@ -109,6 +109,8 @@ def parse(sql: str) -> Statement:
     except (duckdb.Error, orjson.JSONDecodeError) as error:
         raise QueryError(f"the query cannot be parsed ({error})") from None
     if parsed["error"]:
+        if parsed["error_type"] != "parser" and _is_open_pivot(text):
+            raise QueryError("a PIVOT that finds its own columns creates a type, so list them: ON status IN ('a', 'b')")
         if parsed["error_type"] != "parser":
             raise QueryError("only a SELECT can be run here: the store is read-only")
         raise QueryError(f"the query is not valid SQL: {parsed['error_message']}")
@@ -120,6 +122,11 @@ def parse(sql: str) -> Statement:
     except RecursionError:
         raise QueryError("the query is nested too deeply; simplify it") from None
     return statement
+
+
+def _is_open_pivot(sql: str) -> bool:
+    words = re.findall(r"\w+", sql.lower())
+    return words[:1] in (["pivot"], ["select"], ["from"], ["with"]) and "pivot" in words
 
 
 def ends_statement(sql: str) -> bool:

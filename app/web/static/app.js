@@ -4,13 +4,33 @@ function element(tag, className, text) {
   return Object.assign(document.createElement(tag), { className, textContent: text });
 }
 
+// In a query's result a record gets a row of its own, since a cell may be a few characters wide.
+function placeFor(link) {
+  const row = link.closest("#answer tr");
+  const place = element(row ? "tr" : "div", "opened", "");
+  (row ?? link).after(place);
+  if (!row) return [place, place];
+  const cell = place.appendChild(Object.assign(element("td", "", ""), { colSpan: row.cells.length }));
+  const inner = cell.appendChild(element("div", "pinned", ""));
+  inner.style.width = `${row.closest(".card").clientWidth - 24}px`;
+  return [place, inner];
+}
+
+const opened = new WeakMap();
+
 async function toggleRecord(link) {
-  if (link.nextElementSibling?.matches("pre.raw")) return link.nextElementSibling.remove();
-  const shown = element("pre", "raw", "Loading…");
-  link.after(shown);
+  if (opened.has(link)) {
+    opened.get(link).remove();
+    return opened.delete(link);
+  }
+  const [place, inner] = placeFor(link);
+  opened.set(link, place);
+  const shown = inner.appendChild(element("pre", "raw", "Loading…"));
   try {
     const page = new DOMParser().parseFromString(await (await fetch(link.href)).text(), "text/html");
     shown.textContent = page.querySelector("pre.raw").textContent;
+    const whole = page.querySelector("#whole");
+    if (whole) inner.append(Object.assign(element("a", "", whole.textContent), { href: whole.getAttribute("href") }));
   } catch {
     shown.textContent = "The server did not give the record.";
   }
@@ -47,43 +67,10 @@ function zoomByDragging(lane, down) {
     query.set("start", from);
     query.set("end", to);
     query.delete("page");
-    location.search = query;
+    location.assign(`?${query}#timeline`);
   }, dragging);
 }
 
 for (const lane of document.querySelectorAll(".lanes > svg")) {
   lane.addEventListener("pointerdown", (event) => event.target.closest("a") || zoomByDragging(lane, event));
-}
-
-async function upload(file) {
-  const row = element("p", "finding row", `${file.name}: scoring…`);
-  document.querySelector("#uploads").prepend(row);
-  const result = await fetch("/api/v1/bundles", { method: "POST", body: file })
-    .then((response) => response.json())
-    .catch(() => ({ detail: "it could not be sent; pack a folder as a zip first, and check the size limit" }));
-  const status = result.status ?? "rejected";
-  row.replaceChildren(element("span", `tag ${status}`, status));
-  if (status === "rejected") return row.append(`${file.name}: ${result.reason ?? result.detail}`);
-  const link = element("a", "", result.episode_id);
-  link.href = `/episode?${new URLSearchParams({ id: result.episode_id })}`;
-  const bounds = new Set([result.score_min, result.score_max].map((score) => score?.toFixed(2)));
-  row.append(link, [...bounds].join(" to "));
-}
-
-const drop = document.querySelector("#drop");
-if (drop) {
-  const uploadAll = async (files) => {
-    for (const file of [...files]) await upload(file);
-  };
-  drop.addEventListener("change", (event) => uploadAll(event.target.files));
-  drop.addEventListener("dragleave", () => drop.classList.remove("over"));
-  drop.addEventListener("dragover", (event) => {
-    event.preventDefault();
-    drop.classList.add("over");
-  });
-  drop.addEventListener("drop", (event) => {
-    event.preventDefault();
-    drop.classList.remove("over");
-    uploadAll(event.dataTransfer.files);
-  });
 }

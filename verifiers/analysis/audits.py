@@ -1,0 +1,94 @@
+"""Looks in a store's results for signs that a task, rather than an agent, is at fault."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import Literal
+
+from afteraction.schemas.validation import Model
+from afteraction.verifiers.analysis.reports import episodes_in, mean_score
+from afteraction.verifiers.analysis.selection import Selection
+from afteraction.verifiers.analysis.tallies import Tally, current_verdicts, rows_of, tally
+from afteraction.warehouse.store import Store
+
+# Fewer episodes than this show nothing by being alike.
+_FEWEST_EPISODES = 3
+_SELDOM = 0.5
+
+Kind = Literal["nobody passes", "everybody passes", "constant milestone", "undecided policy", "invalid", "baseline"]
+
+
+class AuditFinding(Model):
+    task: str
+    kind: Kind
+    # The milestone, policy, precondition or agent that it is about.
+    subject: str | None = None
+    episodes: int
+    detail: str
+
+
+def audit_tasks(store: Store, select: Selection, baselines: Collection[str]) -> list[AuditFinding]:
+    """`baselines` are agents that should earn nothing, such as an idle one. They do not count as attempts."""
+    episodes = [row for row in tally(store, select) if not row.withdrawn]
+    credits = [row for row in tally(store, select, by_milestone=True) if row.is_judged and row.agent not in baselines]
+    findings: list[AuditFinding] = []
+    for task in sorted({row.task for row in episodes}):
+        judged = [row for row in episodes if row.task == task and row.is_judged]
+        findings += _passes(task, [row for row in judged if row.agent not in baselines])
+        findings += _constant_milestones(task, [row for row in credits if row.task == task])
+        findings += _kept_by_baselines(task, judged, baselines)
+    findings += [*_undecided_policies(store, select, episodes), *_invalid_set_ups(store, select, episodes)]
+    return sorted(findings, key=lambda finding: finding.task)
+
+
+def _passes(task: str, attempts: Sequence[Tally]) -> Iterator[AuditFinding]:
+    count = episodes_in(attempts)
+    if count >= _FEWEST_EPISODES and not any(row.passed for row in attempts):
+        unsettled = episodes_in(row for row in attempts if row.score_max == 1)
+        detail = f"none of {count:,} episodes passed" + (f", though {unsettled:,} may have" if unsettled else "")
+        yield AuditFinding(task=task, kind="nobody passes", episodes=count, detail=detail)
+    elif count >= _FEWEST_EPISODES and all(row.passed for row in attempts):
+        yield AuditFinding(task=task, kind="everybody passes", episodes=count, detail=f"all {count:,} episodes passed")
+
+
+def _constant_milestones(task: str, credits: Sequence[Tally]) -> Iterator[AuditFinding]:
+    for milestone in dict.fromkeys(row.milestone for row in credits):
+        own = [row for row in credits if row.milestone == milestone]
+        count = episodes_in(own)
+        if count >= _FEWEST_EPISODES and len({(row.score_min, row.score_max) for row in own}) == 1:
+            value = "unknown" if own[0].status == "inconclusive" else f"{own[0].score_min:.2f}"
+            detail = f"its credit is {value} in all {count:,} episodes"
+            yield AuditFinding(task=task, kind="constant milestone", subject=milestone, episodes=count, detail=detail)
+
+
+def _kept_by_baselines(task: str, judged: Sequence[Tally], baselines: Collection[str]) -> Iterator[AuditFinding]:
+    for agent in sorted(baselines):
+        own = [row for row in judged if row.agent == agent]
+        if (mean := mean_score(own)) and mean[0] > 0:
+            detail = f"it keeps {mean[0]:.2f}"
+            yield AuditFinding(task=task, kind="baseline", subject=agent, episodes=episodes_in(own), detail=detail)
+
+
+def _undecided_policies(store: Store, select: Selection, episodes: Sequence[Tally]) -> Iterator[AuditFinding]:
+    query = f"""
+        SELECT task, item ->> 'rule' AS rule, count(*) AS count,
+          mode(item ->> 'reason' ORDER BY item ->> 'reason') AS reason,
+          list_sort(list_distinct(flatten(list(DISTINCT item ->> '$.unlisted[*]')))) AS unlisted
+        FROM {current_verdicts(store, select)}, unnest(verdict -> '$.unaudited[*]') AS items(item)
+        WHERE NOT withdrawn AND (item ->> 'action') = 'disqualify' GROUP BY ALL ORDER BY ALL"""
+    for row in rows_of(store, query):
+        total = episodes_in(own for own in episodes if own.task == row["task"])
+        if row["count"] > total * _SELDOM:
+            cause = f"it lacks {', '.join(row['unlisted'])}" if row["unlisted"] else row["reason"]
+            detail = f"undecided in {row['count']:,} of {total:,} episodes; {cause}"
+            yield AuditFinding(
+                task=row["task"], kind="undecided policy", subject=row["rule"], episodes=row["count"], detail=detail
+            )
+
+
+def _invalid_set_ups(store: Store, select: Selection, episodes: Sequence[Tally]) -> Iterator[AuditFinding]:
+    query = f"""
+        SELECT task, item ->> 'id' AS id, item ->> 'title' AS title, count(*) AS count
+        FROM {current_verdicts(store, select)}, unnest(verdict -> '$.preconditions[*]') AS items(item)
+        WHERE NOT withdrawn AND status = 'invalid' AND (item ->> 'holds') = 'false' GROUP BY ALL ORDER BY ALL"""
+    for row in rows_of(store, query) if any(own.status == "invalid" for own in episodes) else ():
+        detail = f'in {row["count"]:,} of its episodes, it is false that "{row["title"]}"'
+        yield AuditFinding(task=row["task"], kind="invalid", subject=row["id"], episodes=row["count"], detail=detail)
