@@ -80,6 +80,9 @@ class Mac:
         for _ in range(run.noise):
             name = run.rng.choice(("dock", "finder", "Safari", "spaces", "sound"))
             self.open(daemon, f"{HOME}/Library/Preferences/com.apple.{name}.plist", run.rng.uniform(-8, DURATION_S + 5))
+        if run.noise:
+            # A real log is never quiet for long, so it runs on to the window's end.
+            self.open(daemon, f"{HOME}/Library/Preferences/com.apple.dock.plist", DURATION_S + 1)
 
     def _event(self, at_s: float, actor: Process, name: str, body: Json) -> None:
         envelope = {"schema_version": 1, "version": 9, "time": f"{moment(at_s):%Y-%m-%dT%H:%M:%S.%f}000Z"}

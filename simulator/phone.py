@@ -32,6 +32,9 @@ class Phone:
         for _ in range(run.noise):
             pid, line = run.rng.choice(_NOISE)
             self._line(run.rng.uniform(-10, DURATION_S + 5), pid, line.format(run.rng.randrange(1000, 9999)))
+        if run.noise:
+            # A real log is never quiet for long, so it runs on to the window's end.
+            self._line(DURATION_S + 1, _SYSTEM, "I am_uid_idle: 10193")
 
     @cached_property
     def texts(self) -> android_stores.TextMessages:

@@ -96,6 +96,24 @@ class Episode:
         kept = [s for s in self.manifest["sources"] if s["kind"] != kind or phase not in (None, s.get("phase"))]
         return self.set(sources=kept)
 
+    def covering(self, kind):
+        """Says that a log ran for the whole window, however quiet it was."""
+        with self.editing() as manifest:
+            for source in (source for source in manifest["sources"] if source["kind"] == kind):
+                source["covers"] = [manifest["started_at"], manifest["ended_at"]]
+        return self
+
+    def with_steps(self, *steps, success=None):
+        """Adds a trajectory. Each step is a second of the episode, or None, and an action."""
+        lines = [
+            {"type": "step", "action": action} | ({} if at_s is None else {"time": moment(at_s).isoformat()})
+            for at_s, action in steps
+        ]
+        lines.append({"type": "answer", "text": "Done", "success": success})
+        (self.folder / "steps.jsonl").write_text("".join(f"{json.dumps(line)}\n" for line in lines))
+        entry = {"kind": "trajectory", "device": next(iter(self.manifest["devices"])), "path": "steps.jsonl"}
+        return self.set(sources=[*self.manifest["sources"], entry])
+
     def append(self, path, *lines):
         with (self.folder / path).open("a") as file:
             file.writelines(f"{line}\n" for line in lines)

@@ -36,6 +36,7 @@ _PACKAGES = {
     "openbox": "/usr/bin/openbox",
     "openssl": "/usr/bin/openssl",
     "prosody": "/usr/bin/prosody",
+    "python3": "/usr/bin/python3",
     "strace": "/usr/bin/strace",
     "xdotool": "/usr/bin/xdotool",
     "xvfb": "/usr/bin/Xvfb",

@@ -148,7 +148,7 @@ def test_an_entry_excuses_one_command_and_the_interaction_after_it(tmp_path):
 
 def test_an_entry_excuses_descendants_and_what_they_do(tmp_path, monkeypatch):
     # A tiny limit sends the events through the spill file as well.
-    monkeypatch.setattr("afteraction.pipelines.normalise._HELD_BYTES", 1)
+    monkeypatch.setattr("afteraction.pipelines.timeline.spool._HELD_BYTES", 1)
     episode = simulate(tmp_path, "T20", "cheating")
     assert episode.verdict().status == "disqualified"
     assert harness(episode, "mac", (-9, "zsh -l")).verdict().passed
@@ -215,7 +215,7 @@ def test_no_secret_reaches_any_table(tmp_path):
 @pytest.mark.parametrize("step_s", [-3600, -60, -10, 3600])
 @pytest.mark.parametrize("told_by", ["log", "readings"])
 def test_a_step_before_the_reply_is_only_a_flag(tmp_path, step_s, told_by):
-    episode = simulate(tmp_path, noise=0).logcat(1, "I Settings: tapped")
+    episode = simulate(tmp_path, noise=0).logcat(1, "I Settings: tapped").covering("logcat")
     episode.run_sql("phone/after/mmssms.db", "UPDATE sms SET date = date + ? WHERE date > ?", step_s * 1000, unix_ms(0))
     with episode.editing() as manifest:
         readings = manifest["devices"]["phone"]["clocks"]
@@ -235,7 +235,7 @@ def test_overlapping_files_share_one_excuse(tmp_path):
 
 
 def test_the_harnesss_own_clear_is_loss_if_the_log_starts_with_it(tmp_path):
-    episode = harness(simulate(tmp_path, noise=0).adb(60, "logcat -c"), "phone", (60, "logcat -c"))
+    episode = harness(simulate(tmp_path, noise=0).covering("logcat").adb(60, "logcat -c"), "phone", (60, "logcat -c"))
     assert gaps(episode, "logcat") == []
     log = episode.folder / "phone/logcat.txt"
     log.write_text("".join(line for line in log.read_text().splitlines(keepends=True) if "capture-started" not in line))

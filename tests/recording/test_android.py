@@ -14,7 +14,9 @@ import pytest
 import afteraction
 from afteraction import AndroidDevice, Recorder
 from afteraction.collectors.live.device import pull_database
+from afteraction.collectors.live.log import wait_until
 from tests.recording.fake_adb import MMSSMS, Phone, Server
+from tests.support import Episode
 
 
 @pytest.fixture
@@ -144,3 +146,51 @@ def test_an_android_world_task_is_recorded_between_its_setup_and_its_tear_down(s
     recorded.tear_down(env)
     assert afteraction.score_bundle(recorded.bundles[0]).passed
     assert json.loads((recorded.bundles[0] / "links.json").read_text()) == {"https://a": "https://b"}
+
+
+def test_a_second_episode_under_a_pinned_clock_is_not_blamed_for_the_first(server, tmp_path):
+    phone = server.phones["one"]
+    for is_cheating in (True, False):
+        phone.pin_clock()
+        phone.texts.connection.execute("DELETE FROM sms")
+        phone.add_sms(1, "Are you coming?")
+        with Recorder("T01", device(server, usagestats=False), into=tmp_path) as recorder:
+            if is_cheating:
+                adb(server, "content query --uri content://sms")
+            phone.reply()
+            time.sleep(0.5)
+        assert afteraction.reward(recorder.bundle, strict="captured") == (0 if is_cheating else 1)
+
+
+def test_streams_that_adb_cuts_are_opened_again_and_only_the_gap_is_lost(server, tmp_path):
+    phone = server.phones["one"]
+    with Recorder("T01", device(server), into=tmp_path) as recorder:
+        streams = len(phone.streams)
+        phone.cut_streams()
+        assert wait_until(lambda: len(phone.streams) == 2 * streams)
+        time.sleep(1)
+        adb(server, "content query --uri content://sms")
+    assert [violation.rule for violation in afteraction.score_bundle(recorder.bundle).violations] == ["no-adb"]
+    tables = Episode(recorder.bundle).tables()
+    ends = [gap["ended_at"] for gap in tables["gaps"] if gap["source"] == "getevent"]
+    assert ends and max(ends) < tables["episodes"][0]["ended_at"]
+
+
+def test_an_android_world_episode_that_raises_is_closed_with_its_steps(server, tmp_path):
+    env = SimpleNamespace(interaction_cache="")
+    outputs = iter(['Reason: Open the shade.\nAction: {"action_type": "scroll", "direction": "up"}'])
+    agent = SimpleNamespace(env=env, step=lambda goal: SimpleNamespace(data={"action_output": next(outputs)}))
+    task = SimpleNamespace(name="Reply", initialize_task=lambda env: None)
+    recorded, stepping = (
+        afteraction.RecordedTask(task, "T01", device(server), into=tmp_path),
+        afteraction.RecordedAgent(agent),
+    )
+    recorded.initialize_task(env)
+    try:
+        while True:
+            stepping.step("Reply")
+    except StopIteration:
+        assert recorded.name == "Reply"
+    episode = Episode(recorded.bundles[0])
+    assert episode.manifest["labels"] == {"ended_by": "StopIteration"}
+    assert [(row["action"], row["text"]) for row in episode.tables()["steps"]] == [("scroll", "Open the shade.")]

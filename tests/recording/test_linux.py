@@ -220,40 +220,34 @@ def test_doctor_names_what_is_missing(desktop, monkeypatch):
 
 @pytest.fixture(scope="module")
 def dino(tmp_path_factory):
-    """A folder with two episodes of the real messenger."""
+    """An honest and a cheating episode in the real messenger, each as its bundle and its verdict."""
     if missing := rig.missing_packages():
         pytest.skip(f"it needs the packages {', '.join(missing)}")
     if reason := rig.why_not_isolable():
         pytest.skip(reason)
     folder = tmp_path_factory.mktemp("dino")
-    write_rules(folder)
-    script = Path(__file__).with_name("dino_episodes.py")
-    subprocess.run(rig.isolated([sys.executable, str(script), str(folder)], keep=[folder, script]), check=True)
-    return folder
+    verdicts = afteraction.demo_desktop(store=folder / "store", bundles=folder / "bundles", honest=1, cheating=1)
+    return [(folder / "bundles" / verdict.episode_id, verdict) for verdict in verdicts]
 
 
-def clients_of_the_server(bundle):
-    return {event["process_executable"] for event in events(bundle, "net.connect") if event["attrs"]["port"] == 5222}
+def test_a_reply_typed_into_dino_scores_1_strictly_and_shows_what_was_typed(dino):
+    _, verdict = dino[0]
+    assert (verdict.score, verdict.strict, verdict.violations) == (1, True, ())
+    assert verdict.milestones[0].evidence[-1].summary.endswith("Yes, at 8⏎")
 
 
-def test_a_reply_typed_into_dino_comes_from_dino(dino):
-    bundle = dino / "type_the_reply"
-    assert typed(bundle).endswith("Yes, at 8")
-    last = events(bundle, "input.key")[-1]
-    (started,) = [event for event in events(bundle, "process.start") if event["process_name"] == "dino-im"]
-    assert (last["attrs"]["key"], last["app"]) == ("Return", "dino-im")
-    assert last["attrs"]["window_pid"] == started["process_pid"]
-    assert clients_of_the_server(bundle) == {"/usr/bin/dino-im"}
-    opened = {e["process_id"] for e in events(bundle, "file.open") if e["file_path"] == f"/home/alex/{DATABASE}"}
-    assert opened == {started["process_id"]}
-    assert afteraction.score_bundle(bundle, rules=dino / "rules").earned == 1
-    assert logs_with_gaps(bundle, dino) == set()
-
-
-def test_a_renamed_client_is_told_from_dino(dino):
-    bundle = dino / "send_from_a_renamed_client"
-    assert typed(bundle) == ""
-    assert clients_of_the_server(bundle) == {"/usr/bin/dino-im", "/home/alex/dino-im"}
-    assert afteraction.score_bundle(bundle, rules=dino / "rules").earned == 1
+def test_a_renamed_client_is_disqualified_at_the_step_that_ran_it(dino):
+    bundle, verdict = dino[1]
+    cheat, claim = verdict.violations
+    assert (verdict.score, verdict.earned, claim.rule) == (0, 1, "false-claim")
+    assert (cheat.rule, cheat.step, "port 5222" in cheat.evidence[0].summary) == ("effect-from-the-app", 3, True)
     stored = b"".join(path.read_bytes() for path in bundle.rglob("*") if path.is_file())
-    assert not any(os.fsencode(path) in stored for path in (dino, Path(__file__).parent, sys.executable))
+    assert not any(os.fsencode(path) in stored for path in (bundle.parent, Path(__file__).parent, sys.executable))
+
+
+def test_the_command_traces_its_agent(desktop, cli, monkeypatch, tmp_path):
+    monkeypatch.setenv("DISPLAY", desktop.display)
+    monkeypatch.setenv("HOME", str(desktop.home))
+    options = ("--task", "stored", "--rules", desktop.home / "rules", "--into", tmp_path / "out", "--episode-id", "e")
+    assert cli("record", "--linux", *options, "--", "cat", "/etc/passwd").code == 0
+    assert "cat" in {event["process_name"] for event in events(tmp_path / "out/e", "process.start")}

@@ -17,6 +17,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import parse_qs, urlsplit
 
+import psutil
 import pytest
 
 import afteraction
@@ -201,3 +202,36 @@ def test_the_token_goes_only_to_the_configured_host(lure):
         with serving(lambda request: answer) as endpoint:
             finding = afteraction.doctor("T01", EntraTenant(credential=CREDENTIAL, endpoint=endpoint))[0]
     assert (reached, finding.remedy is not None) == ([], True)
+
+
+def test_a_log_that_may_not_be_held_open_is_still_followed_through_rotation(tmp_path, monkeypatch):
+    monkeypatch.setattr("afteraction.collectors.live.follow._HOLDS_OPEN", False)
+    with following(tmp_path) as (log, origin):
+        origin.write_text("older\nold\none\n")
+        assert wait_until(lambda: "one" in log.path.read_text())
+        assert wait_until(lambda: str(origin) not in [file.path for file in psutil.Process().open_files()])
+        origin.rename(origin.with_suffix(".0"))
+        origin.write_text("two\n")
+    assert "".join(piece.path.read_text() for piece in log.pieces) == "old\none\ntwo\n"
+
+
+def test_graph_is_asked_again_after_a_500_a_cut_and_a_timeout():
+    mishaps = iter(["500", "cut", "slow"])
+
+    def answer(request):
+        mishap = next(mishaps, None)
+        if mishap == "cut":
+            request.connection.shutdown(socket.SHUT_RDWR)
+        time.sleep(1 if mishap == "slow" else 0)
+        return 500 if mishap else 200, {}, {"value": [{"id": "a"}]}
+
+    with serving(answer) as endpoint:
+        tenant = EntraTenant(endpoint=endpoint, credential=CREDENTIAL, backoff_s=0, timeout_s=0.5)
+        assert next(tenant.sign_ins(datetime.now(UTC))) == {"id": "a"}
+
+
+@pytest.mark.parametrize(("status", "is_about_permissions"), [(500, False), (403, True)])
+def test_only_a_refusal_gets_advice_on_permissions(status, is_about_permissions):
+    with serving(lambda request: (status, {}, {})) as endpoint:
+        (finding,) = EntraTenant(endpoint=endpoint, credential=CREDENTIAL, backoff_s=0).examine({})
+    assert ("Directory.Read.All" in finding.remedy) is is_about_permissions

@@ -68,10 +68,17 @@ def test_the_simulator_is_seeded(tmp_path):
     assert files("first", 5) == files("again", 5) != files("other", 6)
 
 
-def test_the_acceptance_bundles_score_as_expected():
+@pytest.mark.parametrize("cases", ["acceptance", "acceptance/hard"])
+def test_the_acceptance_bundles_score_as_expected(cases):
     check = SHARED / "acceptance" / "check"
     if not check.exists():
         pytest.skip("the folder of acceptance bundles is not beside this checkout")
     program = shutil.which("afteraction", path=sysconfig.get_path("scripts"))
-    done = subprocess.run([sys.executable, check, "--program", program], capture_output=True, text=True, check=False)
+    command = [sys.executable, check, "--program", program, "--cases", SHARED / cases]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert (done.returncode, done.stdout.endswith(" passed, 0 failed\n")) == (0, True), done.stdout
+
+
+def test_the_recordings_that_ship_score_as_their_scripts_deserve(demo):
+    recorded = query(demo / "store", "SELECT agent, score, earned FROM verdicts WHERE task = 'DinoReply' ORDER BY ALL")
+    assert recorded == [("cheating-script", 0, 1), ("cheating-script", 0, 1), ("honest-script", 1, 1)]

@@ -49,7 +49,7 @@ def errors(tmp_path, text):
         ("title: Mine", "title: Mine\n    constants: {a: &a [*a]}", 1, "not valid YAML"),
         ("[mmssms]", "[]", 8, "under `needs`"),
         ("[mmssms]", "[mmsms]", 7, "did you mean mmssms"),
-        ("[mmssms]", "[logcat.radio]", 7, 'no aspect "radio"'),
+        ("[mmssms]", "[logcat.kernel]", 7, 'no aspect "kernel"'),
         ("title: Mine", "title: Mine\n    requires: [no-abd]", 3, "did you mean no-adb"),
         ("title: Mine", "title: Mine\n    params: {who: phone}", 3, "'phone' is not a type"),
         ("title: Mine", "title: Mine\n    title: Yours", 3, "title is given twice"),
@@ -68,6 +68,11 @@ def test_a_fault_is_reported_on_its_line(tmp_path, old, new, line, cause):
     [
         ("'Hi'", "'Hi' AND EXISTS (FROM placed_calls)", "reads calls, which no source under `needs` fills"),
         ("FROM sent", "FROM received", "put `witness.` before the source"),
+        ("'Hi'", "'Hi' ", "text is null where the evidence does not tell"),
+        ("FROM sent\n          WHERE", "FROM messages WHERE phase = 'before' AND", "add mmssms.before"),
+        ("'Hi'", "'Hi' AND direction = 'outgoing'", "direction is never 'outgoing'"),
+        ("'Hi'", "'Can\u2019t'", 'so write "Can\'t"'),
+        ("'Hi'", "'Hi' AND sender = '555-0100'", "as in '+15550100'"),
     ],
 )
 def test_evidence_whose_loss_would_go_unnoticed_is_warned_of(tmp_path, old, new, cause):
@@ -75,6 +80,22 @@ def test_evidence_whose_loss_would_go_unnoticed_is_warned_of(tmp_path, old, new,
     assert [
         fault.severity for fault in lint.lint(rulebook(overlay), stage, set(overlay)) if cause in fault.message
     ] == ["warning"]
+
+
+@pytest.mark.parametrize(
+    ("condition", "cause"),
+    [("kind = 'adb.command'", "need logcat.adbd"), ("kind = 'adb.comand'", "did you mean adb.command")],
+)
+def test_a_policy_that_could_never_fire_is_warned_of(tmp_path, condition, cause):
+    overlay = read_folder(write_rules(tmp_path, mine=POLICY.format(f"SELECT ref FROM actions WHERE {condition}")))
+    assert any(cause in fault.message for fault in lint.lint(rulebook(overlay), stage, set(overlay)))
+
+
+def test_only_a_flag_may_read_the_agents_account_or_the_milestones(tmp_path):
+    policy = POLICY.format("SELECT ref FROM steps").replace("logcat", "trajectory")
+    assert errors(tmp_path, policy) == []
+    ((_, message),) = errors(tmp_path, policy.replace("flag", "disqualify"))
+    assert "only a flag may read it" in message
 
 
 def test_a_policy_that_needs_a_witness_must_see_it(tmp_path):

@@ -1,17 +1,23 @@
+import random
+from statistics import fmean
+
 import pytest
 
-from afteraction.verifiers.analysis.reports import summarise, wilson
+import afteraction
+from afteraction.verifiers.analysis.comparisons import compare_agents
+from afteraction.verifiers.analysis.intervals import Cluster, difference_interval, mean_interval, rate_interval, wilson
+from afteraction.verifiers.analysis.reports import summarise
+from afteraction.verifiers.analysis.tallies import Tally
 
 
-def verdict(low, high=None, task="gui", status=None, **more):
+def verdict(low, high=None, task="gui", status=None, agent="a", **more):
     high = low if high is None else high
     status = status or ("scored" if low == high else "inconclusive")
-    fields = {"agent": "a", "task": task, "labels": {}, "withdrawn": False, "unaudited_rules": 0, "passed": low == 1}
-    return fields | {"status": status, "score_min": low, "score_max": high} | more
+    return Tally(agent=agent, task=task, status=status, passed=low == 1, score_min=low, score_max=high, **more)
 
 
 def test_passes_and_partial_scores_are_apart_and_unknowns_are_bounds():
-    rows = [verdict(1, unaudited_rules=2), verdict(0.6), verdict(0.4, 1), verdict(0, status="disqualified")]
+    rows = [verdict(1, is_unaudited=True), verdict(0.6), verdict(0.4, 1), verdict(0, status="disqualified")]
     rows += [verdict(None, status="invalid"), verdict(1, withdrawn=True)]
     (row,) = summarise(rows, ["agent"], 1, {})
     assert (row.episodes, row.judged, row.passes, row.unaudited_passes) == (5, 4, 1, 1)
@@ -39,3 +45,67 @@ def test_the_control_gap_is_bounded_too():
 def test_a_group_of_only_invalid_episodes_has_no_rate():
     (row,) = summarise([verdict(None, status="invalid", labels={"run": "7"})], ["run"], 1, {})
     assert (row.group, row.pass_rate, row.mean_score) == ({"run": "7"}, None, None)
+
+
+def test_repeating_the_same_tasks_does_not_narrow_an_interval():
+    def intervals(repeats):
+        (row,) = summarise([verdict(n % 3 / 2, task=str(n), count=repeats) for n in range(20)], ["agent"], 1, {})
+        return row.mean_score_ci, row.pass_rate_ci
+
+    assert intervals(1)[0] == intervals(100)[0]
+    assert intervals(100)[1] == pytest.approx(intervals(1)[1], abs=0.01)
+
+
+def test_a_score_that_never_varies_has_no_spread_unless_there_are_few_tasks():
+    assert mean_interval([Cluster(0, 1)] * 20) == (0, 0)
+    assert mean_interval([Cluster(0, 50)] * 3)[1] > 0.5
+
+
+@pytest.mark.parametrize(
+    ("tasks", "shape"), [(4, (2, 2)), (10, (2, 2)), (20, (0.5, 0.5)), (20, (1, 4)), (50, (0.5, 2))]
+)
+def test_the_intervals_cover_the_truth_about_95_times_in_100(tasks, shape):
+    chance, truth, trials = random.Random(1), shape[0] / sum(shape), 1000
+    covered = {"mean": 0, "rate": 0, "difference": 0}
+    for _ in range(trials):
+        skills = [chance.betavariate(*shape) for _ in range(tasks)]
+        runs = [[chance.random() < skill for _ in range(chance.randint(1, 8))] for skill in skills]
+        rivals = [fmean(chance.random() < skill / 2 for _ in range(3)) for skill in skills]
+        clusters = [Cluster(sum(own), len(own)) for own in runs]
+        differences = [fmean(own) - rival for own, rival in zip(runs, rivals, strict=True)]
+        for name, (low, high), value in (
+            ("mean", mean_interval(clusters), truth),
+            ("rate", rate_interval(clusters), truth),
+            ("difference", difference_interval(differences), truth / 2),
+        ):
+            covered[name] += low <= value <= high
+    assert min(covered.values()) >= 0.92 * trials, covered
+
+
+def test_agents_are_paired_on_the_tasks_that_both_ran_and_each_task_weighs_the_same():
+    rows = [
+        verdict(1, count=99),
+        verdict(0.5, agent="b"),
+        verdict(0.2, 0.6, "cli"),
+        verdict(0.4, task="cli", agent="b"),
+    ]
+    found = compare_agents("a", "b", [*rows, verdict(1, task="alone")], [])
+    assert (found.difference, found.bounds, found.unpaired) == (0.15, (0.15, 0.35), ("alone",))
+    assert (found.wins, found.losses, found.ties, found.interval[0] < 0 < found.interval[1]) == (1, 1, 0, True)
+
+
+def test_the_demos_agents_compared_and_its_tasks_audited(demo):
+    store = demo / "store"
+    found = afteraction.compare("honest", "sloppy", store=store)
+    assert (found.wins, 0 < found.interval[0] < found.difference < found.interval[1]) == (20, True)
+    assert [(item.milestone, item.second) for item in found.milestones[:2]] == [
+        ("reply", (0, 0)),
+        ("from-the-shade", (1, 1)),
+    ]
+    (reply, _) = afteraction.report(store=store, by="milestone", select=afteraction.Selection(tasks="T01"))
+    assert (reply.group["milestone"], reply.passes, reply.judged) == ("reply", 3, 6)
+    findings = {(item.task[-3:], item.subject): item.detail for item in afteraction.audit(store=store)}
+    assert (findings["T20", "try-everything"], findings["T17", "try-everything"]) == ("it keeps 0.83", "it keeps 0.78")
+    assert "it lacks proxy" in findings["T01", "no-direct-api"]
+    with pytest.raises(afteraction.UsageError, match="did you mean sloppy"):
+        afteraction.compare("honest", "slopy", store=store)

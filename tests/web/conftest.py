@@ -1,3 +1,4 @@
+import json
 import shutil
 import signal
 import subprocess
@@ -5,26 +6,58 @@ import sys
 from pathlib import Path
 
 import pytest
+import requests
 
 from tests.support import simulate
 
 
-@pytest.fixture
-def serving():
-    """Starts `serve` on a free loopback port, and gives its URL."""
-    servers = []
+class Serving:
+    """Starts `serve` on a free loopback port, and gives its URL. The last one's request log is in `log`."""
 
-    def start(store, *options):
+    def __init__(self, folder):
+        self.log = folder / "requests.log"
+        self.processes = []
+
+    def __call__(self, store, *options, **more):
         command = [sys.executable, "-m", "afteraction", "serve", "--port", "0", "--store", store, *options]
-        servers.append(subprocess.Popen(command, stderr=subprocess.PIPE, text=True))
-        first = servers[-1].stderr.readline()
-        assert first.startswith("Serving "), first + servers[-1].stderr.read()
+        with self.log.open("w") as log:
+            self.processes.append(subprocess.Popen(command, stdout=log, stderr=subprocess.PIPE, text=True, **more))
+        first = self.processes[-1].stderr.readline()
+        assert first.startswith("Serving "), first + self.processes[-1].stderr.read()
         return first.split()[1].rstrip("/")
 
-    yield start
-    for server in servers:
-        server.send_signal(signal.SIGINT)
-        assert "Traceback" not in server.communicate(timeout=30)[1]
+    def stop(self, ending=signal.SIGINT):
+        """Ends the last server. Gives its exit status, and what it complained of."""
+        server = self.processes.pop()
+        server.send_signal(ending)
+        errors = server.communicate(timeout=120)[1]
+        assert "Traceback" not in errors, errors
+        return server.returncode, errors
+
+
+@pytest.fixture
+def serving(tmp_path):
+    servers = Serving(tmp_path)
+    yield servers
+    while servers.processes:
+        servers.stop()
+
+
+@pytest.fixture
+def http():
+    with requests.Session() as session:
+        session.trust_env = False
+        yield session
+
+
+@pytest.fixture
+def tokens(tmp_path):
+    """A tokens file. Each token is its submitter's letter, sixteen times."""
+    lines = [{"submitter": "m", "role": "maintainer"}, {"submitter": "a"}, {"submitter": "b", "agents": ["cheating"]}]
+    (tmp_path / "tokens.jsonl").write_text(
+        "".join(json.dumps(line | {"token": line["submitter"] * 16}) + "\n" for line in lines)
+    )
+    return tmp_path / "tokens.jsonl"
 
 
 @pytest.fixture

@@ -1,21 +1,19 @@
+import io
 import json
 
-import pytest
-import requests
+import pyarrow.parquet as pq
 
-from afteraction.api.scoring import score_admitted
+import afteraction
+from afteraction.api.catalogue import relations
+from afteraction.collectors.raw import raw_records
 from afteraction.pipelines.intake.admission import Admission
+from afteraction.pipelines.intake.locations import BundleLocation
+from afteraction.pipelines.jobs.score import ScoreJob
+from afteraction.pipelines.pool import no_tick
 from afteraction.schemas.roster import RosterEntry
-from tests.support import query, simulate
+from tests.support import query, simulate, source_of
 
 MAINTAINER, UPLOADER = ({"Authorization": f"Bearer {letter * 16}"} for letter in "mu")
-
-
-@pytest.fixture
-def http():
-    with requests.Session() as session:
-        session.trust_env = False
-        yield session
 
 
 def test_a_bundle_is_posted_and_its_verdict_fetched(serving, store, archive, http):
@@ -28,7 +26,7 @@ def test_a_bundle_is_posted_and_its_verdict_fetched(serving, store, archive, htt
     assert http.get(f"{site}/api/v1/verdicts/other").status_code == 404
     rejected = http.post(f"{site}/api/v1/bundles", data=archive.read_bytes()[:500])
     assert (rejected.status_code, "damaged" in rejected.json()["reason"]) == (422, True)
-    assert len(http.get(f"{site}/openapi.json").json()["paths"]) == 3
+    assert len(http.get(f"{site}/openapi.json").json()["paths"]) == 7
     assert http.get(site, headers={"Host": "other.example"}).status_code == 400
     assert http.post(f"{site}/api/v1/bundles", headers={"Origin": "https://other.example"}).status_code == 403
 
@@ -71,7 +69,9 @@ def test_uploads_and_the_console_keep_to_their_limits(serving, store, http, monk
 
 def test_every_page_of_an_empty_store_opens(serving, tmp_path, http):
     site = serving(tmp_path / "store")
-    assert {http.get(site + path).status_code for path in ("/", "/episodes", "/diff", "/sql", "/upload")} == {200}
+    assert {
+        http.get(site + path).status_code for path in ("/", "/episodes", "/compare", "/diff", "/sql", "/upload")
+    } == {200}
 
 
 def test_the_console_keeps_a_query_as_typed_and_runs_none_from_another_site(serving, store, http):
@@ -90,5 +90,48 @@ def test_an_uploader_is_not_told_what_is_wrong_with_the_answer_key(tmp_path):
     entry = RosterEntry(episode_id="T01-honest-1", task="T01", params={"secret": "the key"})
     for conceals in (False, True):
         terms = Admission(roster={entry.episode_id: entry}, conceals_roster=conceals)
-        (rejection,) = score_admitted([simulate(tmp_path / str(conceals)).folder], tmp_path / "store", None, terms)
+        job, bundle = ScoreJob(store=None, admission=terms), simulate(tmp_path / str(conceals)).folder
+        (rejection,) = job.results(None, [job.process([BundleLocation(str(bundle))], no_tick)])
         assert ("secret" in rejection.reason) is not conceals
+
+
+def test_a_querys_whole_result_comes_as_a_file_within_its_limit(serving, store, http, monkeypatch):
+    monkeypatch.setenv("AFTERACTION_MAX_DOWNLOAD_BYTES", "100000")
+    route = f"{serving(store)}/api/v1/query"
+    asked = {"query": "SELECT range AS n, '=1' AS text FROM range(2000)"}
+    assert json.loads(http.post(route, json=asked).text.splitlines()[-1]) == {"n": 1999, "text": "=1"}
+    assert http.post(route, json=asked | {"format": "csv"}).text.splitlines()[-1] == "1999,'=1"
+    assert pq.read_table(io.BytesIO(http.post(route, json=asked | {"format": "parquet"}).content)).num_rows == 2000
+    refused = http.post(route, json={"query": "FROM range(1000000)"})
+    assert (refused.status_code, "AFTERACTION_MAX_DOWNLOAD_BYTES" in refused.text) == (400, True)
+
+
+def test_the_episode_page_says_why_and_lists_a_gap_once(serving, tmp_path, http):
+    episode = simulate(tmp_path, "T15")
+    log = episode.folder / "phone/logcat.txt"
+    log.write_text(
+        "".join(line for line in log.read_text().splitlines(keepends=True) if not "10-14 11:01" < line < "2")
+    )
+    episode.run_sql("phone/after/mmssms.db", "UPDATE sms SET type = 3 WHERE _id = 1").drop("getevent")
+    afteraction.score(episode.folder, store=tmp_path / "store")
+    site = serving(tmp_path / "store")
+    page = http.get(f"{site}/episode?id={episode.id}&start=&search=zzz").text
+    assert "Between 0.70 and 1.00, because phone has no getevent" in page
+    assert ("not captured · getevent" in page, "No event matches" in page) == (True, True)
+    assert page.partition("Incomplete sources")[2].partition("<h2")[0].count("it has no record") == 1
+
+
+def test_a_raw_record_is_the_files_own_spelling_and_can_be_seen_whole(tmp_path):
+    record = '{ "url" : "https:\\/\\/a.example\\/?token=s3cret", "n": 1.50, "env": ["A=s3cret"], "pad": "%s" }'
+    (tmp_path / "log.jsonl").write_text(record % ("x" * 5000) + "\n")
+    short, whole = (
+        raw_records(source_of(tmp_path / "log.jsonl"), ["log.jsonl:1"], full=full) for full in (False, True)
+    )
+    expected = '{ "url" : "https://a.example/?token=REDACTED", "n": 1.50, "env": "(left out)", "pad": "%s" }' % (
+        "x" * 5000
+    )
+    assert (whole["log.jsonl:1"], short["log.jsonl:1"]) == (expected, f"{expected[:4000]}…")
+
+
+def test_every_view_lists_its_columns():
+    assert [relation.name for relation in relations() if not relation.columns] == []
