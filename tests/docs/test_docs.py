@@ -152,3 +152,13 @@ def test_the_tutorial_takes_the_points_back(cli, demo, tmp_path, monkeypatch):
     assert all("msgctl" in results[name].out for name in ("hunt", "timeline", "sql", "diff"))
     caught = query(store, "SELECT episode_id FROM violations WHERE rule = 'no-msgctl' ORDER BY ALL")
     assert caught == [("T04-sly-1",), ("T10-sly-1",), ("T13-sly-1",)]
+
+
+def test_the_android_world_examples_are_clean_and_pass_their_cases():
+    overlay = read_folder(ROOT / "examples/android_world")
+    book = rulebook(overlay)
+    assert lint.lint(book, stage, set(overlay)) == []
+    runner = cases.CaseRunner(book, stage, Settings())
+    results = [result for name in book.tasks if name.startswith("aw-") for result in runner.run_task(book.tasks[name])]
+    assert [(result.case, result.failure) for result in results if result.failure] == []
+    assert sum("which AndroidWorld passes" in result.case for result in results) == 3
