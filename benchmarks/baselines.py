@@ -65,7 +65,15 @@ def _read_rows(file: Path) -> None:
             database.execute(f'SELECT * FROM "{table}"').fetchall()
 
 
+def scan_verdicts(store: Path) -> None:
+    """The mean score of each agent and task, straight from the verdicts' files."""
+    import duckdb
+
+    files = [str(path) for path in store.rglob("*.parquet") if "verdict_history" in path.parts]
+    verdicts = duckdb.read_parquet(files, union_by_name=True)
+    verdicts.aggregate("agent, task, count(DISTINCT episode_id), avg(score)").fetchall()
+
+
 if __name__ == "__main__":
-    {program.__name__: program for program in (regex_to_parquet, orjson_loop, evtx_loop, unzip_hash_read)}[sys.argv[1]](
-        Path(sys.argv[2])
-    )
+    programs = (regex_to_parquet, orjson_loop, evtx_loop, unzip_hash_read, scan_verdicts)
+    {program.__name__: program for program in programs}[sys.argv[1]](Path(sys.argv[2]))

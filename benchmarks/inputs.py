@@ -36,13 +36,30 @@ def mixed_episodes(folder: Path, count: int, noise: int) -> Path:
     return folder
 
 
-def small_archives(folder: Path, count: int) -> Path:
+def small_archives(folder: Path, count: int, first_seed: int = 0) -> Path:
     """Zipped episodes, each simulated from a seed of its own, so that they share next to no file."""
-    for seed, (agent, task) in enumerate(islice(cycle(product(AGENTS, SMALL_TASKS)), count)):
+    for seed, (agent, task) in enumerate(islice(cycle(product(AGENTS, SMALL_TASKS)), count), first_seed):
         bundle = write_episode(folder, task, agent, seed, noise=200)
         shutil.make_archive(str(bundle), "zip", bundle)
         shutil.rmtree(bundle)
     return folder
+
+
+def one_task_archives(folder: Path, count: int) -> list[Path]:
+    """Zipped episodes of T01 by every agent, as one group of a training run's rollouts would be."""
+    agents = islice(cycle(AGENTS), count)
+    bundles = [write_episode(folder, "T01", agent, seed, noise=200) for seed, agent in enumerate(agents)]
+    return [Path(shutil.make_archive(str(bundle), "zip", bundle)) for bundle in bundles]
+
+
+def with_steps(bundle: Path, count: int) -> Path:
+    """Adds a trajectory whose steps are spread over the window."""
+    steps = [{"type": "step", "action": "tap", "time": f"{at.replace(' ', 'T')}Z"} for _, at in _times(count)]
+    (bundle / "steps.jsonl").write_text("\n".join(map(json.dumps, steps)))
+    manifest = json.loads((bundle / "episode.json").read_text())
+    manifest["sources"].append({"kind": "trajectory", "device": "phone", "path": "steps.jsonl"})
+    (bundle / "episode.json").write_text(json.dumps(manifest))
+    return bundle
 
 
 def with_long_log(folder: Path, task: str, log: str, lines: Lines, size_bytes: int) -> tuple[Path, Path]:

@@ -1,10 +1,11 @@
 """Times a command, and watches the memory of it and its children."""
 
 import os
+import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,13 +25,27 @@ class Figure:
     name: str
     value: float
     unit: str
-    goal: float
+    goal: float | None
     higher_is_better: bool
     detail: str
 
-    @property
-    def is_met(self) -> bool:
-        return self.value >= self.goal if self.higher_is_better else self.value <= self.goal
+    def as_row(self) -> str:
+        value = f"{self.value:,.{0 if self.value > 20 else 2}f} {self.unit}"
+        if self.goal is None:
+            return f"| {self.name} | {value} | | | {self.detail} |"
+        is_met = self.value >= self.goal if self.higher_is_better else self.value <= self.goal
+        goal = f"{'at least' if self.higher_is_better else 'at most'} {self.goal:,g}"
+        return f"| {self.name} | {value} | {goal} | {'yes' if is_met else 'no'} | {self.detail} |"
+
+
+def median_cost(costs: Sequence[Cost]) -> Cost:
+    return Cost(statistics.median(cost.seconds for cost in costs), max(cost.peak_mb for cost in costs))
+
+
+def seconds_of(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
 
 
 def _resident_bytes(pid: int) -> int:

@@ -1,31 +1,18 @@
 """How the web app's pages slow down as a store or an episode grows."""
 
-import statistics
-import subprocess
-import sys
 from collections.abc import Iterator
 from pathlib import Path
-
-import requests
 
 from afteraction import sql
 from afteraction.simulator.episodes import write_episode
 from benchmarks import inputs
 from benchmarks.measuring import MEGABYTE, Figure, afteraction
+from benchmarks.serving import served
 
 
 def _seconds(store: Path, *paths: str) -> list[float]:
-    command = [sys.executable, "-m", "afteraction", "serve", "--port", "0", "--store", store]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server, requests.Session() as http:
-        http.trust_env = False
-        try:
-            site = server.stderr.readline().split()[1].rstrip("/")
-            answers = [[http.get(site + path) for _ in range(5)] for path in paths]
-        finally:
-            server.terminate()
-    for own in answers:
-        own[0].raise_for_status()
-    return [statistics.median(answer.elapsed.total_seconds() for answer in own) for own in answers]
+    with served(store) as server:
+        return [server.page_seconds(path) for path in paths]
 
 
 def _episode_page(store: Path) -> str:
@@ -51,3 +38,11 @@ def timeline(folder: Path, scale: float) -> Iterator[Figure]:
     small, (large,) = _small_page_seconds(folder), _seconds(store, _episode_page(store))
     detail = f"{large:.2f} s against {small:.2f} s"
     yield Figure(f"Page of an episode of {events:,} events", large / small, "x the time", 10, False, detail)
+
+
+def steps(folder: Path, scale: float) -> Iterator[Figure]:
+    count, store = round(1000 * scale), folder / "store"
+    afteraction("score", inputs.with_steps(write_episode(folder, "T01", "honest"), count), "--store", store, "--json")
+    small, (large,) = _small_page_seconds(folder), _seconds(store, _episode_page(store))
+    detail = f"{large:.2f} s against {small:.2f} s"
+    yield Figure(f"Page of an episode of {count:,} steps", large / small, "x the time", 2, False, detail)
