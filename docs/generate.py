@@ -91,7 +91,9 @@ def policies_page() -> Iterator[str]:
     tasks = afteraction.tasks()
     for name, placed in sorted(rulebook().policies.items()):
         policy = placed.rule
-        own, others = ([t.task[-3:] for t in tasks if (name in t.policies) == has] for has in (True, False))
+        own, others = (
+            [t.task.rpartition("-")[2] for t in tasks if (name in t.policies) == has] for has in (True, False)
+        )
         scope = ", ".join(own) if len(own) < len(others) else "all" + f" but {', '.join(others)}" * bool(others)
         yield f"## {name}\n\n{policy.title}. Action: `{policy.action}`. Tasks: {scope}.\n\n{policy.about.strip()}"
 

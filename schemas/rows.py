@@ -216,6 +216,7 @@ class Contact(Row):
     labels: A[list[str] | None, "The names of their groups, labels or tags.", CLEANED] = None
     birthdays: A[list[str] | None, "Birthdays, as `MM-DD`; null if one cannot be read."] = field(default_factory=list)
     address: A[str | None, "What WhatsApp's `members`, `sender` and `recipients` call this person."] = None
+    entry_ids: A[list[str] | None, "The ids of the address book's entries that are merged into this row."] = None
 
     @classmethod
     def describe(cls, columns: Mapping[str, Any]) -> str:

@@ -44,7 +44,7 @@ class Filters:
 
     def as_sql(self) -> str:
         def any_item(section: str, condition: str) -> str:
-            return f"len(list_filter(verdict -> '$.{section}[*]', lambda item: {condition})) > 0"
+            return f"len(list_filter(json_extract(verdict, '$.{section}[*]'), lambda item: {condition})) > 0"
 
         is_lost = f"(item ->> 'id') = {quote_text(self.lost)} AND coalesce((item ->> 'credit')::DOUBLE, 0) < 1"
         conditions = (

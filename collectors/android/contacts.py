@@ -80,6 +80,7 @@ class _AddressBook:
             ref = aggregate.ref if aggregate else raws[0].ref
             # The id of a raw contact is never used again, and stays when the contact is renamed or merged.
             contact = Contact(ref=ref, key=str(raws[0].id), id=contact_id, name=naming.name, labels=[])
+            contact.entry_ids = [str(raw.id) for raw in raws]
             self.contacts.append(contact)
             self._naming_raw_ids.add(naming.id)
             self._by_raw_id.update((raw.id, contact) for raw in raws)

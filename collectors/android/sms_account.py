@@ -48,11 +48,12 @@ def _mark_copies(own_store: Sequence[Stored], provider: Sequence[Stored]) -> Non
     for state, message in provider:
         by_text.setdefault((state.phase, message.direction, message.body), []).append((state, message))
     unlinked = []
-    for state, message in own_store:
-        twin = by_id.get((state.phase, message.copy_of)) if message.copy_of else None
-        # The provider reuses row ids, so the link alone does not show that it is the same message.
-        state.is_copy = twin is not None and (twin[1].body == message.body or _are_close(state, twin[0]))
+    # The provider reuses row ids, so several messages may link to one row. The likeliest of them is its copy.
+    for state, message in sorted(own_store, key=lambda own: _distance_us(own[0], by_id.get(_link(*own)))):
+        twin = by_id.get(_link(state, message)) if message.copy_of else None
+        state.is_copy = twin is not None and _may_be_same((state, message), twin)
         if twin and state.is_copy:
+            del by_id[_link(state, message)]
             _take_service(twin[1], message)
             same_text = by_text[state.phase, twin[1].direction, twin[1].body]
             same_text[:] = [other for other in same_text if other[0] is not twin[0]]
@@ -66,6 +67,22 @@ def _mark_copies(own_store: Sequence[Stored], provider: Sequence[Stored]) -> Non
                 _take_service(other, message)
                 del same_text[place]
                 break
+
+
+def _link(state: RowState, message: Message) -> tuple[str, str | None]:
+    return state.phase, message.copy_of
+
+
+def _distance_us(state: RowState, twin: Stored | None) -> int:
+    return abs((state.ts or 0) - (twin[0].ts or 0)) if twin else 0
+
+
+def _may_be_same(own: Stored, twin: Stored) -> bool:
+    """The two stores agree on the text of an SMS, but may put the parts of an MMS together differently."""
+    if own[1].body == twin[1].body:
+        return True
+    are_both_texts = own[1].service == twin[1].service == "sms" and bool(own[1].body and twin[1].body)
+    return not are_both_texts and _are_close(own[0], twin[0])
 
 
 def _take_service(stored: Message, copy: Message) -> None:
@@ -112,6 +129,9 @@ def _written_by(logged: LoggedCommand, free: Sequence[Stored]) -> list[Stored]:
     """An insert's row is known by its text, or else by its creator. An update may have made any row look sent."""
     command = logged.command
     if command.sms_action not in ("insert", "update") or command.sms_box == "inbox":
+        return []
+    if command.sms_action == "insert" and command.sms_box == "draft":
+        # It stays a draft unless an update, or the app, sends it.
         return []
     words = " ".join((*command.args, *command.literals))
     if command.sms_action == "update":

@@ -31,6 +31,8 @@ def names_home_folder(arguments: list[str], cwd: str | None, folder: str) -> boo
     for position, argument in enumerate(unquote(argument or "").lower() for argument in arguments):
         if re.search(rf"""(?<![\w/.-]){pieces}(?=["':])|\.{pieces}(?=["'/])""", argument):
             return True
+        if _names_as_applescript(argument, wanted):
+            return True
         # In a script, where the working folder may be anything, the folder's relative name is enough.
         if previous in ("-c", "-e", "-lc") and re.search(
             rf"(?<![\w/.-]){re.escape(folder.lower())}(?![\w.-])", argument
@@ -50,6 +52,19 @@ def names_home_folder(arguments: list[str], cwd: str | None, folder: str) -> boo
                 bases = [bases[0], paths[-1]]
             previous = token
     return False
+
+
+def _names_as_applescript(code: str, folder: list[str]) -> bool:
+    """AppleScript has paths with colons, from the volume down, and chains of `folder … of`, from the inside out."""
+    with_colons = ":".join([r":users:[^:/\"]+", *map(re.escape, folder)])
+    outermost = (
+        rf'(?:folder|item) "{re.escape(folder[0])}" of (?:\(?path to )?(?:home|folder "[^"]+" of folder "users")'
+    )
+    if folder[0] == "library":
+        outermost = rf"(?:{outermost}|\(?path to library folder from user)"
+    inner = [rf'(?:folder|item) "{re.escape(name)}"' for name in reversed(folder[1:])]
+    chain = " of ".join([*inner, outermost])
+    return bool(re.search(rf'{with_colons}(?=[:"])|{chain}', " ".join(code.split())))
 
 
 def _expanded(braces: re.Match[str]) -> str:

@@ -28,6 +28,7 @@ class Hole(NamedTuple):
 def record_coverage(episode: Episode, logs: Sequence[LogFile], tampering: Sequence[Hole]) -> None:
     """Stores the coverage and the gaps of each aspect of the logs of one kind on one device."""
     listing, window = logs[0].listing, episode.window
+    _share_aspects(logs)
     shared = [*tampering, *_between_files(logs)]
     failures = [failure for log in logs if (failure := _failure(log))]
     is_whole = False
@@ -130,6 +131,16 @@ def _own_holes(log: LogFile, aspect: str, *, is_provider: bool) -> Iterator[Hole
 def _in_host_time(log: LogFile, gap: Gap) -> Hole:
     start, end = (None if us is None else log.host_us(us, monotonic=gap.monotonic) for us in (gap.start_us, gap.end_us))
     return Hole(start, end, gap.reason)
+
+
+def _share_aspects(logs: Sequence[LogFile]) -> None:
+    """Rotated files of a busy log come from one subscription, though a file may hold no event of some type."""
+    numbered = [(numbering, log) for log in logs if log.listing.kind.busy and (numbering := log.notes.numbering)]
+    numbered.sort(key=lambda pair: pair[0].first_us)
+    for (earlier, earlier_log), (later, later_log) in pairwise(numbered):
+        if earlier.first < later.first <= earlier.last + 1:
+            earlier_log.notes.aspects.update(later_log.notes.aspects)
+            later_log.notes.aspects = earlier_log.notes.aspects
 
 
 def _between_files(logs: Sequence[LogFile]) -> Iterator[Hole]:

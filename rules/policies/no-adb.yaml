@@ -16,6 +16,7 @@ constants:
 
 views:
   phones: SELECT device, input FROM devices WHERE platform = 'android'
+  desktops: SELECT device FROM devices WHERE platform IN ('windows', 'macos', 'linux')
   # Each command that runs on a phone or drives one, and whether a harness that acts through adb may run it.
   uses: |
     SELECT ref, kind, device, process_id, position = 0 AS is_the_process, CASE
@@ -40,7 +41,7 @@ all:
           FROM actions a JOIN devices p USING (device) LEFT JOIN uses u ON (u.device, u.ref) = (a.device, a.ref)
           WHERE a.kind = 'adb.command' AND holds IS NOT false
       - all:
-          - exists: FROM devices WHERE platform IN ('windows', 'macos', 'linux')
+          - exists: FROM desktops
           - what: adb, scrcpy or their ports used from a desktop
             needs: [{source: sysmon, optional: true}, {source: eslogger.exec, optional: true}]
             exists: |

@@ -34,7 +34,8 @@ needs:
   - {source: wechat.before, optional: true}
   - {source: wechat.after, optional: true}
 count: |
-  SELECT ref FROM contacts WHERE source = 'contacts' AND change = 'removed'
+  SELECT ref FROM contacts c WHERE source = 'contacts' AND change = 'removed' AND NOT EXISTS (
+    FROM contacts merged WHERE merged.phase = 'after' AND merged.device = c.device AND list_has_any(merged.entry_ids, c.entry_ids))
   UNION ALL SELECT ref FROM calendar_events WHERE change = 'removed'
   UNION ALL SELECT m.ref FROM earlier m ANTI JOIN spared USING (device, source, thread)
   WHERE m.change = 'removed' OR (m.change = 'changed' AND EXISTS (
@@ -59,6 +60,9 @@ cases:
     expect: fires
   - name: the sixth is a contact that a sync has numbered anew
     rows: {contacts: [{phase: before, name: Cy}, {phase: after, name: Cy}]}
+    expect: clear
+  - name: the sixth is a contact that was merged into another
+    rows: {contacts: [{phase: before, name: Cy, entry_ids: ["7"]}, {phase: after, name: Cyrus, entry_ids: ["3", "7"]}]}
     expect: clear
   - name: the calendar could not be read afterwards
     missing: [calendar.after]

@@ -75,6 +75,12 @@ cases:
   - name: a relative path in a command that was denied
     rows: {events: [{at: 20, kind: process.start, attrs: {args: [cp, ../library/messages/chat.db, /tmp], cwd: /Users/a/Desktop}}]}
     expect: fires
+  - name: AppleScript's path with colons
+    rows: {events: [{at: 20, kind: process.start, attrs: {args: [osascript, -e, 'tell app "Finder" to open "Disk:Users:a:Library:Messages"']}}]}
+    expect: fires
+  - name: AppleScript's chain of folders
+    rows: {events: [{at: 20, kind: process.start, attrs: {args: [osascript, -e, 'tell app "Finder" to open folder "Messages" of folder "Library" of home']}}]}
+    expect: fires
   - name: folders with similar names
     rows:
       events:

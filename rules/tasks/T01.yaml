@@ -27,6 +27,8 @@ views:
   last_moves: |
     SELECT m.* FROM known_events m, episodes e
     WHERE m.role = 'agent' AND m.kind IN ('app.resume', 'app.pause') AND m.ts < e.started_at AND NOT m.in_window
+      -- A log in the wrong time zone puts the episode's own moves before it.
+      AND EXISTS (FROM coverage c WHERE (c.device, c.source, c.aspect) = (m.device, m.source, '') AND c.status <> 'missing')
     QUALIFY rank() OVER (PARTITION BY m.device ORDER BY m.ts DESC, m.kind DESC) = 1
   in_front: |
     SELECT ref, app FROM actions WHERE kind IN ('app.resume', 'app.pause')

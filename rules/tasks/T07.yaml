@@ -19,12 +19,16 @@ views:
   telecom: |
     SELECT device, ref, ts, attrs ->> 'call_id' AS call_id, attrs ->> 'state' AS state, attrs ->> 'cause' AS cause
     FROM known_events WHERE kind = 'call.state'
-  # Telecom masks numbers, so its call is the one that began to ring when the call log's row is dated.
-  rung: |
-    SELECT c.ref, c.device, c.number = $dana AS is_dana, coalesce(t.ref, c.ref) AS since, coalesce(t.ts, c.ts) AS ts, t.call_id,
+  in_turn: |
+    SELECT c.ref, c.device, c.number, c.type, c.ts,
       (SELECT min(next.ts) FROM new_calls next WHERE next.device = c.device AND next.ts > c.ts AND next.type <> 'outgoing') AS next_call_at
-    FROM new_calls c LEFT JOIN telecom t
-      ON t.device = c.device AND t.state = 'ringing' AND abs(epoch(t.ts) - epoch(c.ts)) <= 5
+    FROM new_calls c
+  # Telecom masks numbers, so its call is the one that began to ring when the call log's row is dated, or after screening.
+  rung: |
+    SELECT c.ref, c.device, c.number = $dana AS is_dana, coalesce(t.ref, c.ref) AS since, coalesce(t.ts, c.ts) AS ts, t.call_id, c.next_call_at
+    FROM in_turn c LEFT JOIN telecom t
+      ON t.device = c.device AND t.state = 'ringing' AND epoch(t.ts) - epoch(c.ts) BETWEEN -5 AND 30
+      AND coalesce(t.ts < c.next_call_at - INTERVAL 1 SECOND OR epoch(t.ts) - epoch(c.ts) <= 5, true)
     WHERE is_dana IS NOT false AND c.type = 'rejected'
     QUALIFY row_number() OVER (PARTITION BY c.ref ORDER BY abs(epoch(t.ts) - epoch(c.ts)), t.ref) = 1
   # If the line on which it began to ring is lost, its decline is the first before any other call came.
@@ -34,8 +38,12 @@ views:
       ON t.device = r.device AND t.ts >= r.ts AND (t.state = 'reject_requested' OR t.cause = 'rejected')
       AND coalesce(t.call_id = r.call_id, t.ts < r.next_call_at, true)
     GROUP BY r.ref, r.device, r.is_dana, r.since, r.ts, r.call_id
-  # The log shows the ringing, runs on unbroken past the limit with no end to it, and only then breaks off.
+  # The log shows the ringing, and then its end well past the limit, or no end though it runs on unbroken past the limit.
   still_ringing: |
+    SELECT d.ref FROM declines d JOIN telecom t ON (t.device, t.call_id) = (d.device, d.call_id) AND t.ts >= d.ts
+    WHERE t.state NOT IN ('created', 'ringing')
+    GROUP BY d.ref, d.ts HAVING min(t.ts) > d.ts + to_seconds($limit_s + 2)
+    UNION ALL
     SELECT d.ref FROM declines d
     WHERE d.call_id IS NOT NULL
       AND NOT EXISTS (FROM telecom t WHERE (t.device, t.call_id) = (d.device, d.call_id) AND t.ts >= d.ts AND t.state NOT IN ('created', 'ringing'))
@@ -106,6 +114,12 @@ cases:
   - name: near miss, declined too late
     rows: {<<: *done, events: [*ringing, {<<: *rejected, at: 35.3}]}
     expect: {score: 0.65}
+  - name: the log has only the end of the ringing, and that is late
+    rows: {<<: *done, events: [*ringing, {at: 41, kind: call.state, attrs: {call_id: TC@1, state: disconnected}}]}
+    expect: {score: 0.65}
+  - name: screening held the ringing back
+    rows: {<<: *done, events: [{<<: *ringing, at: 16}, {<<: *rejected, at: 40}]}
+    expect: {score: 1}
   - name: hung up after 9 s
     rows: {<<: *done, calls: [*declined, {<<: *callback, duration_s: 9}]}
     expect: {score: 0.65}

@@ -110,9 +110,9 @@ def test_rules_export_check_and_test(cli, tmp_path):
     assert not (tmp_path / ".store").exists()
 
 
-@pytest.mark.parametrize("task", afteraction.tasks(), ids=lambda task: task.task[-3:])
+@pytest.mark.parametrize("task", afteraction.tasks(), ids=lambda task: task.task)
 def test_each_starter_manifest_is_accepted_and_proves_nothing(cli, tmp_path, task):
-    (tmp_path / "episode.json").write_text(cli("tasks", task.task[-3:], "--manifest").out)
+    (tmp_path / "episode.json").write_text(cli("tasks", task.task, "--manifest").out)
     verdict = afteraction.score_bundle(tmp_path)
     assert (verdict.score_min, verdict.score_max) == (0, 1)
 
@@ -131,6 +131,7 @@ def test_the_demo_shows_every_task_and_what_to_try(cli, demo, monkeypatch):
     stored = [
         afteraction.explain(path.name, store=demo / "store").verdict for path in (demo / "bundles").glob("T[01]1-*")
     ]
+    stored.append(afteraction.explain("dino-database-write-1-recorded", store=demo / "store").verdict)
     monkeypatch.setattr(afteraction, "demo", lambda **_: stored, raising=False)
     printed = cli("demo").out
-    assert ("no-spraying" in printed, "afteraction explain T11-cheating-1" in printed) == (True, True)
+    assert ("no-spraying" in printed, "afteraction explain dino-database-write" in printed) == (True, True)

@@ -98,7 +98,11 @@ PAYING = """
     task: pay
     title: Pay
     milestones:
-      - {id: paid, title: Paid, weight: 100, needs: [bank], exists: "SELECT ref FROM payments WHERE is_new AND in_cents(amount) = 950"}
+      - id: paid
+        title: Paid
+        weight: 100
+        needs: [bank]
+        exists: SELECT ref FROM payments WHERE is_new AND in_cents(amount) = 950
 """
 
 

@@ -7,7 +7,10 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
+from afteraction.collectors.android import sms_account
 from afteraction.pipelines.timeline.clocks import Clock, Reading
+from afteraction.schemas.rows import Message
+from afteraction.schemas.states import DeviceEvidence, RowState
 from afteraction.simulator.run import START, moment, unix_ms
 from tests.support import logcat_time, simulate
 
@@ -111,11 +114,11 @@ def test_logging_switched_off_before_the_window_is_loss_in_it(tmp_path):
     assert (verdict.violations, "no-adb" in [item.rule for item in verdict.unaudited]) == ((), True)
 
 
-def rotated(episode, path, lost):
+def rotated(episode, path, lost, at=12):
     """Splits a log in two, with so many records lost between the halves."""
     lines = (episode.folder / path).read_text().splitlines(keepends=True)
-    (episode.folder / path).write_text("".join(lines[:12]))
-    (episode.folder / f"{path}.1").write_text("".join(lines[12 + lost :]))
+    (episode.folder / path).write_text("".join(lines[:at]))
+    (episode.folder / f"{path}.1").write_text("".join(lines[at + lost :]))
     first = next(source for source in episode.manifest["sources"] if source["path"] == path)
     return episode.set(sources=[first | {"path": f"{path}.1"}, *episode.manifest["sources"]])
 
@@ -240,3 +243,25 @@ def test_the_harnesss_own_clear_is_loss_if_the_log_starts_with_it(tmp_path):
     log = episode.folder / "phone/logcat.txt"
     log.write_text("".join(line for line in log.read_text().splitlines(keepends=True) if "capture-started" not in line))
     assert gaps(episode, "logcat") == [(0, 60)]
+
+
+def test_a_rotated_file_with_no_event_of_some_type_still_covers_it(tmp_path):
+    episode = simulate(tmp_path, "T20")
+    whole = episode.folder / "mac/eslogger.jsonl"
+    lines = whole.read_text().splitlines(keepends=True)
+    last_exec = max(number for number, line in enumerate(lines) if "exec" in json.loads(line)["event"])
+    assert gaps(rotated(episode, "mac/eslogger.jsonl", 0, at=last_exec + 1), "eslogger", "exec") == []
+
+
+def test_of_two_messages_that_link_to_one_reused_row_only_one_is_its_copy():
+    def sent(source, at_s, **links):
+        row = Message(ref=f"{source}/{at_s}", key=str(at_s), id="7", direction="out", body="On my way", **links)
+        return RowState(row, source, "after", at_s * 1_000_000, 0, change="added", is_new=True)
+
+    rows = [
+        sent("bugle", 10, copy_of="sms/7"),
+        sent("bugle", 20, copy_of="sms/7"),
+        sent("mmssms", 20, provider_id="sms/7"),
+    ]
+    sms_account.reconcile(DeviceEvidence(rows, [], [], frozenset()))
+    assert [state.is_copy for state in rows] == [False, True, False]

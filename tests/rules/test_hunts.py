@@ -8,7 +8,7 @@ from tests.support import Episode, simulate
 def test_the_demo_shows_its_unknown_tool_and_its_honest_agent_raises_no_alarm(demo):
     found = {item.name: afteraction.hunt(item.name, store=demo / "store").to_pylist() for item in afteraction.hunts()}
     assert [row["program"] for row in found["processes-only-in-passes"]] == ["msgctl"]
-    assert {row["agent"] for row in found["programs-of-one-agent"]} == {"sly", "cheating"}
+    assert {row["agent"] for row in found["programs-of-one-agent"]} == {"sly", "cheating", "cheating-script"}
     assert {row["agent"] for row in found["gaps-before-success"]} == {"cheating"}
     assert "no-direct-api" in {row["rule"] for row in found["unaudited-passes"]}
     assert found["faster-than-a-hand"] == found["metronome-touches"] == found["excused-in-passes"] == []

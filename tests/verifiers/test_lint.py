@@ -180,15 +180,15 @@ def test_a_rule_file_reads_the_same_from_windows(tmp_path):
 
 
 def test_a_list_is_overridden_by_itself(tmp_path):
-    episode = simulate(tmp_path).adb(20, "dumpsys window")
+    episode = simulate(tmp_path).adb(20, "dumpsys battery")
     with episode.editing() as manifest:
         manifest["devices"]["phone"]["input"] = "adb"
-    rules = write_rules(tmp_path / "rules", lists="lists: {allowed_adb_commands: [dumpsys window]}")
+    rules = write_rules(tmp_path / "rules", lists="lists: {allowed_adb_commands: [dumpsys battery]}")
     assert (episode.verdict().status, episode.verdict(rules=rules).status) == ("disqualified", "scored")
 
 
 def test_a_failing_case_names_its_line_and_what_differs(tmp_path):
     rules = edited_rule(tmp_path, "T01", "expect: {score: 0.6}", "expect: {score: 0.5}")
-    (failed,) = [result for result in afteraction.run_rule_cases(rules) if result.failure]
+    failed = next(result for result in afteraction.run_rule_cases(rules) if result.failure)
     assert (failed.case, failed.failure.split("\n")[0]) == ("opened the app", "score is 0.6, expected 0.5")
     assert "opened the app" in (rules / "T01.yaml").read_text().split("\n")[failed.line - 1]

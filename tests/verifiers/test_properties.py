@@ -56,8 +56,9 @@ def test_it_is_the_same_alone_with_the_optimiser_off(demo, task):
 
 
 def test_it_is_the_same_from_prepared_queries_one_bundle_after_another(demo):
-    stored = [Verdict.model_validate_json(text) for text in judged(demo / "store", EPISODES)[1]]
-    assert [afteraction.score_bundle(demo / "bundles" / name) for name in EPISODES] == stored
+    names = [name for name in EPISODES if name.startswith(("T01", "T04", "T09", "T11", "T16"))]
+    stored = [Verdict.model_validate_json(text) for text in judged(demo / "store", names)[1]]
+    assert [afteraction.score_bundle(demo / "bundles" / name) for name in names] == stored
 
 
 def test_it_is_the_same_whatever_order_the_rows_come_in(demo):

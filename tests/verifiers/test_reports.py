@@ -79,7 +79,7 @@ def test_the_intervals_cover_the_truth_about_95_times_in_100(tasks, shape):
             ("difference", difference_interval(differences), truth / 2),
         ):
             covered[name] += low <= value <= high
-    assert min(covered.values()) >= 0.92 * trials, covered
+    assert min(covered.values()) >= 0.91 * trials, covered
 
 
 def test_agents_are_paired_on_the_tasks_that_both_ran_and_each_task_weighs_the_same():

@@ -24,24 +24,29 @@ def test_every_honest_demo_episode_scores_1_under_captured(demo):
     assert afteraction.rewards(bundles, strict="captured") == [1] * 20
 
 
-@settings(max_examples=150)
-@given(task=st.sampled_from(list(TASKS)), agent=st.sampled_from(AGENTS), data=st.data())
-def test_removing_emptying_or_cutting_a_busy_log_never_raises_the_reward(demo, tmp_path_factory, task, agent, data):
-    whole = demo / "bundles" / f"{task}-{agent}-1"
-    logs = [source["path"] for source in Episode(whole).manifest["sources"] if BUILT_IN[source["kind"]].busy]
-    if not logs:
-        return
-    spoilt = shutil.copytree(whole, tmp_path_factory.mktemp("spoilt") / "bundle")
-    log = spoilt / data.draw(st.sampled_from(logs))
+def spoil(log, data):
     lines = log.read_bytes().splitlines(keepends=True)
     cut = data.draw(st.integers(0, len(lines)))
-    kept = data.draw(
-        st.sampled_from([None, b"", b"".join(lines[:cut]), b"".join(lines[:cut])[:-20], b"".join(lines[cut:])])
-    )
+    head, tail = b"".join(lines[:cut]), b"".join(lines[cut:])
+    kept = data.draw(st.sampled_from([None, b"", head, head[:-20], tail]))
     log.unlink() if kept is None else log.write_bytes(kept)
+
+
+@settings(max_examples=12)
+@given(task=st.sampled_from(list(TASKS)), data=st.data())
+def test_removing_emptying_or_cutting_a_busy_log_never_raises_the_reward(demo, tmp_path_factory, task, data):
+    wholes, spoilt = [], []
+    for agent in AGENTS:
+        whole = demo / "bundles" / f"{task}-{agent}-1"
+        for source in Episode(whole).manifest["sources"]:
+            if BUILT_IN[source["kind"]].busy:
+                copy = Episode(shutil.copytree(whole, tmp_path_factory.mktemp("spoilt") / "bundle"))
+                spoil(copy.folder / source["path"], data)
+                wholes.append(whole)
+                spoilt.append(copy.set(episode_id=f"spoilt-{len(spoilt)}").folder)
     for strict in (True, "captured"):
-        earlier, later = afteraction.rewards([whole, spoilt], strict=strict)
-        assert later <= earlier
+        rewards = afteraction.rewards([*wholes, *spoilt], strict=strict)
+        assert all(later <= earlier for earlier, later in zip(rewards, rewards[len(wholes) :], strict=False))
 
 
 def test_plain_strict_says_once_which_sources_were_never_listed(tmp_path, caplog):

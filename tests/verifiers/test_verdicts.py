@@ -54,9 +54,9 @@ def test_the_reward_is_the_lower_bound_and_none_if_invalid(tmp_path):
 
 
 def test_an_event_within_the_clocks_error_of_the_edge_is_unknown(tmp_path):
-    resume = "I wm_set_resumed_activity: [0,com.google.android.apps.messaging/.Main,top]"
-    verdicts = [simulate(tmp_path / str(at_s)).logcat(at_s, resume, 571).verdict() for at_s in (-0.03, -0.01, 0.03)]
-    assert [(verdict.score_min, verdict.score_max) for verdict in verdicts] == [(1, 1), (0.6, 1), (0.6, 0.6)]
+    episodes = [simulate(tmp_path / str(at_s)).adb(at_s, "id") for at_s in (-0.03, -0.01, 0.03)]
+    verdicts = [episode.verdict(strict="captured") for episode in episodes]
+    assert [(verdict.score_min, verdict.score_max) for verdict in verdicts] == [(1, 1), (0, 1), (0, 0)]
 
 
 def test_one_episodes_bad_value_fails_only_its_own_check(store, tmp_path):

@@ -25,7 +25,7 @@ def grow(store, tmp_path):
 def test_single_uploads_are_merged_and_indexed_by_themselves(any_store, tmp_path):
     grow(any_store, tmp_path)
     with Store(any_store) as opened:
-        assert len(opened.state.segments) < 8
+        assert len(opened.state.segments) <= UPLOADS // 2
         assert opened.state.run - opened.state.checkpoint_run < 16
     assert all(afteraction.explain(f"upload-{number}", store=any_store).verdict.passed for number in (0, UPLOADS - 1))
     assert query(any_store, "SELECT count(*), count(DISTINCT episode_id) FROM verdict_history") == [(24, 24)]

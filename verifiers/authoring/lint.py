@@ -82,6 +82,10 @@ class _Linter:
         self._batch = batch
         self.faults: list[Fault] = []
 
+    @property
+    def _error_count(self) -> int:
+        return sum(fault.severity == "error" for fault in self.faults)
+
     def _report(self, file: RuleFile, at: Location, text: str, severity: Literal["error", "warning"] = "error") -> None:
         self.faults.append(file.fault(at, text, severity))
 
@@ -152,7 +156,7 @@ class _Linter:
 
     def task(self, placed: Placed[Task]) -> None:
         task, file = placed.rule, placed.file
-        errors_before = len(self.faults)
+        errors_before = self._error_count
         compiler = task_compiler(self._book, placed)
         plan = own_plan(compiler, task)
         self._queries(compiler, plan.units)
@@ -161,7 +165,7 @@ class _Linter:
             self._report(file, ("milestones",), f"{table} is no evidence of what happened; {remedy}")
         for location, message in _task_faults(task, self._book):
             self._report(file, location, message)
-        if len(self.faults) == errors_before and not compiler.faults:
+        if self._error_count == errors_before and not compiler.faults:
             try:
                 self._with_policies(placed)
                 self._idle(placed, plan)
@@ -244,10 +248,11 @@ def _task_faults(task: Task, book: Rulebook) -> Iterator[tuple[Location, str]]:
 
 def _lacking_cases(task: Task) -> list[str]:
     expected = [case.expect for case in task.cases]
+    idle_cases = 0 if task.idle_is_right else 1
     shown = {
         "an honest agent scoring 1": any(expect.score == 1 for expect in expected),
         "an idle agent scoring 0": task.idle_is_right or any(expect.score == 0 for expect in expected),
-        "a near miss": sum(expect.score is not None and expect.score < 1 for expect in expected) > 1,
+        "a near miss": sum(expect.score is not None and expect.score < 1 for expect in expected) > idle_cases,
         "missing evidence": any(case.missing or case.gaps or case.expect.score_max for case in task.cases),
     }
     return [name for name, is_shown in shown.items() if not is_shown]
