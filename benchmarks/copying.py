@@ -1,5 +1,6 @@
 """Grows a store by copying stored rows under new ids, through the product's own commits and upkeep."""
 
+import shutil
 from pathlib import Path
 
 import pyarrow as pa
@@ -7,6 +8,7 @@ import pyarrow.compute as pc
 
 import afteraction
 from afteraction.simulator.episodes import AGENTS, write_episode
+from afteraction.warehouse import layout
 from afteraction.warehouse.commits import Change, writing
 from afteraction.warehouse.compaction import SEGMENT_EPISODES, maintain
 from afteraction.warehouse.parts import PartWriter
@@ -24,6 +26,7 @@ class Originals:
         bundles = [write_episode(folder, task, agent, noise=0) for task in _TASKS for agent in AGENTS]
         afteraction.score(bundles, store=folder / "store")
         with Store(folder / "store") as store:
+            self._evidence = folder / "store" / layout.EVIDENCE
             names = {part.table for segment in store.state.segments.values() for part in segment.parts}
             self._tables = {name: store.read(name) for name in names}
             self._verdicts = store.read(VERDICT_HISTORY.name).drop_columns("run")
@@ -55,6 +58,7 @@ class Originals:
                 change.results = [part.model_copy(update={"run": run}) for part in change.results]
                 transaction.commit(change)
                 maintain(transaction)
+        shutil.copytree(self._evidence, store / layout.EVIDENCE, dirs_exist_ok=True)
         return store
 
 

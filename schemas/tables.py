@@ -307,7 +307,10 @@ ANSWERS = Table(
         Column("claim", TEXT, "`success` or `failure`; null if it made none.", values=("success", "failure")),
         Column("step", INTEGER, "Its last step."),
     ),
-    lambda row: f"the agent claimed {row['claim'] or 'nothing'}, and answered {row['answer']!r}",
+    lambda row: (
+        f"the agent claimed {row['claim'] or 'nothing'}, and "
+        + ("gave no answer" if row["answer"] is None else f"answered {row['answer']!r}")
+    ),
 )
 
 _BUILT_IN = {
