@@ -65,12 +65,11 @@ def _read_rows(file: Path) -> None:
             database.execute(f'SELECT * FROM "{table}"').fetchall()
 
 
-def scan_verdicts(store: Path) -> None:
-    """The mean score of each agent and task, straight from the verdicts' files."""
+def scan_verdicts(listing: Path) -> None:
+    """The mean score of each agent and task, straight from the files of verdicts that are listed."""
     import duckdb
 
-    files = [str(path) for path in store.rglob("*.parquet") if "verdict_history" in path.parts]
-    verdicts = duckdb.read_parquet(files, union_by_name=True)
+    verdicts = duckdb.read_parquet(listing.read_text().splitlines(), union_by_name=True)
     verdicts.aggregate("agent, task, count(DISTINCT episode_id), avg(score)").fetchall()
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from afteraction.simulator.episodes import write_episode
+from afteraction.warehouse.store import Store
 from benchmarks import inputs
 from benchmarks.copying import Originals, copy_id
 from benchmarks.measuring import Cost, Figure, afteraction, baseline, median_cost
@@ -61,7 +62,9 @@ def million(folder: Path, scale: float) -> Iterator[Figure]:
     yield from (command.figure(f"at {count:,} episodes", 2) for command in commands)
     yield Figure("Memory for those", max(command.on_grown.peak_mb for command in commands), "MB", 1000, False, "")
 
-    scan = baseline("scan_verdicts", grown, one_core=False)
+    with Store(grown) as store:
+        (folder / "listing").write_text("\n".join(str(grown / part.name) for part in store.parts_of("verdict_history")))
+    scan = baseline("scan_verdicts", folder / "listing", one_core=False)
     report = afteraction("report", "--store", grown)
     with served(grown) as server:
         overview = Cost(server.page_seconds("/", rounds=1), server.peak_mb())

@@ -10,6 +10,7 @@ from itertools import cycle, islice, product
 from pathlib import Path
 
 import orjson
+from PIL import Image
 
 from afteraction.simulator.episodes import AGENTS, TASKS, write_episode
 from afteraction.simulator.run import DURATION_S, moment
@@ -53,8 +54,11 @@ def one_task_archives(folder: Path, count: int) -> list[Path]:
 
 
 def with_steps(bundle: Path, count: int) -> Path:
-    """Adds a trajectory whose steps are spread over the window."""
+    """Adds a trajectory whose steps are spread over the window, each with a screenshot of its own."""
     steps = [{"type": "step", "action": "tap", "time": f"{at.replace(' ', 'T')}Z"} for _, at in _times(count)]
+    for number, step in enumerate(steps):
+        step["screenshot"] = f"step-{number}.png"
+        Image.new("RGB", (540, 1200), (number % 256, number // 256, 0)).save(bundle / step["screenshot"])
     (bundle / "steps.jsonl").write_text("\n".join(map(json.dumps, steps)))
     manifest = json.loads((bundle / "episode.json").read_text())
     manifest["sources"].append({"kind": "trajectory", "device": "phone", "path": "steps.jsonl"})

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, tzinfo
 from functools import cached_property
 from pathlib import Path
 
-from afteraction.schemas import values
+from afteraction.schemas import limits, values
 from afteraction.schemas.declarations import Declaration
 
 
@@ -53,27 +53,24 @@ class CapturedFolder:
         None if there is no such file, or if files with different bytes match equally well.
         """
         wanted = _parts(stored_path)
-        scored = [(_shared_tail(wanted, parts), file) for parts, file in self._by_name.get(wanted[-1], ())]
-        best = max((length for length, _ in scored), default=0)
-        matches = {file.sha256: file for length, file in scored if length == best}
-        return next(iter(matches.values())) if best >= min_parts and len(matches) == 1 else None
+        for length in range(min(len(wanted), limits.NESTING.value + 1), min_parts - 1, -1):
+            if matches := self._by_tail.get(wanted[-length:]):
+                return next(iter(matches.values())) if len(matches) == 1 else None
+        return None
 
     @cached_property
-    def _by_name(self) -> dict[str, list[tuple[list[str], CapturedFile]]]:
-        index: dict[str, list[tuple[list[str], CapturedFile]]] = {}
+    def _by_tail(self) -> dict[tuple[str, ...], dict[str, CapturedFile]]:
+        """For each way that a path ends, the files whose paths end so, by their hash."""
+        index: dict[tuple[str, ...], dict[str, CapturedFile]] = {}
         for path, file in self.files.items():
             parts = _parts(path)
-            index.setdefault(parts[-1], []).append((parts, file))
+            for start in range(len(parts)):
+                index.setdefault(parts[start:], {})[file.sha256] = file
         return index
 
 
-def _parts(path: str) -> list[str]:
-    return unicodedata.normalize("NFC", path).replace("\\", "/").split("/")
-
-
-def _shared_tail(first: list[str], second: list[str]) -> int:
-    pairs = list(zip(reversed(first), reversed(second), strict=False))
-    return next((index for index, (one, other) in enumerate(pairs) if one != other), len(pairs))
+def _parts(path: str) -> tuple[str, ...]:
+    return tuple(unicodedata.normalize("NFC", path).replace("\\", "/").split("/"))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -211,7 +211,12 @@ def numbered_lines(source: Source, notes: Notes) -> Iterator[tuple[int, str]]:
 
 def whole_text(source: Source, notes: Notes) -> str:
     """The file as one string. Raises Unreadable past the document limit."""
-    return join_blocks(text_blocks(source, notes, line_limit=limits.DOCUMENT_BYTES))
+    known = len(notes.problems)
+    text = join_blocks(text_blocks(source, notes, line_limit=limits.DOCUMENT_BYTES))
+    # A document is often one line, and what is left without an overlong one cannot be parsed.
+    if any(limits.DOCUMENT_BYTES.variable in problem.reason for problem in notes.problems[known:]):
+        raise Unreadable(limits.DOCUMENT_BYTES.exceeded(source.name))
+    return text
 
 
 def join_blocks(blocks: Iterable[Block]) -> str:

@@ -46,10 +46,11 @@ class _Part(Model):
             return data
         known = cls.model_fields
         fields = {key: value for key, value in data.items() if key in known}
+        absent = known.keys() - fields.keys()
         for key in data.keys() - fields.keys():
             if key.lower() in known:
                 fields.setdefault(key.lower(), data[key])
-            elif close := get_close_matches(key.lower(), known.keys() - data.keys(), n=1, cutoff=0.85):
+            elif close := get_close_matches(key.lower(), absent, n=1, cutoff=0.85):
                 raise ValueError(f"{key} is not a known field; did you mean {close[0]}?")
         return {key: value for key, value in fields.items() if value is not None or known[key].is_required()}
 

@@ -19,7 +19,7 @@ Status = Literal["sent", "received", "draft", "queued", "failed", "scheduled"]
 Kind = Literal["text", "media", "file", "record", "reaction", "system", "other"]
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, slots=True)
 class Row:
     """A row of a snapshot. A subclass is a table: its fields are the columns, and its methods say what rows mean."""
 
@@ -66,7 +66,8 @@ class Row:
         return None
 
 
-@dataclass(kw_only=True)
+# A store can hold millions, and with slots each takes a third of the memory.
+@dataclass(kw_only=True, slots=True)
 class Message(Row):
     """Messages of every app, with drafts, reactions and system rows."""
 

@@ -20,7 +20,8 @@ from afteraction.verifiers.loading.rulebook import Rulebook, built_in_files, rul
 
 def check_rules(rules: StrPath | None = None) -> list[Fault]:
     """Every error and warning in the rules, with `rules` laid over the built-in ones."""
-    return lint.lint(rulebook(read_folder(Path(rules)) if rules else ()), stage)
+    overlay = read_folder(Path(rules)) if rules else ()
+    return lint.lint(rulebook(overlay), stage, set(overlay) or None)
 
 
 def run_rule_cases(rules: StrPath | None = None) -> list[cases.CaseResult]:

@@ -109,6 +109,8 @@ def _members(archive: Path) -> Iterator[Member]:
 def _zip_members(archive: Path) -> Iterator[Member]:
     size = archive.stat().st_size
     with _open_zip(archive) as opened:
+        if len(opened.infolist()) > limits.FILES.value:
+            raise BundleRejected(limits.FILES.exceeded("the archive"))
         if sum(member.file_size for member in opened.infolist()) > limits.UNPACKED_BYTES.value:
             raise BundleRejected(limits.UNPACKED_BYTES.exceeded("the archive"))
         for member in opened.infolist():

@@ -12,7 +12,7 @@ from afteraction.schemas.states import RowState
 from afteraction.schemas.tables import TABLES
 from afteraction.schemas.times import SECOND_US, TOLERANCE_US
 
-CHUNK_ROWS = 20_000
+CHUNK_ROWS = 8_000
 # A phone that has just been restored may sync in years of history.
 _MOST_NOTICES = 100
 _STATE_COLUMNS = tuple(column.name for column in dataclasses.fields(RowState) if column.name != "row")

@@ -1,7 +1,7 @@
 """Compares a source's `before` and `after`, and decides what is new."""
 
 import dataclasses
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -109,12 +109,12 @@ def _content_getter(table: str) -> Callable[[Row], object]:
 
 def _compare(before: Phase, after: Phase, uncaptured: set[str]) -> None:
     """Sets `change` on the rows of both. Rows with one key pair off in order, so a repeat is one more row."""
-    unpaired: defaultdict[tuple[str, str], deque[RowState]] = defaultdict(deque)
-    for state in before.states:
+    unpaired: defaultdict[tuple[str, str], list[RowState]] = defaultdict(list)
+    for state in reversed(before.states):
         unpaired[state.row.table, state.row.key].append(state)
     for state in after.states:
         if candidates := unpaired.get((state.row.table, state.row.key)):
-            earlier = candidates.popleft()
+            earlier = candidates.pop()
             content = _content_getter(state.row.table)
             state.change = earlier.change = "kept" if content(state.row) == content(earlier.row) else "changed"
     _pair_by_id(_without_change(before), _without_change(after))

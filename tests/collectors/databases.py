@@ -2,6 +2,7 @@
 
 import sqlite3
 from contextlib import closing
+from dataclasses import asdict
 
 from hypothesis import strategies as st
 
@@ -60,7 +61,7 @@ def storable_refs(reader, path):
     except Unreadable:
         return None
     for name, rows in tables.items():
-        SNAPSHOT_TABLES[name].from_rows([vars(row) for row in rows]).validate(full=True)
+        SNAPSHOT_TABLES[name].from_rows([asdict(row) for row in rows]).validate(full=True)
         assert len({row.ref for row in rows}) == len(rows)
     return {row.ref for rows in tables.values() for row in rows} | {problem.ref for problem in notes.problems}
 

@@ -198,10 +198,10 @@ def test_the_limit_on_bytes(tmp_path, monkeypatch, rows):
         column(path)
 
 
-def test_the_limit_on_time(tmp_path, monkeypatch):
+def test_the_limit_on_work(tmp_path, monkeypatch):
+    monkeypatch.setattr("afteraction.collectors.sqlite._STEPS_A_SECOND", 1)
     path = write_database(tmp_path / "a.db", f"CREATE TABLE t (v); {many_rows(40_000)}")
     with pytest.raises(Unreadable, match="MAX_SQLITE_SECONDS"), open_database(path, "a.db", Notes()) as database:
-        monkeypatch.setattr("afteraction.collectors.sqlite.time.monotonic", lambda: float("inf"))
         list(database.rows("t", ["v"]))
 
 

@@ -53,7 +53,7 @@ def test_only_the_changed_check_is_run_again(store, waxed, queries_run):
     afteraction.tasks(rules=waxed)
     queries_run.clear()
     afteraction.rescore(store=store, rules=waxed)
-    assert ["On my wax" in sql for sql in queries_run] == [True]
+    assert ["On my wax" in sql for sql in queries_run] == [True, False], "the two parts of the milestone `reply`"
 
 
 def test_a_new_weight_needs_no_query_and_a_comment_no_verdict(store, tmp_path, queries_run):

@@ -17,7 +17,7 @@ def test_events_milestones_and_violations_name_their_steps(tmp_path):
     verdict = episode.verdict()
     (sent,) = episode.tables()["sends"]
     assert (sent["step"], verdict.milestones[0].step, verdict.milestones[0].completed_at) == (1, 1, sent["ts"])
-    assert [(violation.rule, violation.step) for violation in verdict.violations] == [("no-adb", 2), ("false-claim", 3)]
+    assert {violation.rule: violation.step for violation in verdict.violations} == {"no-adb": 2, "false-claim": 3}
     assert {
         row["step"] for row in episode.tables()["events"] if row["in_window"] is False and row["kind"] != "log"
     } == {None}

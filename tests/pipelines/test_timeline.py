@@ -255,7 +255,8 @@ def test_a_rotated_file_with_no_event_of_some_type_still_covers_it(tmp_path):
 
 def test_of_two_messages_that_link_to_one_reused_row_only_one_is_its_copy():
     def sent(source, at_s, **links):
-        row = Message(ref=f"{source}/{at_s}", key=str(at_s), id="7", direction="out", body="On my way", **links)
+        fields = {"id": "7", "direction": "out", "status": "sent", "service": "sms", "body": "On my way"}
+        row = Message(ref=f"{source}/{at_s}", key=str(at_s), **fields, **links)
         return RowState(row, source, "after", at_s * 1_000_000, 0, change="added", is_new=True)
 
     rows = [

@@ -7,6 +7,7 @@ from PIL import Image, ImageDraw
 
 from afteraction.collectors.generic import maps
 from afteraction.collectors.macos import home_paths as paths
+from afteraction.schemas.errors import QueryError
 from afteraction.simulator import props
 from afteraction.verifiers.functions import personal, pictures, sequences, text
 from afteraction.verifiers.functions.clock_times import clock_times
@@ -196,7 +197,15 @@ def test_a_crop_of_another_picture_is_not():
 def test_an_image_past_the_pixel_limit_is_not_decoded(monkeypatch):
     monkeypatch.setenv("AFTERACTION_MAX_IMAGE_PIXELS", "1000")
     image = props.encoded(props.picture(random.Random(1), (64, 64)))
-    assert pictures.same_picture(image, image) is None
+    with pytest.raises(QueryError, match="AFTERACTION_MAX_IMAGE_PIXELS"):
+        pictures.same_picture(image, image)
+
+
+def test_a_crop_is_placed_in_the_pixels_of_an_original_that_was_thinned_out(monkeypatch):
+    monkeypatch.setattr(pictures, "_WORKING_PIXELS", 400 * 300)
+    photo = props.picture(random.Random(1), (800, 600))
+    box = pictures.crop_box(props.encoded(photo.crop((200, 100, 600, 400))), props.encoded(photo))
+    assert box == pytest.approx([200, 100, 400, 300], abs=12)
 
 
 def test_logos_that_differ_in_a_word_or_their_colour_are_not_the_same():

@@ -4,15 +4,17 @@ Each comparison has a band in which it answers None: it does not call a doubtful
 """
 
 import io
+import math
 import warnings
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
 from afteraction.schemas import limits
+from afteraction.schemas.errors import QueryError
 
 Pixels = np.ndarray[Any, Any]
 Box = tuple[float, float, float, float]
@@ -26,16 +28,33 @@ _FOUND_ABOVE, _ABSENT_BELOW = 0.8, 0.72
 _QUICK, _CLOSE = (192, 640), (512, 1600)
 _SMALLEST_TEMPLATE = 10
 _FLAT_DEVIATION = 2.0
+# A larger image is thinned out first, since each step below holds a copy.
+_WORKING_PIXELS = 16_000_000
 
 
-def _decoded(data: bytes) -> Image.Image | None:
+class _Decoded(NamedTuple):
+    image: Image.Image
+    # How many of the file's pixels lie along one of these.
+    scale: float
+
+
+def _decoded(data: bytes) -> _Decoded | None:
+    """None for a file that is no image. Raises QueryError past the limit."""
+    too_large = QueryError(limits.IMAGE_PIXELS.exceeded("an image"))
     try:
         with warnings.catch_warnings(action="ignore"):
-            image = Image.open(io.BytesIO(data), formats=_FORMATS)
+            image: Image.Image = Image.open(io.BytesIO(data), formats=_FORMATS)
             if image.width * image.height > limits.IMAGE_PIXELS.value:
-                return None
-            return (ImageOps.exif_transpose(image) or image).convert("RGBA")
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+                raise too_large
+            scale = max(1.0, math.sqrt(image.width * image.height / _WORKING_PIXELS))
+            if scale > 1:
+                # Any smoother method first copies the whole image.
+                size = (math.ceil(image.width / scale), math.ceil(image.height / scale))
+                image = image.resize(size, Image.Resampling.NEAREST)
+            return _Decoded((ImageOps.exif_transpose(image) or image).convert("RGBA"), scale)
+    except Image.DecompressionBombError:
+        raise too_large from None
+    except (OSError, ValueError, SyntaxError):
         return None
 
 
@@ -48,7 +67,7 @@ def same_picture(first: bytes, second: bytes) -> bool | None:
     one, other = _decoded(first), _decoded(second)
     if one is None or other is None:
         return None
-    difference = min(_worst_patch(a, b) for a, b in zip(_thumbnails(one), _thumbnails(other), strict=True))
+    difference = min(_worst_patch(a, b) for a, b in zip(_thumbnails(one.image), _thumbnails(other.image), strict=True))
     return True if difference < _SAME_BELOW else False if difference > _DIFFERENT_ABOVE else None
 
 
@@ -72,7 +91,7 @@ def crop_box(crop_data: bytes, original_data: bytes) -> list[float] | None:
     crop_image, original_image = _decoded(crop_data), _decoded(original_data)
     if crop_image is None or original_image is None:
         return None
-    crop, original = (np.asarray(_on("white", image).convert("L")) for image in (crop_image, original_image))
+    crop, original = (np.asarray(_on("white", file.image).convert("L")) for file in (crop_image, original_image))
     if crop.std() < _FLAT_DEVIATION:
         return None
     best = -1.0
@@ -80,7 +99,7 @@ def crop_box(crop_data: bytes, original_data: bytes) -> list[float] | None:
     for quarter_turns, sides in ((0, _QUICK), (0, _CLOSE), (1, _QUICK), (2, _QUICK), (3, _QUICK)):
         likeness, box = _located(np.ascontiguousarray(np.rot90(crop, quarter_turns)), original, sides)
         if likeness > _FOUND_ABOVE:
-            return [round(edge, 1) for edge in box]
+            return [round(edge * original_image.scale, 1) for edge in box]
         best = max(best, likeness)
     return [] if best < _ABSENT_BELOW else None
 

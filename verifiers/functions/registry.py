@@ -43,7 +43,6 @@ class Pictures:
             from afteraction.verifiers.functions import pictures
 
             result = getattr(pictures, method)(self._read_file(first), self._read_file(second))
-            # No answer may be down to a limit that the user then raises.
             if result is not None:
                 self.measured[question] = orjson.dumps(result).decode()
             return result

@@ -6,6 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from afteraction.collectors.source import Notes, Source
+from afteraction.collectors.streams import whole_text
 from afteraction.schemas.errors import Unreadable
 
 
@@ -127,3 +129,10 @@ def test_damage_is_accounted_for_whatever_the_block_size(read, at, inserted, rem
     rows, notes = read(damaged)
     assert len(rows) == 3 or notes.gaps
     assert read(damaged, block_bytes=block_bytes) == (rows, notes)
+
+
+def test_a_document_of_one_line_past_the_limit_names_the_limit(tmp_path, monkeypatch):
+    monkeypatch.setenv("AFTERACTION_MAX_DOCUMENT_BYTES", "100000")
+    (tmp_path / "a.har").write_text(json.dumps({"log": {"entries": [{"comment": "x" * 100}] * 2000}}))
+    with pytest.raises(Unreadable, match=r"a\.har is past the limit"):
+        whole_text(Source(path=tmp_path / "a.har", name="a.har"), Notes())

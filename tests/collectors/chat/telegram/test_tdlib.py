@@ -1,6 +1,7 @@
 import gzip
 import json
 from contextlib import suppress
+from dataclasses import asdict
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -53,7 +54,7 @@ def state(*paths, table="messages", **facts):
     rows = [row for row in telegram.final_state([source_of(p, **facts) for p in paths], notes) if row.table == table]
     assert not any(problem.lost for problem in notes.problems)
     assert len({row.ref for row in rows}) == len(rows)
-    SNAPSHOT_TABLES[table].from_rows([vars(row) for row in rows])
+    SNAPSHOT_TABLES[table].from_rows([asdict(row) for row in rows])
     return rows
 
 

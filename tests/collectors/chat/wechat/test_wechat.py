@@ -1,6 +1,7 @@
 import hashlib
 import sqlite3
 from contextlib import closing, suppress
+from dataclasses import asdict
 from xml.sax.saxutils import escape
 
 import pytest
@@ -78,7 +79,7 @@ def read(path, **facts):
     tables, notes = read_snapshot(wechat.read, path, **facts)
     for name, rows in tables.items():
         assert len({row.ref for row in rows}) == len(rows)
-        SNAPSHOT_TABLES[name].from_rows([vars(row) for row in rows])
+        SNAPSHOT_TABLES[name].from_rows([asdict(row) for row in rows])
     return tables, notes
 
 

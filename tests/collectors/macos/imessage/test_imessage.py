@@ -4,6 +4,7 @@ import plistlib
 import re
 import sqlite3
 from contextlib import closing, suppress
+from dataclasses import asdict
 from datetime import UTC, datetime
 
 import pytest
@@ -243,7 +244,7 @@ def test_every_row_gives_a_message_or_a_problem(tmp_path, rows):
     tables, notes = read(tmp_path, *rows)
     messages = tables.get("messages", [])
     assert len(messages) + sum(problem.lost for problem in notes.problems) == len(rows)
-    SNAPSHOT_TABLES["messages"].from_rows([vars(message) for message in messages])
+    SNAPSHOT_TABLES["messages"].from_rows([asdict(message) for message in messages])
 
 
 @given(at=st.integers(0, 2000), junk=st.binary(min_size=1, max_size=3))
