@@ -91,6 +91,8 @@ class Client:
         said = str(fields.get("reason") or fields.get("detail") or response.reason)
         if response.status_code in (413, 422):
             return Rejection(bundle=str(bundle), reason=said)
+        if response.status_code == 401 and not self.token:
+            raise AfteractionError(f"{self.url} needs a token; set AFTERACTION_TOKEN, or in Python pass `token`")
         if response.status_code != 200:
             raise AfteractionError(f"{self.url} answered {response.status_code} for {bundle}: {said}")
         try:

@@ -1,5 +1,6 @@
 """Judging stored episodes again, and comparing runs."""
 
+import logging
 from collections.abc import Iterable
 from contextlib import ExitStack
 
@@ -61,6 +62,8 @@ def _judge_again(
     overlay = checked_overlay(rules)
     with Store(store_location(store)) as opened, ExitStack() as cleanup:
         episodes = select.ids(opened)
+        if not episodes and select != Selection():
+            logging.getLogger("afteraction").warning("no stored episode matches; check the tasks, agents and labels")
         # A dry run writes nothing, unless its workers are elsewhere and must leave their output in the store.
         transaction = None if dry_run and execution.is_local else cleanup.enter_context(writing(opened))
         job = RescoreJob(

@@ -63,8 +63,12 @@ def audit(
     *, store: StrPath | None = None, select: Selection | None = None, baselines: Sequence[str] = BASELINES
 ) -> list[AuditFinding]:
     """Signs that a task is badly made or set up. `baselines` are the agents that should earn nothing."""
+    baselines = [baselines] if isinstance(baselines, str) else baselines
     with Store(store_location(store)) as opened:
-        return audit_tasks(opened, select or Selection(), [baselines] if isinstance(baselines, str) else baselines)
+        agents = set(opened.read("episodes", columns=["agent"])["agent"].unique().drop_null().to_pylist())
+        if unknown := set(baselines) - agents - set(BASELINES):
+            raise UsageError(f"no episode is of the agent {min(unknown)!r}; {suggestion(min(unknown), agents)}")
+        return audit_tasks(opened, select or Selection(), baselines)
 
 
 def all_tallies(store: Store, select: Selection) -> list[Tally]:

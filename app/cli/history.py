@@ -122,6 +122,8 @@ def amend(
         fields = {"episode_id": episode, "action": actions[0], "author": author, "reason": reason, "rule": waive}
         amendments = [afteraction.Amendment.model_validate(fields | {"params": params and options.json_object(params)})]
     _print_rescoring(afteraction.amend(amendments, store=store), as_json=as_json)
+    if replace and not as_json:
+        say("The next bundle with this id will take its place.")
 
 
 def diff(

@@ -110,5 +110,8 @@ def test(folder: Folder = None, rule_folder: options.Rules = None, as_json: opti
             for line in rest:
                 say((line, "dim"))
         say(f"{len(results) - len(failed)} passed, {len(failed)} failed")
+        if own := folder or rule_folder:
+            count = sum(Path(result.file).is_relative_to(own) for result in results)
+            say(f"{count} of the cases are from {own}, and the rest are built in.")
     if failed:
         raise typer.Exit(1)

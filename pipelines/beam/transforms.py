@@ -10,6 +10,7 @@ into the store. Only Create, GroupByKey and ParDo are used, which every runner h
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import apache_beam as beam
@@ -94,7 +95,7 @@ class _Gather(beam.PTransform):  # type: ignore[misc]
         )
 
 
-def _survey(bundle: BundleLocation | str) -> BundleLocation:
+def _survey(bundle: BundleLocation | str | Path) -> BundleLocation:
     return surveyed(bundle if isinstance(bundle, BundleLocation) else BundleLocation(str(bundle)))
 
 

@@ -37,6 +37,9 @@ class Admission:
         entry = self.roster.get(manifest.episode_id) if self.roster else None
         if entry and (self.admits_unlisted or self._may_upload(entry)):
             manifest = manifest.model_copy(update=entry.model_dump(exclude_none=True, exclude={"submitter"}))
+        elif entry and not self.conceals_roster:
+            owner = entry.submitter or f"the agent {entry.agent}"
+            raise BundleRejected(f"the roster gives episode {manifest.episode_id!r} to {owner}; use a token of theirs")
         elif self.roster is not None and not self.admits_unlisted:
             # Someone else's episode gets the same answer, so that an uploader cannot learn which ids there are.
             raise BundleRejected(f"the roster has no episode {manifest.episode_id!r}; check its id")

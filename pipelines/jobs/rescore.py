@@ -62,10 +62,13 @@ class RescoreJob(Job[str]):
                 ids = [episode_id for segment in segments for episode_id in holding[segment.id]]
                 size = math.ceil(len(ids) / max(1, round(len(ids) * self.workers / len(items))))
                 batches += [ids[start : start + size] for start in range(0, len(ids), size)]
-        return batches
+        unknown = set(items).difference(*holding.values())
+        return [*batches, sorted(unknown)] if unknown else batches
 
     def process(self, items: Sequence[str], tick: Tick) -> Staged:
         with worksite(self.store, self.writer) as (store, space):
+            if not store.bundle_digests(items):
+                return Staged(failures=dict.fromkeys(items, "the store has no such episode; check its id"))
             return publish(space, judge_stored(store, items, self._terms, space, tick, self.threads))
 
     def abandon(self, item: str, reason: str) -> Staged:

@@ -223,5 +223,6 @@ def _checked_against(
 def _result(arrival: Arrival, verdict: Verdict | None) -> Verdict | Rejection:
     if verdict and not arrival.rejection and verdict.bundle_digest == arrival.digest:
         return verdict
-    taken = f"episode {arrival.episode_id!r} is already stored with other content; give this one an id of its own"
+    remedy = "give this one an id of its own, or ask a maintainer for `amend --replace`"
+    taken = f"episode {arrival.episode_id!r} is already stored with other content; {remedy}"
     return Rejection(bundle=arrival.where.encode(errors="replace").decode(), reason=arrival.rejection or taken)

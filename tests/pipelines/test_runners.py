@@ -29,9 +29,7 @@ def in_memory():
 
 
 def test_the_transforms_work_in_a_pipeline_of_ones_own(tmp_path):
-    paths = [str(simulate(tmp_path, "T11", agent).folder) for agent in ("honest", "cheating")] + [
-        str(tmp_path / "none")
-    ]
+    paths = [simulate(tmp_path, "T11", agent).folder for agent in ("honest", "cheating")] + [tmp_path / "none"]
     store, rules = tmp_path / "store", edited_rule(tmp_path / "rules", "T11", "OK, 7pm works", "Fine")
     for job in (score_job(workers=1), score_job(store=store, workers=1)):
         with in_memory() as pipeline:
@@ -40,8 +38,9 @@ def test_the_transforms_work_in_a_pipeline_of_ones_own(tmp_path):
     for transform, rebuild in ((RescoreEpisodes, False), (RebuildEpisodes, True)):
         job = rescore_job(store=store, rules=rules, rebuild=rebuild, workers=1)
         with in_memory() as pipeline:
-            results = pipeline | beam.Create(["T11-honest-1"]) | transform(job) | Commit(job)
-            assert_that(results | beam.Map(lambda verdict: verdict.score), equal_to([0.6]))
+            results = pipeline | beam.Create(["T11-honest-1", "nope"]) | transform(job) | Commit(job)
+            scores = results | beam.Map(lambda item: getattr(item, "score", item.status))
+            assert_that(scores, equal_to([0.6, "rejected"]))
     assert query(store, "SELECT operation FROM runs ORDER BY run") == [("score",), ("rescore",), ("rebuild",)]
     assert afteraction.verify(store=store).ok
 

@@ -109,3 +109,8 @@ def test_the_demos_agents_compared_and_its_tasks_audited(demo):
     assert "it lacks proxy" in findings["T01", "no-direct-api"]
     with pytest.raises(afteraction.UsageError, match="did you mean sloppy"):
         afteraction.compare("honest", "slopy", store=store)
+
+
+def test_a_misspelt_baseline_is_an_error_and_not_a_clean_audit(store):
+    with pytest.raises(afteraction.UsageError, match="did you mean sloppy"):
+        afteraction.audit(store=store, baselines=["slopy"])

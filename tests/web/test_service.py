@@ -52,6 +52,7 @@ def test_one_team_cannot_touch_anothers_episode_or_name(serving, tokens, tmp_pat
     )
     assert client(site, "a").submit(honest.set(episode_id="of-a").folder).passed
     assert client(site, "b").submit(honest.folder).reason == others.reason
+    assert "gives episode 'of-b' to b" in client(site, "m").submit(honest.set(episode_id="of-b").folder).reason
     assert "no owner" not in serving.stop()[1]
 
 

@@ -128,4 +128,4 @@ def _unneeded_aspects(step: Step, comparisons: list[Comparison]) -> Iterator[str
         kind = source_kind(source)
         aspects = {kind.aspect_for[name] for name in event_kinds & kind.aspect_for.keys()} if kind else set()
         if aspects and not any((source, aspect) in needed for aspect in aspects):
-            yield f"a {source} log may be whole and still lack such events; need {source}.{min(aspects)} instead"
+            yield f"the {source} log may be whole and still lack such events; need {source}.{min(aspects)} instead"

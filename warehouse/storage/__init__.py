@@ -34,7 +34,9 @@ def bucket_at(url: str) -> "Bucket":
     try:
         from afteraction.warehouse.storage.s3 import Bucket
     except ImportError:
-        raise UsageError(f"{url} needs the package obstore; install afteraction's `s3` extra") from None
+        raise UsageError(
+            f"{url} needs the package obstore; install afteraction's `s3` extra, as with pip install '.[s3]'"
+        ) from None
     return Bucket(url)
 
 
