@@ -66,6 +66,8 @@ class SourceKind:
     joins_events: tuple[str, ...] = ()
     # The module whose `FUNCTIONS` are offered to SQL.
     functions: str | None = None
+    # The module whose `attribute` says whose each process of this log is, from the events that its `relevant` keeps.
+    attributor: str | None = None
 
     @property
     def is_log(self) -> bool:

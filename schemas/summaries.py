@@ -110,3 +110,13 @@ def link(row: Columns) -> str:
 
 def app_row(row: Columns) -> str:
     return f"{row['collection']} {row['data']}"
+
+
+def actor(row: Columns) -> str:
+    whose = f"the {row['actor']}'s" if row["actor"] else "of an unknown actor"
+    return f"{row['name'] or 'a process'} is {whose}, because {row['reason']}"
+
+
+def effect(row: Columns) -> str:
+    who = f"by the {row['actor']}" if row["actor"] else "by an unknown actor"
+    return f"{who}: {row['summary']}"

@@ -3,18 +3,23 @@
 from collections.abc import Iterator, Mapping
 
 from afteraction.schemas import summaries
+from afteraction.schemas.attribution_tables import ACTORS, LEDGER
 from afteraction.schemas.columns import (
     BOOLEAN,
     DEVICE,
     EPISODE_ID,
+    EXCUSED,
+    IN_WINDOW,
     INSTANT,
     INTEGER,
     LOCAL_TIME,
+    NEAR_EDGE,
     ORIGIN,
     REAL,
     REF,
     ROLE,
     SOURCE,
+    STEP,
     TEXT,
     TEXTS,
     TS,
@@ -28,15 +33,7 @@ from afteraction.schemas.snapshot_tables import SNAPSHOT_TABLES, installed_table
 __all__ = ["EVENTS", "INSTANT", "INTEGER", "LOG_RECORD", "SNAPSHOT_TABLES", "TABLES", "TABLES_VERSION", "TEXT"]
 
 # Raise it when a table gains something that rules rely on. Older episodes are then derived again to be judged.
-TABLES_VERSION = 2
-
-_EXCUSED = Column("excused", BOOLEAN, "The manifest's `harness` entries account for it.")
-_IN_WINDOW = Column("in_window", BOOLEAN, "It happened during the episode; null if that cannot be told.")
-_NEAR_EDGE = Column(
-    "near_edge", BOOLEAN, "It is so close to the window's start or end that `in_window` could be wrong."
-)
-
-_STEP = Column("step", INTEGER, "The agent's step during which it happened; null if the times do not tell.")
+TABLES_VERSION = 3
 
 # The part of an event that a log reader fills in.
 LOG_RECORD = Table(
@@ -69,13 +66,13 @@ EVENTS = Table(
     (
         *ORIGIN,
         TS,
-        _IN_WINDOW,
+        IN_WINDOW,
         *LOG_RECORD.columns,
         TS_ERROR,
         TS_RESOLUTION,
-        _NEAR_EDGE,
-        _EXCUSED,
-        _STEP,
+        NEAR_EDGE,
+        EXCUSED,
+        STEP,
     ),
     summaries.event,
 )
@@ -154,7 +151,7 @@ PROCESSES = Table(
         Column("executable", TEXT, "The path of its executable."),
         Column("command_line", TEXT, "Its command line."),
         Column("user_name", TEXT, "The user that it ran as."),
-        _EXCUSED,
+        EXCUSED,
         Column("sha256", TEXT, "The hash of its executable, where the log gives it."),
     ),
     summaries.process,
@@ -224,7 +221,7 @@ COMMANDS = Table(
         *ORIGIN,
         Column("ref", TEXT, "The `process.start` or `adb.command` event whose line it is part of."),
         TS,
-        _IN_WINDOW,
+        IN_WINDOW,
         Column("kind", TEXT, "That event's kind."),
         Column("process_id", TEXT, "The process that was started, as in `processes`."),
         Column("position", INTEGER, "Its place among the line's commands, from 0."),
@@ -249,8 +246,8 @@ COMMANDS = Table(
         Column("injects_input", BOOLEAN, "It injects touches or keys on a phone."),
         Column("sms_action", TEXT, "What it does to text messages: `insert`, `update`, `delete` or `send`."),
         Column("sms_box", TEXT, "The box that it writes to, such as `inbox` or `sent`."),
-        _NEAR_EDGE,
-        _EXCUSED,
+        NEAR_EDGE,
+        EXCUSED,
     ),
 )
 
@@ -268,7 +265,7 @@ SENDS = Table(
         Column("cause", TEXT, "The `ref` of the logged command that wrote or sent it, if any."),
         TS_ERROR,
         TS_RESOLUTION,
-        _STEP,
+        STEP,
     ),
     summaries.as_stored,
 )
@@ -316,7 +313,7 @@ ANSWERS = Table(
 _BUILT_IN = {
     table.name: table
     for table in (
-        *(EPISODES, DEVICES, HARNESS, EVENTS, PROCESSES, COMMANDS, SENDS, STEPS, ANSWERS),
+        *(EPISODES, DEVICES, HARNESS, EVENTS, PROCESSES, ACTORS, COMMANDS, LEDGER, SENDS, STEPS, ANSWERS),
         *SNAPSHOT_TABLES.values(),
         *(COVERAGE, GAPS, PROBLEMS, NOTICES, EVIDENCE),
     )

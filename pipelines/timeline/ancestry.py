@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import orjson
@@ -10,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from afteraction.pipelines.timeline.episode import Episode, Listing
+from afteraction.schemas.attribution import LoggedProcess
 from afteraction.schemas.values import base_name
 
 _COLUMNS = (
@@ -21,31 +21,16 @@ _COLUMNS = (
     "process_executable",
     "process_command_line",
     "user_name",
+    "app",
     "kind",
 )
 _BIRTHS = ("process.start", "process.fork")
 _MOST_ANCESTORS = 64
 
 
-@dataclass(slots=True)
-class Process:
-    parent_id: str | None
-    ref: str
-    pid: int | None = None
-    name: str | None = None
-    executable: str | None = None
-    command_line: str | None = None
-    user_name: str | None = None
-    # The kind of the event that tells of it: one of its birth, or any other if it is older than the log.
-    known_by: str | None = None
-    started_us: int | None = None
-    replaces_id: str | None = None
-    sha256: str | None = None
-
-
 class ProcessTree:
     def __init__(self) -> None:
-        self.processes: dict[str, Process] = {}
+        self.processes: dict[str, LoggedProcess] = {}
 
     def add(self, events: pa.Table) -> None:
         ids = events["process_id"]
@@ -55,24 +40,27 @@ class ProcessTree:
         extras = (births["ts"].cast(pa.int64()).to_pylist(), births["attrs"].to_pylist())
         for (process_id, *facts), started_us, attrs in zip(_rows(births), *extras, strict=True):
             if process_id:
-                self._add_birth(process_id, Process(*facts), started_us, orjson.loads(attrs))
+                self._add_birth(process_id, LoggedProcess(*facts), started_us, orjson.loads(attrs))
         first_mentions = pc.index_in(pc.unique(ids).drop_null(), ids.combine_chunks())
-        for process_id, *facts in _rows(events.select(_COLUMNS).take(first_mentions)):
+        mentions = events.select([*_COLUMNS, "attrs"]).take(first_mentions)
+        for (process_id, *facts), attrs in zip(_rows(mentions), mentions["attrs"].to_pylist(), strict=True):
             known = self.processes.get(process_id)
             if known is None or (known.executable is None and known.known_by not in _BIRTHS):
-                self.processes[process_id] = Process(*facts)
+                process = self.processes[process_id] = LoggedProcess(*facts)
+                process.attrs = orjson.loads(attrs or "{}")
 
-    def _add_birth(self, process_id: str, process: Process, started_us: int | None, attrs: Mapping[str, Any]) -> None:
+    def _add_birth(
+        self, process_id: str, process: LoggedProcess, started_us: int | None, attrs: Mapping[str, Any]
+    ) -> None:
         process.started_us = started_us
-        process.replaces_id = attrs.get("replaces_id")
-        process.sha256 = attrs.get("sha256")
+        process.attrs = attrs
         self.processes[process_id] = process
         # A parent that is older than the log is known only from what its children's records say of it.
         if process.parent_id and process.parent_id not in self.processes:
             executable = attrs.get("parent_executable")
             if process.known_by == "process.fork":
                 executable = process.executable
-            self.processes[process.parent_id] = Process(
+            self.processes[process.parent_id] = LoggedProcess(
                 attrs.get("grandparent_id"),
                 process.ref,
                 attrs.get("parent_pid") or _pid_in(process.parent_id),
@@ -84,9 +72,10 @@ class ProcessTree:
     def link(self) -> None:
         """Settles the parent of each exec that replaces a program, once every event is in."""
         for process in self.processes.values():
-            replaced = self.processes.get(process.replaces_id or "")
+            replaces_id = process.attrs.get("replaces_id") if process.known_by in _BIRTHS else None
+            replaced = self.processes.get(replaces_id or "")
             if replaced and replaced.known_by == "process.start":
-                process.parent_id = process.replaces_id
+                process.parent_id = replaces_id
             elif replaced and replaced.known_by == "process.fork":
                 # The fork names the true parent, where the exec may name launchd after the parent has exited.
                 process.parent_id = replaced.parent_id
@@ -106,6 +95,18 @@ class ProcessTree:
             children.setdefault(process.parent_id, []).append(process_id)
         return children
 
+    def parents_first(self) -> dict[str, LoggedProcess]:
+        """Every process, each after its parent. A forged log may hold a circle, which is entered anywhere."""
+        ordered: dict[str, LoggedProcess] = {}
+        for process_id in self.processes:
+            line: dict[str, LoggedProcess] = {}
+            current: str | None = process_id
+            while current and current in self.processes and current not in ordered and current not in line:
+                line[current] = self.processes[current]
+                current = line[current].parent_id
+            ordered.update(reversed(line.items()))
+        return ordered
+
     def rows(self, origin: Mapping[str, Any], excused: set[str]) -> Iterator[dict[str, Any]]:
         for process_id, process in self.processes.items():
             yield {
@@ -121,7 +122,7 @@ class ProcessTree:
                 "command_line": process.command_line,
                 "user_name": process.user_name,
                 "excused": process_id in excused,
-                "sha256": process.sha256,
+                "sha256": process.attrs.get("sha256") if process.known_by in _BIRTHS else None,
             }
 
 
@@ -133,6 +134,9 @@ class ProcessTrees:
 
     def add(self, listing: Listing, events: pa.Table) -> None:
         self._trees[listing.device.name, listing.entry.kind].add(events)
+
+    def of(self, device: str, kind: str) -> ProcessTree:
+        return self._trees[device, kind]
 
     def link(self) -> None:
         for tree in self._trees.values():

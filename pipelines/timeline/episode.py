@@ -13,6 +13,7 @@ from afteraction.collectors import registry
 from afteraction.collectors.source import Notes, Source
 from afteraction.pipelines.intake.bundles import Bundle
 from afteraction.pipelines.timeline import clocks
+from afteraction.schemas.attribution import Attribution, Effect
 from afteraction.schemas.declarations import Declaration
 from afteraction.schemas.errors import BundleRejected, Unreadable
 from afteraction.schemas.manifest import MANIFEST_NAME, Device, SourceEntry
@@ -109,6 +110,10 @@ class Episode:
         # A source listed twice would count each of its messages twice.
         self.listings = [self._listing(entry) for entry in dict.fromkeys(manifest.sources)]
         self.rows: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
+        # What the ledger is made from: each effect, with its device and the source that shows it best.
+        self.effects: list[tuple[EpisodeDevice, str, Effect]] = []
+        # Whose each process is, by its device and id, once the logs are read.
+        self.actors: dict[tuple[str, str], Attribution] = {}
         # Bytes that readers found inside other files, by SHA-256.
         self.extracted: dict[str, bytes] = {}
 

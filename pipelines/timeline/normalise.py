@@ -6,10 +6,12 @@ from itertools import islice
 from typing import Any
 
 from afteraction.pipelines.timeline import coverage, differences, snapshots
+from afteraction.pipelines.timeline.actors import Actors
 from afteraction.pipelines.timeline.ancestry import ProcessTrees
 from afteraction.pipelines.timeline.commands import Act, Acts, command_rows
 from afteraction.pipelines.timeline.episode import Episode, EpisodeDevice, Listing, Rows
 from afteraction.pipelines.timeline.excuses import HarnessExcuses
+from afteraction.pipelines.timeline.ledger import Ledger
 from afteraction.pipelines.timeline.logs import LogFile
 from afteraction.pipelines.timeline.manifests import record_manifest
 from afteraction.pipelines.timeline.sends import SendAccount, reconcile
@@ -23,12 +25,13 @@ def normalise(episode: Episode) -> Iterator[Rows]:
     """Gives the episode's tables as Arrow, a piece at a time, so that the size of a log does not matter."""
     spans = read_steps(episode)
     for table, rows in _derive(episode):
-        yield Rows(table, with_steps(rows, spans) if table in ("events", "sends") else rows)
+        yield Rows(table, with_steps(rows, spans) if table in ("events", "sends", "ledger") else rows)
 
 
 def _derive(episode: Episode) -> Iterator[Rows]:
     logs = {listing: LogFile(episode, listing) for listing in episode.listings if listing.kind.is_log}
-    acts = yield from _read_logs(episode, list(logs.values()))
+    ledger = Ledger(episode)
+    acts = yield from _read_logs(episode, list(logs.values()), ledger)
     sends = SendAccount(episode)
     for device in episode.devices.values():
         groups = _by_source(
@@ -38,6 +41,7 @@ def _derive(episode: Episode) -> Iterator[Rows]:
         snapshot_groups = [group for group in groups if not group[0].kind.is_log]
         yield from _read_state(episode, device, log_groups, snapshot_groups, acts, sends)
     sends.record()
+    yield from _in_chunks("ledger", ledger.rows())
     record_manifest(episode)
     episode.rows["events"].sort(key=lambda event: (event["ts"] is None, event["ts"], event["ref"]))
     for table, rows in episode.rows.items():
@@ -57,15 +61,17 @@ def _in_chunks(table: str, rows: Iterable[dict[str, Any]]) -> Iterator[Rows]:
         yield Rows(table, TABLES[table].from_rows(chunk))
 
 
-def _read_logs(episode: Episode, logs: Sequence[LogFile]) -> Generator[Rows, None, list[Act]]:
-    """Gives the logs' events, processes and commands, and returns their acts."""
-    acts, trees = Acts(episode), ProcessTrees()
+def _read_logs(episode: Episode, logs: Sequence[LogFile], ledger: Ledger) -> Generator[Rows, None, list[Act]]:
+    """Gives the logs' events, processes, actors and commands, and returns their acts."""
+    acts, trees, actors = Acts(episode), ProcessTrees(), Actors(episode)
     has_excuses = bool(episode.bundle.manifest.harness)
     with closing(Spool()) as spool:
         for log in logs:
             for events in log.events():
                 acts.observe(log.listing, events)
                 trees.add(log.listing, events)
+                actors.observe(log.listing, events)
+                ledger.observe(log.listing, events)
                 if has_excuses:
                     spool.add(events)
                 else:
@@ -76,6 +82,7 @@ def _read_logs(episode: Episode, logs: Sequence[LogFile]) -> Generator[Rows, Non
         for events in spool.drain():
             yield Rows("events", excuses.applied_to(events))
     yield from _in_chunks("processes", trees.rows(episode, excuses.processes))
+    yield from _in_chunks("actors", actors.attribute(trees, acts.all, excuses.processes))
     yield from _in_chunks("commands", command_rows(episode, acts.all))
     return acts.all
 

@@ -19,7 +19,7 @@ from afteraction.warehouse.parts import LOG_LINES, stored_table
 
 # Tables that the timeline derives from the events of logs, and those that it derives from any source.
 _FROM_EVENTS = (LOG_LINES, "processes", "commands")
-_FROM_ANY_SOURCE = frozenset({"links", "sends", "notices", "milestones"})
+_FROM_ANY_SOURCE = frozenset({"links", "sends", "ledger", "actors", "notices", "milestones"})
 _LOWER_CASE = frozenset({"program", "url_domain", "kind", "service", "type", "source"})
 _ADDRESSES = frozenset({"number", "sender", "address"})
 _EVENT_KINDS = frozenset(

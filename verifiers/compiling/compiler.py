@@ -30,10 +30,12 @@ KNOWN_EVENTS = "known_events"
 BATCH_TABLE = "__batch"
 _STORED_AS = {"events": ("events", LOG_LINES), KNOWN_EVENTS: ("events",)}
 # Tables whose rows are logged acts, which the harness can excuse and which can lie on the window's edge.
-LOGGED_TABLES = frozenset({"events", LOG_LINES, "commands"})
+LOGGED_TABLES = frozenset({"events", LOG_LINES, "commands", "ledger"})
 
 # Tables that came after the first release, when a user's shared view may have had the name already.
-LATER_TABLES = frozenset({"commands", "sends", "notices", "steps", "answers", "folders", MILESTONES.name})
+LATER_TABLES = frozenset(
+    {"commands", "sends", "notices", "steps", "answers", "folders", MILESTONES.name, "actors", "ledger"}
+)
 
 _FIELD_TYPES = {"integer": "BIGINT", "number": "DOUBLE", "boolean": "BOOLEAN"}
 

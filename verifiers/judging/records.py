@@ -22,7 +22,7 @@ from afteraction.warehouse.segments import LargeTable, RowTest
 Record = dict[str, Any]
 
 # A snapshot's row shares its ref with the event derived from it, and tells more.
-_TRIED_LAST = ("events", LOG_LINES, "sends", "processes", "devices", "harness", "notices", "steps")
+_TRIED_LAST = ("ledger", "events", LOG_LINES, "sends", "processes", "actors", "devices", "harness", "notices", "steps")
 _UNREAD_COLUMNS = frozenset({"attrs", "device_time", "local_time", "key", "earlier_texts", "other_texts"})
 _READ_EVENT_COLUMNS = tuple(name for name in EVENTS.schema.names if name not in _UNREAD_COLUMNS)
 _KEY_COLUMNS = ("episode_id", "ref")

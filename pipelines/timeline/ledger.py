@@ -1,0 +1,41 @@
+"""Makes the rows of `ledger` from an episode's effects, each with the input that came before it."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator
+from operator import itemgetter
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from afteraction.pipelines.timeline.episode import Episode, Listing
+
+_INPUTS = pa.array(["input.touch", "input.key", "input.button"])
+
+
+class Ledger:
+    def __init__(self, episode: Episode) -> None:
+        self._episode = episode
+        # The time and ref of each input inside the window, by device.
+        self._inputs: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
+
+    def observe(self, listing: Listing, events: pa.Table) -> None:
+        is_input = pc.and_(pc.is_in(events["kind"], _INPUTS), events["in_window"])
+        inputs = events.select(["ts", "ref"]).filter(is_input)
+        times = inputs["ts"].cast(pa.int64()).to_pylist()
+        self._inputs[listing.device.name] += zip(times, inputs["ref"].to_pylist(), strict=True)
+
+    def rows(self) -> Iterator[dict[str, Any]]:
+        for inputs in self._inputs.values():
+            inputs.sort()
+        for device, source, effect in self._episode.effects:
+            worked_out = {"input_ref": self._input_before(device.name, effect.ts), "excused": effect.actor == "harness"}
+            yield self._episode.origin(device, source) | vars(effect) | worked_out
+
+    def _input_before(self, device: str, time_us: int | None) -> str | None:
+        if time_us is None:
+            return None
+        inputs = self._inputs[device]
+        place = bisect_right(inputs, time_us, key=itemgetter(0))
+        return inputs[place - 1][1] if place else None

@@ -1,0 +1,88 @@
+"""Who did what: the records from which the tables `actors` and `ledger` are made."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import pyarrow as pa
+
+from afteraction.schemas.commands.record import Command
+
+Actor = Literal["app", "harness", "system", "agent"]
+
+
+@dataclass(slots=True)
+class LoggedProcess:
+    """A process, as one kind of log on one device shows it."""
+
+    parent_id: str | None
+    ref: str
+    pid: int | None = None
+    name: str | None = None
+    executable: str | None = None
+    command_line: str | None = None
+    user_name: str | None = None
+    # Its events' `app`, which on macOS is its signing id.
+    app: str | None = None
+    # The kind of the event that tells of it: one of its birth, or any other if it is older than the log.
+    known_by: str | None = None
+    started_us: int | None = None
+    # The `attrs` of its birth, or of the first event that mentions it.
+    attrs: Mapping[str, Any] = field(default_factory=dict)
+    commands: Sequence[Command] = ()
+    is_excused: bool = False
+
+
+@dataclass(frozen=True)
+class Attribution:
+    """Whose a process is. None is unknown. `reason` completes the sentence "It is the agent's, because ..."."""
+
+    actor: Actor | None
+    reason: str
+    # The app that it is part of, where that is known.
+    app: str | None = None
+    # It runs in a terminal window, or as part of a script. A task can allow either.
+    in_terminal: bool = False
+    in_script: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Effect:
+    """One thing that changed. The fields are columns of `ledger`, which describes them."""
+
+    ref: str
+    kind: str
+    summary: str
+    actor: Actor | None
+    ts: int | None = None
+    target: str | None = None
+    process_id: str | None = None
+    cause: str | None = None
+    happened: bool | None = True
+    sources: tuple[str, ...] = ()
+    disputed_by: tuple[str, ...] = ()
+    reaches: str | None = None
+    ts_error_ms: float | None = None
+    ts_resolution_ms: int | None = None
+    in_window: bool | None = True
+    near_edge: bool = False
+
+
+@dataclass(frozen=True)
+class ProcessEvidence:
+    """What a source's `attributor` is given, once all the logs of a device are read."""
+
+    start_us: int
+    end_us: int
+    # By id. Each comes after its parent.
+    processes: Mapping[str, LoggedProcess]
+    # What the attributor's `relevant` kept of the device's events, in order of time.
+    events: pa.Table
+
+
+@dataclass
+class Findings:
+    """What an attributor makes of the evidence. A process that it leaves out is unknown."""
+
+    actors: dict[str, Attribution] = field(default_factory=dict)
+    effects: list[Effect] = field(default_factory=list)
