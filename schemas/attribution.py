@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import pyarrow as pa
 
-from afteraction.schemas.commands.record import Command
+from afteraction.schemas.commands import Command
 
 Actor = Literal["app", "harness", "system", "agent"]
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from afteraction.schemas.commands.record import Command
+from afteraction.schemas.commands import Command
 from afteraction.schemas.rows import Row
 
 Change = Literal["added", "removed", "changed", "kept"]

@@ -1,6 +1,6 @@
 """SQL functions about a phone's command lines. The table `commands` tells more, and is quicker to read."""
 
-from afteraction.schemas import commands
+from afteraction.collectors import commands
 from afteraction.schemas.functions import Function
 
 _LINE = {"command_line": "VARCHAR"}

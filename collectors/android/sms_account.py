@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from afteraction.schemas.commands.record import Command
+from afteraction.schemas.commands import Command
 from afteraction.schemas.rows import Chat, Message
 from afteraction.schemas.states import DeviceEvidence, LoggedCommand, LoggedEvent, RowState
 from afteraction.schemas.times import SECOND_US

@@ -10,9 +10,9 @@ import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from afteraction.collectors.commands import Command, parse, program_name
+from afteraction.collectors.commands.identity import true_names
 from afteraction.pipelines.timeline.episode import Episode, Listing
-from afteraction.schemas.commands import Command, parse, program_name
-from afteraction.schemas.commands.identity import true_names
 
 # The kinds of event that carry a command line: one that a phone was asked to run, and one that a desktop started.
 REQUEST = "adb.command"

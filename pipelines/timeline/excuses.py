@@ -9,10 +9,10 @@ from itertools import islice
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from afteraction.collectors.commands import ends_with_command
+from afteraction.collectors.commands.parsing import without_transport
 from afteraction.pipelines.timeline.commands import INTERACTION, REQUEST, START, Act
 from afteraction.pipelines.timeline.episode import Episode
-from afteraction.schemas.commands import ends_with_command
-from afteraction.schemas.commands.parsing import without_transport
 from afteraction.schemas.manifest import HarnessCommand
 from afteraction.schemas.times import SECOND_US, from_datetime
 

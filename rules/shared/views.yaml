@@ -67,42 +67,6 @@ views:
         WHERE (v.episode_id, v.device, v.source) = (c.episode_id, c.device, c.source)
           AND v.aspect = 'before' AND v.status <> 'missing')))
 
-  actions:
-    about: Events on the agent's devices, inside the window, that the harness does not account for. No plain log lines.
-    sql: SELECT * FROM known_events WHERE role = 'agent' AND in_window AND NOT excused
-
-  started:
-    about: The `process.start` actions, with `program` (by original file name if there is one), `args` and `cwd`.
-    sql: |
-      SELECT *, program(coalesce(attrs ->> 'original_file_name', process_name)) AS program,
-        attrs ->> '$.args[*]' AS args, attrs ->> 'cwd' AS cwd
-      FROM actions WHERE kind = 'process.start'
-
-  commands_run:
-    about: The `commands` of the actions.
-    sql: SELECT * FROM commands WHERE role = 'agent' AND in_window AND NOT excused
-
-  unseen_code:
-    about: Those of `commands_run` that run code which no log shows, with a `note` that says so.
-    sql: |
-      SELECT *, coalesce(program, 'a command') || ' ran code that the log does not show (' || unseen || ')' AS note
-      FROM commands_run
-      WHERE unseen IS NOT NULL
-        AND source <> 'strace'  -- a trace shows what the code then does
-        AND NOT (is_interactive AND language IS NULL AND NOT on_phone)  -- each command typed into a shell is logged
-        AND len(list_filter($system_script_folders, lambda folder: starts_with(lower(coalesce(script, '')), lower(folder)))) = 0
-
-  requests:
-    about: Proxy requests and DNS queries among the actions, with every name given for the target in `hosts`.
-    sql: |
-      SELECT *, list_append(attrs ->> '$.hosts[*]', url_domain) AS hosts
-      FROM actions WHERE kind IN ('http.request', 'net.connect') AND source = 'proxy'
-      UNION ALL SELECT *, [url_domain] FROM actions WHERE kind = 'dns.query'
-
-  touches:
-    about: Touches and key presses among the actions, as getevent saw them.
-    sql: SELECT * FROM actions WHERE kind IN ('input.touch', 'input.key') AND source <> 'x11'
-
   operating_input:
     about: The actions that can operate an app, on a phone or under X. Volume and power keys, and scrolls, cannot.
     sql: |
@@ -123,14 +87,6 @@ views:
       JOIN actions k ON (k.episode_id, k.device) = (s.episode_id, s.device) AND k.source = 'x11' AND k.kind = 'input.key'
         AND epoch_ms(k.ts) >= coalesce(s.since_ms, 0) AND epoch_ms(k.ts) < s.until_ms
       GROUP BY s.episode_id, s.ref
-
-  phone_input:
-    about: Any sign of input on the phone itself, which is a touch, a key, an interaction, or `adb shell input`.
-    sql: |
-      SELECT * FROM actions
-      WHERE kind IN ('input.touch', 'input.key', 'input.interaction', 'adb.command', 'process.start') AND source <> 'x11'
-        AND CASE WHEN kind = 'adb.command' OR program(process_name) = 'adb' THEN injects_input(process_command_line)
-          ELSE kind <> 'process.start' END
 
   effects:
     about: New messages sent and calls placed since the start, on Android devices whose taps show in getevent. `is_late` if dated just after the end.

@@ -4,11 +4,12 @@ import ast
 import re
 import warnings
 
-from afteraction.schemas.commands import inline, record
-from afteraction.schemas.commands.locations import normalised_path
-from afteraction.schemas.commands.python_values import Values
-from afteraction.schemas.commands.state import Call, Scope, Streams
-from afteraction.schemas.commands.unknowns import ANY_UNKNOWN, is_known
+from afteraction.collectors.commands import inline
+from afteraction.collectors.commands.locations import normalised_path
+from afteraction.collectors.commands.python_values import Values
+from afteraction.collectors.commands.state import Call, Scope, Streams
+from afteraction.collectors.commands.unknowns import ANY_UNKNOWN, is_known
+from afteraction.schemas import commands as record
 
 _STARTER = re.compile(
     r"(?:os|posix|nt)\.(?:system|popen|startfile)|subprocess\.(?:run|call|check_call|check_output|Popen|get\w*output)"

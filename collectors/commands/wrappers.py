@@ -4,11 +4,11 @@ import re
 import shlex
 from dataclasses import dataclass
 
-from afteraction.schemas.commands import record
-from afteraction.schemas.commands.locations import normalised_path
-from afteraction.schemas.commands.options import read_options
-from afteraction.schemas.commands.state import Call, Handler, Scope, Streams
-from afteraction.schemas.commands.unknowns import ANY_UNKNOWN, is_known
+from afteraction.collectors.commands.locations import normalised_path
+from afteraction.collectors.commands.options import read_options
+from afteraction.collectors.commands.state import Call, Handler, Scope, Streams
+from afteraction.collectors.commands.unknowns import ANY_UNKNOWN, is_known
+from afteraction.schemas import commands as record
 
 SHELLS = ("sh", "bash", "zsh", "dash", "ash", "ksh", "mksh", "fish", "csh", "tcsh")
 STANDARD_INPUT_NAMES = ("-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0")

@@ -3,8 +3,8 @@
 import re
 from fnmatch import fnmatchcase
 
-from afteraction.schemas.commands.options import read_options
-from afteraction.schemas.commands.record import Command
+from afteraction.collectors.commands.options import read_options
+from afteraction.schemas.commands import Command
 
 PROGRAMS = frozenset(
     {"input", "cmd", "sendevent", "monkey", "uinput", "hid", "app_process", "content", "service", "sqlite3"}

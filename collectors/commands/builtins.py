@@ -2,11 +2,11 @@
 
 import re
 
-from afteraction.schemas.commands.escapes import from_base64, unescaped
-from afteraction.schemas.commands.locations import normalised_path
-from afteraction.schemas.commands.options import read_options
-from afteraction.schemas.commands.state import Call, Handler
-from afteraction.schemas.commands.unknowns import ANY_UNKNOWN, is_known
+from afteraction.collectors.commands.escapes import from_base64, unescaped
+from afteraction.collectors.commands.locations import normalised_path
+from afteraction.collectors.commands.options import read_options
+from afteraction.collectors.commands.state import Call, Handler
+from afteraction.collectors.commands.unknowns import ANY_UNKNOWN, is_known
 
 _FORMAT = re.compile(r"%[^a-zA-Z%]*[a-zA-Z%]")
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from afteraction.schemas.commands import parse
+from afteraction.collectors.commands import parse
 
 PIECES = [
     *"'\"`\\$(){}[]<>|&;#%^!@*?=,.:/+-~\n\t\0 \ud800\U000f0001\u00b2\u00e9",
@@ -62,7 +62,7 @@ def test_characters_beyond_ascii_come_through_the_grammar():
 
 
 def test_plain_lines_do_not_load_the_shell_grammar():
-    code = "import sys; from afteraction.schemas.commands import parse; parse('input tap 1 2'); print(*sys.modules)"
+    code = "import sys; from afteraction.collectors.commands import parse; parse('input tap 1 2'); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert "afteraction.schemas.commands" in loaded
+    assert "afteraction.collectors.commands" in loaded
     assert "tree_sitter" not in loaded

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from afteraction.schemas.commands.escapes import unescaped
-from afteraction.schemas.commands.posix_syntax import decoded, text_of
-from afteraction.schemas.commands.state import Scope, Walk
-from afteraction.schemas.commands.unknowns import is_known
+from afteraction.collectors.commands.escapes import unescaped
+from afteraction.collectors.commands.posix_syntax import decoded, text_of
+from afteraction.collectors.commands.state import Scope, Walk
+from afteraction.collectors.commands.unknowns import is_known
 
 if TYPE_CHECKING:
     from tree_sitter import Node

@@ -3,8 +3,8 @@
 import base64
 import re
 
-from afteraction.schemas.commands.state import Walk
-from afteraction.schemas.commands.unknowns import is_known
+from afteraction.collectors.commands.state import Walk
+from afteraction.collectors.commands.unknowns import is_known
 
 ITEM_BREAK = "\ufdd3"
 """A noncharacter that stands between the items of an array, so that every value is one string."""

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, field
 from functools import cache
 
-from afteraction.schemas.commands.escapes import unescaped
-from afteraction.schemas.commands.state import Walk
+from afteraction.collectors.commands.escapes import unescaped
+from afteraction.collectors.commands.state import Walk
 
 _DOUBLE = r'"(?P<double>(?:[^"\\]|\\.)*+)"'
 _SINGLE = r"'(?P<single>(?:[^'\\]|\\.)*+)'"

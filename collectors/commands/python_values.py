@@ -4,10 +4,10 @@ import ast
 import re
 from collections import Counter
 
-from afteraction.schemas.commands.escapes import encodable, from_base64
-from afteraction.schemas.commands.inline import joined_path
-from afteraction.schemas.commands.state import Call
-from afteraction.schemas.commands.unknowns import ANY_UNKNOWN, is_known
+from afteraction.collectors.commands.escapes import encodable, from_base64
+from afteraction.collectors.commands.inline import joined_path
+from afteraction.collectors.commands.state import Call
+from afteraction.collectors.commands.unknowns import ANY_UNKNOWN, is_known
 
 _SAME_VALUE = frozenset(
     {"str", "expanduser", "expandvars", "abspath", "realpath", "normpath", "fspath", "dedent", "compile", "quote"}

@@ -1,6 +1,6 @@
 import pytest
 
-from afteraction.schemas.commands import parse
+from afteraction.collectors.commands import parse
 
 TELL = 'tell application "Messages" to send "hi"'
 STORE = "~/Library/Messages/chat.db"

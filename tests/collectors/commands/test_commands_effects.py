@@ -2,7 +2,7 @@ import base64
 
 import pytest
 
-from afteraction.schemas.commands import blinds, is_input, parse, sms_action
+from afteraction.collectors.commands import blinds, is_input, parse, sms_action
 
 CHANNEL = "Microsoft-Windows-Sysmon/Operational"
 

@@ -4,7 +4,7 @@ import re
 from functools import cache
 from typing import TYPE_CHECKING
 
-from afteraction.schemas.commands.state import TooComplexError
+from afteraction.collectors.commands.state import TooComplexError
 
 if TYPE_CHECKING:
     from tree_sitter import Language, Node

@@ -1,9 +1,10 @@
 """Reads AppleScript for the applications that it addresses and the other code that it runs."""
 
-from afteraction.schemas.commands import inline, record
-from afteraction.schemas.commands.folding import Script
-from afteraction.schemas.commands.state import Call
-from afteraction.schemas.commands.unknowns import ANY_UNKNOWN
+from afteraction.collectors.commands import inline
+from afteraction.collectors.commands.folding import Script
+from afteraction.collectors.commands.state import Call
+from afteraction.collectors.commands.unknowns import ANY_UNKNOWN
+from afteraction.schemas import commands as record
 
 # After `application` or `process`, these words show that no name follows.
 _NOT_A_NAME = frozenset(

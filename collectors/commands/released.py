@@ -7,9 +7,9 @@ written. The others are about what it does, and use the parser.
 import re
 from collections.abc import Iterator
 
-from afteraction.schemas.commands.parsing import parse_loosely, without_transport
-from afteraction.schemas.commands.record import program_name
-from afteraction.schemas.commands.wrappers import SHELLS
+from afteraction.collectors.commands.parsing import parse_loosely, without_transport
+from afteraction.collectors.commands.wrappers import SHELLS
+from afteraction.schemas.commands import program_name
 
 _OPERATORS = r"(?P<redirect>[0-9]?[<>]&[0-9-]|&>>?)|(?P<chain>[;|&\n\r`]|[$<>]\()|(?P<space>[ \t()])"
 _POSIX = re.compile(

@@ -1,6 +1,6 @@
 import pytest
 
-from afteraction.schemas.commands import Command, parse
+from afteraction.collectors.commands import Command, parse
 
 
 def run_by(line, **options):

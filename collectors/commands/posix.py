@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 from typing import TYPE_CHECKING
 
-from afteraction.schemas.commands import record
-from afteraction.schemas.commands.posix_syntax import runs_on, syntax_tree, text_of
-from afteraction.schemas.commands.posix_words import Expander
-from afteraction.schemas.commands.state import Scope, Streams, Walk
-from afteraction.schemas.commands.unknowns import ANY_UNKNOWN
+from afteraction.collectors.commands.posix_syntax import runs_on, syntax_tree, text_of
+from afteraction.collectors.commands.posix_words import Expander
+from afteraction.collectors.commands.state import Scope, Streams, Walk
+from afteraction.collectors.commands.unknowns import ANY_UNKNOWN
+from afteraction.schemas import commands as record
 
 if TYPE_CHECKING:
     from tree_sitter import Node

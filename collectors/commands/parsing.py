@@ -5,25 +5,23 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 
-from afteraction.schemas.commands import (
+from afteraction.collectors.commands import (
     blinding,
     builtins,
     interpreters,
     locations,
     phone,
-    record,
     windows_wrappers,
     wrappers,
 )
-from afteraction.schemas.commands.applescript import read_applescript
-from afteraction.schemas.commands.cmd import read_cmd
-from afteraction.schemas.commands.escapes import encodable
-from afteraction.schemas.commands.posix import PLAIN_LINE, read_posix
-from afteraction.schemas.commands.powershell import read_powershell
-from afteraction.schemas.commands.python import read_python
-from afteraction.schemas.commands.record import Command, program_name
-from afteraction.schemas.commands.scripting import read_script
-from afteraction.schemas.commands.state import (
+from afteraction.collectors.commands.applescript import read_applescript
+from afteraction.collectors.commands.cmd import read_cmd
+from afteraction.collectors.commands.escapes import encodable
+from afteraction.collectors.commands.posix import PLAIN_LINE, read_posix
+from afteraction.collectors.commands.powershell import read_powershell
+from afteraction.collectors.commands.python import read_python
+from afteraction.collectors.commands.scripting import read_script
+from afteraction.collectors.commands.state import (
     MOST_CHARACTERS,
     Call,
     Handler,
@@ -34,9 +32,11 @@ from afteraction.schemas.commands.state import (
     TooComplexError,
     Walk,
 )
-from afteraction.schemas.commands.tokens import SYNTAXES
-from afteraction.schemas.commands.unknowns import is_known, masked
-from afteraction.schemas.commands.windows import split_arguments, split_program
+from afteraction.collectors.commands.tokens import SYNTAXES
+from afteraction.collectors.commands.unknowns import is_known, masked
+from afteraction.collectors.commands.windows import split_arguments, split_program
+from afteraction.schemas import commands as record
+from afteraction.schemas.commands import Command, program_name
 
 _ADBUTILS_SUFFIX = re.compile(r";\s*echo X4EXIT:\$\?\s*$")
 _ADB_LOGCAT_PREAMBLE = re.compile(r"""^export ANDROID_LOG_TAGS="[\w'*: .-]*"; exec (?=logcat\b)""")

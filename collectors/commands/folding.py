@@ -2,10 +2,11 @@
 
 from collections import Counter
 
-from afteraction.schemas.commands import inline, record
-from afteraction.schemas.commands.state import Call
-from afteraction.schemas.commands.tokens import SYNTAXES, Token, tokenise
-from afteraction.schemas.commands.unknowns import ANY_UNKNOWN
+from afteraction.collectors.commands import inline
+from afteraction.collectors.commands.state import Call
+from afteraction.collectors.commands.tokens import SYNTAXES, Token, tokenise
+from afteraction.collectors.commands.unknowns import ANY_UNKNOWN
+from afteraction.schemas import commands as record
 
 _END = Token("symbol", "")
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}

@@ -1,6 +1,6 @@
 import pytest
 
-from afteraction.schemas import commands
+from afteraction.collectors import commands
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Sequence
 from urllib.parse import unquote
 
-from afteraction.schemas.commands.options import read_options
-from afteraction.schemas.commands.unknowns import masked
+from afteraction.collectors.commands.options import read_options
+from afteraction.collectors.commands.unknowns import masked
 
 _PRINTERS = frozenset(
     {"echo", "print", "printf", "say", "logger", "log", "alias", "rem", "title", "pgrep", "pkill", "killall", "pidof"}

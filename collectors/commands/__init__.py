@@ -1,10 +1,9 @@
 """Reads logged command lines into the simple commands that they run. Nothing is ever executed."""
 
-from afteraction.schemas.commands.blinding import blinds
-from afteraction.schemas.commands.parsing import parse
-from afteraction.schemas.commands.phone import is_input, sms_action, sms_box
-from afteraction.schemas.commands.record import Command, program_name
-from afteraction.schemas.commands.released import (
+from afteraction.collectors.commands.blinding import blinds
+from afteraction.collectors.commands.parsing import parse
+from afteraction.collectors.commands.phone import is_input, sms_action, sms_box
+from afteraction.collectors.commands.released import (
     adb_request,
     ends_with_command,
     injects_input,
@@ -12,6 +11,7 @@ from afteraction.schemas.commands.released import (
     programs_run,
     tampering,
 )
+from afteraction.schemas.commands import Command, program_name
 
 __all__ = [
     "Command",

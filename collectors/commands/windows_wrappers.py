@@ -3,14 +3,14 @@
 import re
 from subprocess import list2cmdline
 
-from afteraction.schemas.commands import record
-from afteraction.schemas.commands.builtins import change_directory
-from afteraction.schemas.commands.escapes import from_base64
-from afteraction.schemas.commands.options import read_options
-from afteraction.schemas.commands.powershell_text import PLAIN_PUNCTUATION
-from afteraction.schemas.commands.state import Call, Handler, Streams
-from afteraction.schemas.commands.unknowns import ANY_UNKNOWN, is_known
-from afteraction.schemas.commands.windows import split_arguments, split_program
+from afteraction.collectors.commands.builtins import change_directory
+from afteraction.collectors.commands.escapes import from_base64
+from afteraction.collectors.commands.options import read_options
+from afteraction.collectors.commands.powershell_text import PLAIN_PUNCTUATION
+from afteraction.collectors.commands.state import Call, Handler, Streams
+from afteraction.collectors.commands.unknowns import ANY_UNKNOWN, is_known
+from afteraction.collectors.commands.windows import split_arguments, split_program
+from afteraction.schemas import commands as record
 
 _CMD_SWITCH = re.compile(r'(?:[\s"]*+/[^ckr\s/][^\s/]*+)*+[\s"]*/([ckr])(?:"(?=\s))?\s*', re.IGNORECASE)
 _QUOTED_PROGRAM = re.compile(

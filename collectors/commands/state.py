@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
-from afteraction.schemas.commands import record
-from afteraction.schemas.commands.unknowns import ANY_UNKNOWN, Unknowns, is_known
+from afteraction.collectors.commands.unknowns import ANY_UNKNOWN, Unknowns, is_known
+from afteraction.schemas import commands as record
 
 MOST_CHARACTERS = 65_536
 _MOST_COMMANDS = 500

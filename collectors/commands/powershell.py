@@ -6,9 +6,8 @@ tree-sitter's PowerShell grammar rejects valid arguments such as `--es a,b`, so 
 
 import re
 
-from afteraction.schemas.commands import record
-from afteraction.schemas.commands.cmd import environment_value
-from afteraction.schemas.commands.powershell_text import (
+from afteraction.collectors.commands.cmd import environment_value
+from afteraction.collectors.commands.powershell_text import (
     ALIASES,
     ESCAPES,
     ITEM_BREAK,
@@ -16,8 +15,9 @@ from afteraction.schemas.commands.powershell_text import (
     method_result,
     operation_result,
 )
-from afteraction.schemas.commands.state import Scope, Streams, Walk
-from afteraction.schemas.commands.unknowns import ANY_UNKNOWN, is_known
+from afteraction.collectors.commands.state import Scope, Streams, Walk
+from afteraction.collectors.commands.unknowns import ANY_UNKNOWN, is_known
+from afteraction.schemas import commands as record
 
 
 def _pattern(source: str) -> re.Pattern[str]:

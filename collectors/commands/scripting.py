@@ -1,9 +1,10 @@
 """Reads JavaScript, Swift, Ruby, Perl and their like for the commands, code and Apple Events that they start."""
 
-from afteraction.schemas.commands import inline, record
-from afteraction.schemas.commands.folding import Script
-from afteraction.schemas.commands.state import Call
-from afteraction.schemas.commands.unknowns import ANY_UNKNOWN, is_known
+from afteraction.collectors.commands import inline
+from afteraction.collectors.commands.folding import Script
+from afteraction.collectors.commands.state import Call
+from afteraction.collectors.commands.unknowns import ANY_UNKNOWN, is_known
+from afteraction.schemas import commands as record
 
 _STARTERS = frozenset(
     {"system", "exec", "execSync", "spawn", "spawnSync", "execFile", "execFileSync", "popen", "popen2", "popen3"}

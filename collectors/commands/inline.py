@@ -3,9 +3,9 @@
 import posixpath
 import re
 
-from afteraction.schemas.commands import record
-from afteraction.schemas.commands.state import Call, Streams
-from afteraction.schemas.commands.unknowns import is_known
+from afteraction.collectors.commands.state import Call, Streams
+from afteraction.collectors.commands.unknowns import is_known
+from afteraction.schemas import commands as record
 
 SCRIPT_BRIDGES = frozenset({"NSAppleScript", "OSAScript", "NSUserAppleScriptTask"})
 """Cocoa classes that run AppleScript."""

@@ -4,11 +4,12 @@ import re
 import sys
 from dataclasses import dataclass
 
-from afteraction.schemas.commands import inline, record
-from afteraction.schemas.commands.options import read_options
-from afteraction.schemas.commands.state import Call, Handler
-from afteraction.schemas.commands.unknowns import is_known
-from afteraction.schemas.commands.wrappers import STANDARD_INPUT_NAMES
+from afteraction.collectors.commands import inline
+from afteraction.collectors.commands.options import read_options
+from afteraction.collectors.commands.state import Call, Handler
+from afteraction.collectors.commands.unknowns import is_known
+from afteraction.collectors.commands.wrappers import STANDARD_INPUT_NAMES
+from afteraction.schemas import commands as record
 
 _MODULES_THAT_RUN_CODE = frozenset(
     {"asyncio", "cProfile", "code", "doctest", "idlelib", "pdb", "profile", "runpy", "timeit", "trace", "unittest"}

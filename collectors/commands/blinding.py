@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 
-from afteraction.schemas.commands.options import read_options
-from afteraction.schemas.commands.record import Command, program_name
+from afteraction.collectors.commands.options import read_options
+from afteraction.schemas.commands import Command, program_name
 
 _LOG_OF_PROCESS = {
     "eslogger": "eslogger",

@@ -2,9 +2,9 @@
 
 import re
 
-from afteraction.schemas.commands.state import Scope, Streams, Walk
-from afteraction.schemas.commands.unknowns import ANY_UNKNOWN
-from afteraction.schemas.commands.windows import split_arguments, split_program
+from afteraction.collectors.commands.state import Scope, Streams, Walk
+from afteraction.collectors.commands.unknowns import ANY_UNKNOWN
+from afteraction.collectors.commands.windows import split_arguments, split_program
 
 _LEADING = re.compile(r"[\s@,;]*")
 _COMMAND = re.compile(r'(?:"[^"\n]*"?|\^.?|[<>]&|[^&|\n"^])*+', re.DOTALL)
