@@ -74,6 +74,7 @@ class Device(_Part):
     account: str | None = Field(None, description="The device's own number, handle, user id or sign-in name.")
     input: Annotated[Literal["hardware", "adb"], ANY_CASE] = "hardware"
     clocks: tuple[ClockReading, ...] = ()
+    home: str | None = Field(None, description="The home folder of the agent's user: what `~` means in a task.")
 
     @field_validator("timezone")
     @classmethod

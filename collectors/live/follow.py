@@ -49,6 +49,8 @@ class Bell(FileSystemEventHandler):
 
 
 class FollowedLog(LiveLog):
+    """The file, and even its folder, may be made after the recording has begun."""
+
     def __init__(self, kind: str, path: Path, origin: Path, *, settle_s: float = 1.0) -> None:
         super().__init__(kind, path)
         self._origin, self._settle_s = origin, settle_s
@@ -59,20 +61,25 @@ class FollowedLog(LiveLog):
         self._lock = threading.Lock()
 
     def begin(self) -> None:
+        if self._origin.exists():
+            self._open_first_tail(is_new=False)
+        if self._origin.parent.is_dir():
+            self._bell = Bell(self._origin.parent)
+        self.open_piece()
+        self._catch_up()
+        self.in_background(self._follow)
+
+    def _open_first_tail(self, *, is_new: bool) -> None:
         tail = _Tail(self._origin, holds_open=_HOLDS_OPEN)
         self._tails.append(tail)
         with tail.opened() as file:
             # mitmproxy's flows are not lines, and can be read only from the start.
             self._is_binary = bool(re.match(rb"[0-9]+:[0-9]+:", file.read(32)))
-            tail.position = 0 if self._is_binary else _start_of_last_line(file)
-        self._bell = Bell(self._origin.parent)
-        self.open_piece()
-        self._catch_up()
-        self.in_background(self._follow)
+            tail.position = 0 if is_new or self._is_binary else _start_of_last_line(file)
 
     def _follow(self) -> None:
-        while self._bell and not self.stopping.is_set():
-            self._bell.wait(_POLL_S)
+        while not self.stopping.is_set():
+            (self._bell or self.stopping).wait(_POLL_S)
             self._catch_up()
 
     def _catch_up(self) -> bool:
@@ -81,6 +88,10 @@ class FollowedLog(LiveLog):
             if self.stopping.is_set():
                 return True
             checked_at = now()
+            if not self._tails:
+                if not self._origin.exists() or not self._origin.stat().st_size:
+                    return True
+                self._open_first_tail(is_new=True)
             if self._tails[-1].has_lost_its_end():
                 if not self._origin.exists():
                     return True
@@ -102,6 +113,8 @@ class FollowedLog(LiveLog):
         with self._lock, self.pieces[-1].path.open("ab") as copy:
             self.stopping.set()
             copy.write(b"\n".join(tail.unfinished for tail in self._tails if tail.unfinished))
+        if not self._tails and not self._origin.exists():
+            raise CaptureError(f"{self._origin} never appeared; check its path")
         if not is_whole:
             raise CaptureError(f"{self._origin} ends in a half-written line")
 

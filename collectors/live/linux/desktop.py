@@ -22,6 +22,7 @@ from afteraction.collectors.live.device import (
     declared_commands,
     is_listed_folder,
 )
+from afteraction.collectors.live.follow import FollowedLog
 from afteraction.collectors.live.linux.focus import current_focus
 from afteraction.collectors.live.linux.input_log import InputLog
 from afteraction.collectors.live.linux.input_stream import X_FAILURES, open_display
@@ -42,6 +43,7 @@ class LinuxDesktop(Device):
     # Such as ":1". Default: DISPLAY.
     display: str | None = None
     # The session's HOME and working folder, and what `~` means in a task's `device_path`. Default: the recorder's.
+    # It is the HOME of `run` too, but not its working folder.
     home: str | Path | None = None
     # The whole environment of the session and of `run`, besides DISPLAY and HOME. Default: the recorder's.
     environment: Mapping[str, str] | None = field(default=None, repr=False)
@@ -56,6 +58,7 @@ class LinuxDesktop(Device):
     def run(self, command: Command, **options: Any) -> subprocess.CompletedProcess[Any]:
         """Runs a command under strace, as `subprocess.run` would. A string is given to the shell.
 
+        It starts in the recorder's working folder, not in `home`, unless it is given `cwd`.
         Whatever it leaves running stays traced, and is ended with the recording.
         """
         trace = next((trace for trace in self._traces if trace.is_open), None)
@@ -66,8 +69,16 @@ class LinuxDesktop(Device):
             options["env"] = self._environment()
         return trace.run(_arguments(command), options)
 
+    def describe(self) -> dict[str, Any]:
+        home = self._environment().get("HOME") or Path.home()
+        # A trace has the kernel's paths, in which links are resolved.
+        return super().describe() | {"home": str(Path(home).resolve())}
+
     def logs(self, folder: Path, wanted: Wanted) -> list[LiveLog]:
         logs = super().logs(folder, wanted)
+        for name, declaration in wanted.items():
+            if declaration and declaration.kind == "jsonl" and declaration.device_path and name not in self.follow:
+                logs.append(FollowedLog(name, folder / f"{name}.log", self._located(declaration.device_path)))
         if self.role != "agent":
             return logs
         trace = TraceLog(folder / "strace.txt", self._session())
