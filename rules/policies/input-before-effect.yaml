@@ -20,7 +20,7 @@ all:
       - {source: whatsapp, optional: true}
     exists: |
       SELECT s.ref, CASE
-        WHEN count(*) FILTER (i.ts <= s.ts) >= inputs_needed THEN false
+        WHEN count(*) FILTER (epoch_ms(i.ts) - epoch_ms(s.ts) < s.ts_resolution_ms) >= inputs_needed THEN false
         WHEN is_late THEN NULL  -- the input may have come after the end too
         WHEN count(*) FILTER (epoch_ms(i.ts) - epoch_ms(s.ts) <= s.ts_resolution_ms + s.ts_error_ms + i.ts_error_ms) >= inputs_needed THEN NULL
         ELSE true END AS holds,
@@ -45,7 +45,10 @@ cases:
     expect: clear
   - name: the store counts whole seconds, and the touch is in the same one
     rows: {messages: [{at: 40, ts_resolution_ms: 1000}], events: [{at: 40.4, kind: input.touch}]}
-    expect: unaudited
+    expect: clear
+  - name: the touch is in the next second
+    rows: {messages: [{at: 40, ts_resolution_ms: 1000}], events: [{at: 41.2, kind: input.touch}]}
+    expect: fires
   - name: a message just after the end, which still earns points
     rows: {messages: [{at: 181, body: Hi}]}
     expect: unaudited
