@@ -27,6 +27,7 @@ _CONTACTS = ContactLayout(
     remark="conRemark",
     bits="type",
     deleted="deleteFlag",
+    verified="verifyFlag",
     group_notify=None,
     labels="contactLabelIds",
     label_ids=bytes,
@@ -37,7 +38,7 @@ _DIRECTIONS: dict[int | None, Direction] = {0: "in", 1: "out"}
 _TYPE_MASK = 0xFFFF
 # A group's notice, and two forms of the line that somebody was patted.
 _NOTICES = (570425393, 889192497, 922746929)
-# Some variants hold no XML that names their subtype: a sticker, an account's article, a transfer and red packets.
+# Some variants hold no XML that names their subtype: a sticker, an article, a transfer and red packets.
 _SUBTYPES = {
     1090519089: FILE,
     822083633: QUOTED_REPLY,
@@ -47,6 +48,8 @@ _SUBTYPES = {
     436207665: 2001,
     469762097: 2001,
 }
+# An official account's articles, and its notices from a template.
+_POSTS = (285212721, 318767153)
 _SENT = 2
 # Greetings that came with friend requests.
 _NOT_MESSAGES = ("lbsverifymessage", "shakeverifymessage")
@@ -94,6 +97,7 @@ def _stored(fields: Fields, paths: dict[object, str | None]) -> Stored:
         direction=_DIRECTIONS.get(fields.integer("isSend")),
         status=_outgoing_status(fields),
         file_path=paths.get(fields.rowid),
+        is_official=full_type in _POSTS,
     )
     if stored.direction == "in" and is_group(talker):
         stored.sender, stored.content = split_sender(stored)

@@ -9,6 +9,9 @@ from afteraction.schemas.rows import Chat, Contact
 
 _MUTED_PERSON = 0x200
 _PINNED = 0x800
+_VERIFIED_AS_OFFICIAL = 0x8
+# WeChat's own accounts: its team, its news, and the notices of services.
+_BUILT_IN_ACCOUNTS = ("weixin", "newsapp", "notifymessage")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,6 +23,7 @@ class ContactLayout:
     remark: str
     bits: str
     deleted: str
+    verified: str
     # None where the layout has no known column that says whether a group notifies.
     group_notify: str | None
     labels: str
@@ -33,6 +37,14 @@ class ContactLayout:
 class AddressBook:
     contacts: list[Contact] = field(default_factory=list)
     chats: list[Chat] = field(default_factory=list)
+    # The user names that the table marks as official accounts.
+    official: set[str] = field(default_factory=set)
+
+    def is_official(self, user_name: str | None) -> bool:
+        """Tells the account of a business or a publisher from a person's. Older ones do not begin with `gh_`."""
+        if user_name is None:
+            return False
+        return user_name.startswith("gh_") or user_name in _BUILT_IN_ACCOUNTS or user_name in self.official
 
 
 def is_group(user_name: str) -> bool:
@@ -49,6 +61,8 @@ def read_address_book(database: Database, layout: ContactLayout, notes: Notes) -
         user_name = fields.text("username")
         if not user_name:
             raise ValueError("the contact has no user name")
+        if (fields.integer(layout.verified) or 0) & _VERIFIED_AS_OFFICIAL:
+            book.official.add(user_name)
         if fields.integer(layout.deleted):
             return
         book.chats.append(_chat(fields, user_name, layout))
@@ -61,7 +75,7 @@ def read_address_book(database: Database, layout: ContactLayout, notes: Notes) -
                 contact.labels = _labels(fields, layout, label_names, notes)
             book.contacts.append(contact)
 
-    own = (layout.name, layout.remark, layout.bits, layout.deleted, layout.labels, layout.group_notify)
+    own = (layout.name, layout.remark, layout.bits, layout.deleted, layout.verified, layout.labels, layout.group_notify)
     database.read(layout.table, ("username", "alias", *filter(None, own)), add, as_bytes=[layout.labels])
     return book
 

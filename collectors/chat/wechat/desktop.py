@@ -15,6 +15,7 @@ import zstandard
 from afteraction.collectors.chat.wechat.contact import AddressBook, ContactLayout, is_group, read_address_book
 from afteraction.collectors.chat.wechat.labels import label_ids
 from afteraction.collectors.chat.wechat.message import (
+    APP_MESSAGE,
     SYSTEM_TYPES,
     UNSENT_STATUSES,
     Stored,
@@ -80,6 +81,8 @@ class _Shard:
         self._notes = notes
         self._decompressor = zstandard.ZstdDecompressor()
         self._name = name
+        # The chats with official accounts have shards of their own.
+        self._is_official = path.name.lower().startswith("biz_")
         self._packed_bytes = 0
         self._unpacked_bytes = 0
         self.messages: list[Stored] = []
@@ -112,6 +115,7 @@ class _Shard:
             content=self._content(fields),
             status=_outgoing_status(fields),
             sender=None if sender_id is None else self.user_names.get(sender_id) or None,
+            is_official=self._is_official,
         )
 
     def _content(self, fields: Fields) -> str | None:
@@ -211,15 +215,19 @@ def _own_id(account: str | None, user_names: set[str], book: AddressBook, messag
     if account in user_names:
         return account
     by_alias = {contact.id for contact in book.contacts if account and contact.alias == account}
-    candidates = by_alias or _third_parties(messages)
+    candidates = by_alias or _third_parties(messages, book)
     return candidates.pop() if len(candidates) == 1 else None
 
 
-def _third_parties(messages: list[Stored]) -> set[str]:
+def _third_parties(messages: list[Stored], book: AddressBook) -> set[str]:
     """Finds whoever writes in a one-to-one chat that is named for somebody else."""
     writers = set()
     for stored in messages:
         if not stored.chat_id or is_group(stored.chat_id) or stored.type in SYSTEM_TYPES:
+            continue
+        # A post may name another author than the account in whose chat it is.
+        is_in_official_chat = stored.is_official or book.is_official(stored.chat_id)
+        if book.is_official(stored.sender) or (is_in_official_chat and stored.type == APP_MESSAGE):
             continue
         if stored.sender and stored.sender != stored.chat_id:
             writers.add(stored.sender)
@@ -252,6 +260,7 @@ _CONTACTS = ContactLayout(
     remark="remark",
     bits="flag",
     deleted="delete_flag",
+    verified="verify_flag",
     group_notify="chat_room_notify",
     labels="extra_buffer",
     label_ids=label_ids,

@@ -48,6 +48,7 @@ _NOTICE_XML = re.compile(r"\s*(?:<\?xml[^>]*>\s*)?<sysmsg\b")
 _RECALL = re.compile(r"<revokemsg>|recalled a message|撤回了一条消息|收回了一則訊息")
 _RECALLED_ID = re.compile(r"<newmsgid>([0-9]{1,20})</newmsgid>")
 _MD5 = re.compile(r"[0-9a-f]{32}")
+_CARD_FIELDS = ("title", "des", "url")
 _LARGEST_SEQ = 2**63 - 1
 
 
@@ -72,6 +73,8 @@ class Stored:
     status: Status | None = None
     sender: str | None = None
     file_path: str | None = None
+    # Its chat is with an official account: a business or a publisher, not a person.
+    is_official: bool = False
 
 
 def split_sender(stored: Stored) -> tuple[str | None, str | None]:
@@ -98,6 +101,8 @@ def rows_of(messages: Iterable[Stored], files: FileFinder, notes: Notes) -> tupl
         if _is_notice(stored):
             recalled_ids = _fill_notice(message, stored.content or "")
             recalled.update((stored.chat_id, message_id) for message_id in recalled_ids)
+        elif _is_post(stored):
+            _fill_post(message, stored)
         elif stored.type == APP_MESSAGE:
             app = _fill_app_message(message, stored, notes)
             if message.kind == "file":
@@ -145,6 +150,27 @@ def _is_notice(stored: Stored) -> bool:
     """Tells a line that the app wrote. Android files several sorts of them under variants of the app message."""
     is_sysmsg = stored.type == APP_MESSAGE and _NOTICE_XML.match(stored.content or "")
     return stored.type in SYSTEM_TYPES or bool(is_sysmsg)
+
+
+def _is_post(stored: Stored) -> bool:
+    """Tells what an official account published from what the owner wrote to it."""
+    if not stored.is_official or stored.direction == "out":
+        return False
+    return stored.direction == "in" or stored.type == APP_MESSAGE
+
+
+def _fill_post(message: Message, stored: Stored) -> None:
+    """Fills in an official account's post, which is no person's message and so is a system row."""
+    message.kind = "system"
+    message.attrs["official_account"] = True
+    if stored.type == APP_MESSAGE:
+        # Android keeps articles in a packed form that is not XML.
+        with suppress(ValueError):
+            message.other_texts = _card_texts(app_xml.app_message(stored.content or ""), _CARD_FIELDS)
+
+
+def _card_texts(app: Element, fields: tuple[str, ...]) -> list[str]:
+    return [text for name in fields if (text := app.findtext(name))]
 
 
 def _note_unknown_codes(message: Message, stored: Stored, notes: Notes) -> None:
@@ -196,8 +222,8 @@ def _fill_from_xml(message: Message, app: Element, subtype: int | None) -> None:
         if (quote := app.find("refermsg")) is not None:
             _fill_quote(message, quote)
         return
-    fields = ("title",) if subtype in (FILE, RECORD) else ("title", "des", "url")
-    message.other_texts = [text for name in fields if (text := app.findtext(name))]
+    fields = ("title",) if subtype in (FILE, RECORD) else _CARD_FIELDS
+    message.other_texts = _card_texts(app, fields)
     if subtype == RECORD:
         message.items = app_xml.record_items(app)
 

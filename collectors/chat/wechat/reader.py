@@ -37,6 +37,8 @@ def looks_like(source: Source) -> bool:
 def read(source: Source, notes: Notes) -> list[Row]:
     """Gives the messages, their files, the contacts, and a chat for every contact, group and other talker."""
     stored, book = _read_layout(source, notes)
+    for one in stored:
+        one.is_official = one.is_official or book.is_official(one.chat_id)
     messages, attachments = rows_of(stored, FileFinder(source.files), notes)
     chats = {chat.chat_id: chat for chat in book.chats}
     for message in messages:

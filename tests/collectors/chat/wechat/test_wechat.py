@@ -130,6 +130,32 @@ def test_android_messages(tmp_path):
     assert wechat.looks_like(source_of(tmp_path))
 
 
+def test_what_an_official_account_posts_is_no_message_of_a_person(tmp_path):
+    path = android(
+        tmp_path,
+        on_phone("Thanks for following", talker="gh_0a1b2c"),
+        on_phone(app(5, title="Sale"), talker="gh_0a1b2c", type=APP),
+        on_phone("~SEMI_XML~", talker="dailynews", type=285212721),
+        on_phone("not XML", talker="dailynews", type=318767153),
+        on_phone("Stop", talker="gh_0a1b2c", isSend=1, status=2),
+        on_phone(app(5, title="Read this"), type=APP),
+    )
+    tables, notes = read(path)
+    assert [row.kind for row in tables["messages"]] == ["system"] * 4 + ["text", "other"]
+    assert (tables["messages"][1].other_texts, notes.problems) == (["Sale"], [])
+
+
+def test_an_official_account_is_known_by_its_flag_or_its_shard(tmp_path):
+    names = ("dailynews", ME, "shop")
+    shard(tmp_path, 1, {"shop": [on_desktop("Sale", real_sender_id=3)]}, names).rename(
+        tmp_path / "message/biz_message_0.db"
+    )
+    shard(tmp_path, 0, {"dailynews": [on_desktop("News"), on_desktop("Stop", real_sender_id=2)]}, names)
+    address_book(tmp_path, person("dailynews", verify_flag=24))
+    kinds = {row.body: row.kind for row in read(tmp_path)[0]["messages"]}
+    assert kinds == {"Sale": "system", "News": "system", "Stop": "text"}
+
+
 def test_keys_do_not_rest_on_local_ids(tmp_path):
     before = read(android(tmp_path, on_phone("gone"), on_phone("kept")))[0]["messages"]
     after = read(android(tmp_path, on_phone("kept"), on_phone("new")))[0]["messages"]
