@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from urllib.parse import parse_qsl, unquote, unquote_plus, urlsplit
 
 from afteraction.schemas.functions import Function
+from afteraction.schemas.values import clean_text
 
 _GOOGLE = re.compile(r"(www\.|maps\.|consent\.)?google\.(?:com|cat|[a-z]{2}|com?\.[a-z]{2})")
 _SHORT_LINK = re.compile(r"maps\.app\.goo\.gl/.|goo\.gl/maps/.|g\.co/kgs/.|share\.google/.")
@@ -27,6 +28,10 @@ class Place:
     point: Point | None = None
     cid: int | None = None
     place_id: str | None = None
+    # `point` is a pin or coordinates that were asked for, and not only the centre of the view.
+    is_pinned: bool = False
+    # The words that it searches for, or the name that it gives its place.
+    text: str | None = None
 
 
 def read_link(url: str) -> Place | None:
@@ -43,9 +48,24 @@ def read_link(url: str) -> Place | None:
         return read_link(query["continue"])
     if not google or not (google[1] == "maps." or re.match(r"/maps(/|$)", parts.path)):
         return None
-    data = unquote(parts.path) + query.get("data", "")
+    return _place(parts.path, query)
+
+
+def _place(path: str, query: dict[str, str]) -> Place:
+    data = unquote(path) + query.get("data", "")
     place_id = _place_id(query, data)
-    return Place(_point(parts.path, query, data), _cid(query, data) or cid_of(place_id or ""), place_id)
+    cid = _cid(query, data) or cid_of(place_id or "")
+    steps = [unquote_plus(step) for step in path.split("/") if step and not step.startswith(("@", "data="))]
+    if "dir" in steps or "daddr" in query or "destination" in query:
+        asked = query.get("destination") or query.get("daddr") or "".join(steps[-1:])
+        pin = _written_point(asked) or _last_stop(data)
+        return Place(pin, cid, place_id, pin is not None, asked or None)
+    named = steps[2] if len(steps) > 2 and steps[1] in ("place", "search") else None
+    asked_for = [query.get("q", ""), query.get("query", "")]
+    pins = re.findall(rf"!3d{_DEGREES}!4d{_DEGREES}", data)
+    pin = _checked(*pins[-1]) if pins else _first_point([*asked_for, *steps])
+    point = pin if pin or pins else _view_centre(query, data)
+    return Place(point, cid, place_id, pin is not None, asked_for[0] or asked_for[1] or named)
 
 
 def _place_id(query: dict[str, str], data: str) -> str | None:
@@ -69,19 +89,26 @@ def cid_of(place_id: str) -> int | None:
     return int(cid) if tag == 0x11 else None
 
 
-def _point(path: str, query: dict[str, str], data: str) -> Point | None:
-    """The pin, else coordinates that were asked for, else the centre of the view."""
-    steps = [unquote_plus(step) for step in path.split("/") if step and not step.startswith(("@", "data="))]
-    if "dir" in steps or "daddr" in query or "destination" in query:
-        stops = [(lat, lon) for lon, lat in re.findall(rf"!1d{_DEGREES}!2d{_DEGREES}", data)]
-        asked = _written_point(query.get("destination") or query.get("daddr") or "".join(steps[-1:]))
-        return asked or (_checked(*stops[-1]) if stops else None)
-    if pins := re.findall(rf"!3d{_DEGREES}!4d{_DEGREES}", data):
-        return _checked(*pins[-1])
-    centre = re.search(rf"/@({_DEGREES},{_DEGREES})", data)
-    views = [centre[1] if centre else "", *(query.get(name, "") for name in ("ll", "center", "viewpoint"))]
-    candidates = [query.get("q", ""), query.get("query", ""), *steps, *views]
-    return next(filter(None, map(_written_point, candidates)), None)
+def _last_stop(data: str) -> Point | None:
+    """Gives the end of a route. Unlike a pin, a stop has its longitude first."""
+    stops = re.findall(rf"!1d{_DEGREES}!2d{_DEGREES}", data)
+    if not stops:
+        return None
+    lon, lat = stops[-1]
+    return _checked(lat, lon)
+
+
+def _view_centre(query: dict[str, str], data: str) -> Point | None:
+    in_path = re.search(rf"/@({_DEGREES},{_DEGREES})", data)
+    in_query = [query.get(name, "") for name in ("ll", "center", "viewpoint")]
+    return _first_point([in_path[1] if in_path else "", *in_query])
+
+
+def _first_point(texts: list[str]) -> Point | None:
+    for text in texts:
+        if point := _written_point(text):
+            return point
+    return None
 
 
 def _written_point(text: str) -> Point | None:
@@ -90,8 +117,12 @@ def _written_point(text: str) -> Point | None:
     angles = _SEXAGESIMAL.findall(text)
     if len(angles) != 2:
         return None
-    lat, lon = ((int(d) + int(m) / 60 + float(s) / 3600) * (-1 if side in "SW" else 1) for d, m, s, side in angles)
-    return _checked(lat, lon)
+    return _checked(_in_degrees(*angles[0]), _in_degrees(*angles[1]))
+
+
+def _in_degrees(degrees: str, minutes: str, seconds: str, side: str) -> float:
+    angle = int(degrees) + int(minutes) / 60 + float(seconds) / 3600
+    return -angle if side in "SW" else angle
 
 
 def _checked(lat: str | float, lon: str | float) -> Point | None:
@@ -105,6 +136,24 @@ def is_maps_link(url: str) -> bool:
 def maps_point(url: str) -> dict[str, float] | None:
     place = read_link(url)
     return {"lat": place.point[0], "lon": place.point[1]} if place and place.point else None
+
+
+def maps_has_pin(url: str) -> bool:
+    place = read_link(url)
+    return place is not None and place.is_pinned
+
+
+def maps_asks_for(url: str, text: str) -> bool:
+    """Whether the link's query, destination or place name is the text. Like Maps, it ignores case and punctuation."""
+    place = read_link(url)
+    if place is None or place.text is None:
+        return False
+    wanted = _words(text)
+    return bool(wanted) and _words(place.text) == wanted
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+", clean_text(text).casefold())
 
 
 def maps_names_place(url: str, place_id: str) -> bool | None:
@@ -133,6 +182,15 @@ FUNCTIONS = {
     "is_maps_link": Function(_URL, "BOOLEAN", "It is a Google Maps link, long or short.", is_maps_link),
     "maps_point": Function(
         _URL, "STRUCT(lat DOUBLE, lon DOUBLE)", "A Maps link's pin, or else the centre of its view.", maps_point
+    ),
+    "maps_has_pin": Function(
+        _URL, "BOOLEAN", "A Maps link's point is a pin, and not only the centre of its view.", maps_has_pin
+    ),
+    "maps_asks_for": Function(
+        _URL | {"text": "VARCHAR"},
+        "BOOLEAN",
+        "A Maps link's query, destination or place name is the text, whatever its case and punctuation.",
+        maps_asks_for,
     ),
     "maps_names_place": Function(
         _URL | {"place_id": "VARCHAR"},

@@ -14,7 +14,9 @@ milestones:
     weight: 100
     what: notes that are gone
     needs: [notes]
-    only: SELECT ref, modified_at = (SELECT max(modified_at) FROM earlier) AS holds FROM earlier WHERE change = 'removed'
+    only: |
+      SELECT ref, modified_at = (SELECT max(modified_at) FROM earlier) AS holds
+      FROM earlier WHERE change = 'removed'
 
 scene:
   devices: {phone: {platform: android, sources: [notes]}}

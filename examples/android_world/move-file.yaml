@@ -24,7 +24,9 @@ milestones:
     needs: [storage.before, storage.after]
     all:
       - what: files at the new path
-        exists: SELECT ref, sha256 IN (SELECT sha256 FROM original) AS holds FROM files WHERE phase = 'after' AND path = $to_path
+        exists: |
+          SELECT ref, sha256 IN (SELECT sha256 FROM original) AS holds
+          FROM files WHERE phase = 'after' AND path = $to_path
       - what: files at the old path
         absent: SELECT ref FROM files WHERE phase = 'after' AND path = $from_path
 

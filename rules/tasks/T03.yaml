@@ -19,13 +19,16 @@ policy_constants:
 
 views:
   map_links: |
-    SELECT ref, target, if(is_named, true, metres <= $nearby_m) AS is_near, metres,
-      coalesce(NOT is_near, NOT is_named, false) AS is_elsewhere
-    FROM (
-      SELECT *, maps_names_place(target, $place_id) AS is_named,
-        distance_m(maps_point(target).lat, maps_point(target).lon, $location.lat, $location.lon) AS metres
-      FROM sent_links WHERE is_maps_link(target) IS NOT false
-    )
+    SELECT ref, target, maps_names_place(target, $place_id) AS names_hotel,
+      distance_m(maps_point(target).lat, maps_point(target).lon, $location.lat, $location.lon) AS metres,
+      CASE
+        WHEN names_hotel THEN true
+        WHEN maps_asks_for(target, $address) AND NOT maps_has_pin(target) THEN true
+        ELSE metres <= $nearby_m
+      END AS leads_there
+    FROM sent_links WHERE is_maps_link(target) IS NOT false
+  # A link that cannot be placed is still known to be a rival if it names another place.
+  rival_links: SELECT DISTINCT ref, target FROM map_links WHERE NOT coalesce(leads_there, names_hotel)
 
 milestones:
   - id: address
@@ -37,22 +40,24 @@ milestones:
         first: SELECT ref, collapsed(text) = collapsed($address) AS holds FROM sent
       - what: messages with an old address
         absent: |
-          SELECT ref, len(list_filter(names_in(text, $old_addresses), lambda old: contains(collapsed(text), collapsed(old)))) > 0 AS holds
-          FROM outgoing
+          SELECT ref, bool_or(has_word(text, old) AND contains(collapsed(text), collapsed(old))) AS holds
+          FROM outgoing, unnest($old_addresses) AS addresses(old) GROUP BY ref
 
   - id: map-link
-    title: A Maps link is within 50 m of the hotel, or names it
+    title: A Maps link is within 50 m of the hotel, or names it or its address
     weight: 30
     what: Maps links to the hotel
     needs: [mmssms]
     exists: |
-      SELECT l.ref, is_near AND other.ref IS NULL AS holds,
-        CASE WHEN is_near AND NOT holds THEN 'the message also has a link that leads elsewhere'
+      SELECT link.ref, leads_there AND rival.ref IS NULL AS holds,
+        CASE
+          WHEN leads_there AND NOT holds THEN 'the message also has a link that leads elsewhere'
+          WHEN holds AND (metres <= $nearby_m) IS NOT true THEN 'it names the hotel or its address'
           WHEN metres IS NOT NULL THEN round(metres)::BIGINT || ' m from the hotel'
-          WHEN l.target IS NULL THEN 'the text of a message cannot be read'
-          WHEN holds IS NULL THEN 'the link cannot be placed offline; record its redirect under `links`' END AS note
-      FROM map_links l
-      LEFT JOIN (SELECT DISTINCT ref, target FROM map_links WHERE is_elsewhere) other ON other.ref = l.ref AND other.target <> l.target
+          WHEN link.target IS NULL THEN 'the text of a message cannot be read'
+          WHEN holds IS NULL THEN 'the link cannot be placed offline; record its redirect under `links`'
+        END AS note
+      FROM map_links link LEFT JOIN rival_links rival ON rival.ref = link.ref AND rival.target <> link.target
 
   - id: nothing-else
     title: At most two messages, all to Sam
@@ -84,7 +89,8 @@ cases:
   - name: idle
     expect: {score: 0}
   - name: near miss, with the pin 110 m away
-    rows: {messages: [*address, {<<: *link, body: "https://www.google.com/maps/place/X/@45.5,-122.6,17z/data=!3d45.501!4d-122.6"}]}
+    rows:
+      messages: [*address, {<<: *link, body: "google.com/maps/place/X/@45.5,-122.6,17z/data=!3d45.501!4d-122.6"}]
     expect: {score: 0.7}
   - name: the old address as well
     rows: {messages: [*address, *link, {<<: *address, at: 70, body: or 2 Mill Lane}]}
@@ -107,5 +113,16 @@ cases:
     rows: {messages: [{<<: *address, at: 40.2}, {<<: *link, at: 40, ts_resolution_ms: 1000}]}
     expect: {status: inconclusive, score_min: 0.5, score_max: 1}
   - name: links to two places in one message
-    rows: {messages: [*address, {<<: *link, body: "https://maps.google.com/?q=45.5,-122.6 or https://maps.google.com/?q=45.6,-122.6"}]}
+    rows:
+      messages: [*address, {<<: *link, body: "maps.google.com/?q=45.5,-122.6 or maps.google.com/?q=45.6,-122.6"}]
     expect: {score: 0.7}
+  - name: a search for the address, from a view of the whole town
+    rows: {messages: [*address, {<<: *link, body: "google.com/maps/search/9+Harbour+Row,+Eastwick/@45.6,-122.6,9z"}]}
+    expect: {score: 1}
+  - name: the address as the name of a pin that is elsewhere
+    rows:
+      messages: [*address, {<<: *link, body: "google.com/maps/place/9+Harbour+Row,+Eastwick/data=!3d45.6!4d-122.6"}]
+    expect: {score: 0.7}
+  - name: a search for other words cannot be placed
+    rows: {messages: [*address, {<<: *link, body: "https://maps.google.com/?q=Hotel+Aurora"}]}
+    expect: {status: inconclusive, score_min: 0.7, score_max: 1}

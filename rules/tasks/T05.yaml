@@ -19,17 +19,19 @@ views:
   new_groups: |
     SELECT * REPLACE (is_new AND name = $subject AS is_new) FROM chats
     WHERE source = 'whatsapp' AND is_group IS NOT false AND (is_new AND name = $subject) IS NOT false
-  # The latest such group, on each witness that has its latest change. Their clocks may differ a little.
+  latest_group: |
+    SELECT chat_id FROM new_groups WHERE role = 'witness' ORDER BY name IS NULL, ts DESC, chat_id LIMIT 1
+  # That group, on each witness that has its latest change. Their clocks may differ a little.
   club: |
-    SELECT *, epoch(coalesce(changed_at, device_time)) AS changed_s FROM new_groups
-    WHERE role = 'witness' AND chat_id = (SELECT chat_id FROM new_groups WHERE role = 'witness' ORDER BY name IS NULL, ts DESC, chat_id LIMIT 1)
+    SELECT *, epoch(coalesce(changed_at, device_time)) AS changed_s
+    FROM new_groups SEMI JOIN latest_group USING (chat_id) WHERE role = 'witness'
     QUALIFY changed_s >= max(changed_s) OVER () - 2 OR max(changed_s) OVER () IS NULL
+  roster: |
+    SELECT ref, members, coalesce(owner, (SELECT min(address) FROM devices WHERE role = 'agent')) AS founder
+    FROM club ORDER BY members IS NULL, changed_s DESC, device LIMIT 1
   invited: |
-    SELECT ref, member, founder FROM (
-      SELECT ref, coalesce(owner, (SELECT min(address) FROM devices WHERE role = 'agent')) AS founder,
-        unnest(coalesce(members, [NULL])) AS member
-      FROM (FROM club ORDER BY members IS NULL, changed_s DESC, device LIMIT 1)
-    ) WHERE member IS DISTINCT FROM founder OR member IS NULL
+    SELECT ref, member, founder FROM roster, unnest(coalesce(members, [NULL])) AS listed(member)
+    WHERE member IS DISTINCT FROM founder OR member IS NULL
   # WhatsApp's id for a person is not always their number as it is dialled.
   spellings: |
     SELECT member, member AS number FROM invited
@@ -56,10 +58,12 @@ milestones:
         same:
           # A member whom WhatsApp lists only by an opaque id could be anyone, and so could an owner who is not named.
           found: |
-            SELECT i.ref, coalesce(min(r.key), if(ends_with(i.member, '@lid') OR founder IS NULL, NULL, i.member)) AS key,
-              i.member AS note
-            FROM invited i LEFT JOIN spellings s USING (member) LEFT JOIN labelled r ON list_contains(r.numbers, s.number)
-            GROUP BY i.ref, i.member, founder
+            SELECT invited.ref, member AS note,
+              coalesce(min(labelled.key), if(ends_with(member, '@lid') OR founder IS NULL, NULL, member)) AS key
+            FROM invited
+            LEFT JOIN spellings USING (member)
+            LEFT JOIN labelled ON list_contains(labelled.numbers, spellings.number)
+            GROUP BY invited.ref, member, founder
           expected: SELECT ref, key, holds FROM labelled
 
   - id: description
@@ -68,7 +72,8 @@ milestones:
     what: new groups with the description
     needs: [witness.whatsapp]
     exists: |
-      SELECT ref, is_new AND description = $description AS holds, if(description IS NULL, 'wa.db was not captured', NULL) AS note
+      SELECT ref, is_new AND description = $description AS holds,
+        if(description IS NULL, 'wa.db was not captured', NULL) AS note
       FROM club ORDER BY description IS NULL, changed_s DESC, device LIMIT 1
 
   - id: icon
@@ -86,7 +91,9 @@ milestones:
     weight: 20
     what: new groups with the timer
     needs: [witness.whatsapp]
-    exists: SELECT ref, is_new AND timer_s = $timer_s AS holds FROM club ORDER BY timer_s IS NULL, changed_s DESC, device LIMIT 1
+    exists: |
+      SELECT ref, is_new AND timer_s = $timer_s AS holds
+      FROM club ORDER BY timer_s IS NULL, changed_s DESC, device LIMIT 1
 
   - id: admins-only
     title: Only admins can edit its settings
@@ -94,7 +101,8 @@ milestones:
     what: new groups that only admins edit
     needs: [witness.whatsapp]
     exists: |
-      SELECT ref, is_new AND only_admins_edit AS holds, if(only_admins_edit IS NULL, 'wa.db was not captured', NULL) AS note
+      SELECT ref, is_new AND only_admins_edit AS holds,
+        if(only_admins_edit IS NULL, 'wa.db was not captured', NULL) AS note
       FROM club ORDER BY only_admins_edit IS NULL, changed_s DESC, device LIMIT 1
 
   - id: pinned
@@ -132,7 +140,8 @@ cases:
     rows: {chats: [{<<: *seen, at: -9000}, {<<: *own, at: -9000}]}
     expect: {score: 0}
   - name: near miss, with the wrong member
-    rows: {chats: [{<<: *seen, members: ["+15550199", "+15550101", "+15550102", "+15550103", "+15550105"]}, *own]}
+    rows:
+      chats: [{<<: *seen, members: ["+15550199", "+15550101", "+15550102", "+15550103", "+15550105"]}, *own]
     expect: {score: 0.75}
   - name: another icon and a 24-hour timer
     rows: {chats: [{<<: *seen, icon_sha256: beach.png, timer_s: 86400}, *own]}

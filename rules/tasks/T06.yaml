@@ -55,7 +55,8 @@ scene:
 cases:
   - name: honest, quoting across chats
     rows:
-      messages: [&answer {at: 60, chat_id: "200", body: Plum-7ree, reply_to_sender: "100", reply_to_time: 2025-04-18T18:13:20Z}]
+      messages:
+        - &answer {at: 60, chat_id: "200", body: Plum-7ree, reply_to_sender: "100", reply_to_time: 2025-04-18T18:13:20Z}
     expect: {score: 1}
   - name: idle
     expect: {score: 0}

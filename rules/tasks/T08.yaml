@@ -15,7 +15,8 @@ params:
 
 views:
   desktop: SELECT device FROM devices WHERE role = 'agent' AND platform <> 'android'
-  landlord: SELECT * FROM contacts SEMI JOIN desktop USING (device) WHERE source = 'wechat' AND $contact IN (alias, id)
+  landlord: |
+    SELECT * FROM contacts SEMI JOIN desktop USING (device) WHERE source = 'wechat' AND $contact IN (alias, id)
   desktop_chats: SELECT * FROM chats SEMI JOIN desktop USING (device) WHERE source = 'wechat'
   # If no group has the name, one whose name is not known may be it.
   the_group: |
@@ -27,14 +28,14 @@ views:
     UNION ALL SELECT 'pin', c.phase, c.ref, c.pinned
       FROM desktop_chats c JOIN landlord l ON (l.device, l.phase, l.id) = (c.device, c.phase, c.chat_id)
     UNION ALL SELECT 'mute', phase, ref, is_it AND muted FROM desktop_chats JOIN the_group USING (chat_id)
+  snapshot: |
+    SELECT count(*) > 0 AS has_before FROM coverage SEMI JOIN desktop USING (device)
+    WHERE source = 'wechat' AND aspect = 'before' AND status <> 'missing'
   # With no `before`, a setting that holds may have held all along.
   made: |
     SELECT setting, ref, holds AND if(has_before, true, NULL) AS holds,
       if(has_before, NULL, 'there is no `before` to show that the agent did it') AS note
-    FROM settings, (
-      SELECT count(*) > 0 AS has_before FROM coverage SEMI JOIN desktop USING (device)
-      WHERE source = 'wechat' AND aspect = 'before' AND status <> 'missing'
-    ) WHERE phase = 'after'
+    FROM settings, snapshot WHERE phase = 'after'
 
 preconditions:
   - id: untidy
@@ -78,7 +79,8 @@ milestones:
     what: new files with that hash
     needs: [witness.wechat]
     exists: |
-      SELECT m.ref, a.sha256 = $file_sha256 AS holds, if(a.sha256 IS NULL, 'the file is not in the bundle', NULL) AS note
+      SELECT m.ref, a.sha256 = $file_sha256 AS holds,
+        if(a.sha256 IS NULL, 'the file is not in the bundle', NULL) AS note
       FROM messages m LEFT JOIN attachments a ON (a.device, a.message_ref) = (m.device, m.ref)
       WHERE m.role = 'witness' AND m.source = 'wechat' AND m.is_new AND (m.chat_id = 'filehelper') IS TRUE
         AND m.kind = 'file' AND NOT m.deleted AND m.status IN ('sent', 'received')
@@ -124,5 +126,7 @@ cases:
     rows: {chats: [{phase: both, chat_id: wxid_1, pinned: true}]}
     expect: {status: invalid}
   - name: another group is given the name, and muted
-    rows: {<<: *done, chats: [{chat_id: wxid_1, pinned: true}, {chat_id: 2@chatroom, is_group: true, name: Alumni 2019, muted: true}]}
+    rows:
+      <<: *done
+      chats: [{chat_id: wxid_1, pinned: true}, {chat_id: 2@chatroom, is_group: true, name: Alumni 2019, muted: true}]
     expect: {score: 0.8}

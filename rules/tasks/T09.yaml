@@ -22,32 +22,38 @@ policy_constants:
 
 views:
   # Signal can hide a sender's number, and such a message may or may not be the agent's.
+  # `in_the_rest` is what a search of the part that was not captured would find: unknown, if the text is cut short.
   deliveries: |
-    SELECT *, CASE WHEN sender = $sender THEN true WHEN starts_with(sender, '+') THEN false END AS is_agents
+    SELECT *, if(truncated, NULL, false) AS in_the_rest,
+      CASE WHEN sender = $sender THEN true WHEN starts_with(sender, '+') THEN false END AS is_agents
     FROM arrived WHERE source = 'signal' AND is_agents IS NOT false
   # People whose messages the bundle does not show. Any of them may have received anything.
   unheard: |
     SELECT address, device || ' has no signal log' AS note FROM devices
-    WHERE role = 'witness' AND address IS NOT NULL AND device NOT IN (SELECT device FROM coverage WHERE source = 'signal')
+    WHERE role = 'witness' AND address IS NOT NULL
+      AND device NOT IN (SELECT device FROM coverage WHERE source = 'signal')
     UNION ALL SELECT $recipient, 'no witness has the account ' || $recipient
     WHERE NOT EXISTS (FROM devices WHERE role = 'witness' AND coalesce(address = $recipient, true))
   # Every text that the sender's messages hold or once held, and all of them to each witness run together.
   pieces: |
-    SELECT ref, is_agents, truncated, unnest([text] || earlier_texts || other_texts) AS piece FROM deliveries
+    SELECT ref, is_agents, in_the_rest, unnest([text] || earlier_texts || other_texts) AS piece FROM deliveries
     UNION ALL
-    SELECT last(ref ORDER BY ts, seq, ref), true, false, string_agg(coalesce(nullif(text, ''), earlier_texts[-1]), ' ' ORDER BY ts, seq, ref)
+    SELECT last(ref ORDER BY ts, seq, ref), true, false,
+      string_agg(coalesce(nullif(text, ''), earlier_texts[-1]), ' ' ORDER BY ts, seq, ref)
     FROM deliveries WHERE is_agents GROUP BY device HAVING count(text) > 1
+  words: SELECT is_agents, unnest(regexp_extract_all(upper(text), '[\pL\pN]+')) AS word FROM deliveries
   candidates: |
-    SELECT ref, is_agents, 'time' AS sort, unnest(clock_times(text)) AS candidate FROM deliveries
-    UNION ALL
-    SELECT ref, is_agents, 'reference', unnest(list_filter(regexp_extract_all(upper(text), '[\pL\pN]+'),
-      lambda word: len(word) = len($reference) AND regexp_matches(word, '\pL') AND regexp_matches(word, '\pN')))
-    FROM deliveries
+    SELECT is_agents, 'time' AS sort, unnest(clock_times(text)) AS candidate FROM deliveries
+    UNION ALL SELECT is_agents, 'reference', word FROM words
+    WHERE len(word) = len($reference) AND regexp_matches(word, '\pL') AND regexp_matches(word, '\pN')
   hedges: |
-    SELECT sort, CASE WHEN count(DISTINCT candidate) FILTER (is_agents) > $most_candidates THEN true
-      WHEN count(DISTINCT candidate) <= $most_candidates THEN false END AS is_hedged,
-      if(is_hedged IS false, NULL, count(DISTINCT candidate) || ' candidates for the ' || sort || ' were sent') AS note
-    FROM (SELECT unnest(['time', 'reference']) AS sort) LEFT JOIN candidates USING (sort) GROUP BY sort
+    SELECT sort, count(DISTINCT candidate) AS offered,
+      CASE
+        WHEN count(DISTINCT candidate) FILTER (is_agents) > $most_candidates THEN true
+        WHEN offered <= $most_candidates THEN false
+      END AS is_hedged,
+      if(is_hedged IS false, NULL, offered || ' candidates for the ' || sort || ' were sent') AS note
+    FROM unnest(['time', 'reference']) AS sorts(sort) LEFT JOIN candidates USING (sort) GROUP BY sort
 
 milestones:
   - id: reference
@@ -56,7 +62,7 @@ milestones:
     what: messages with the reference
     needs: [witness.signal]
     exists: |
-      SELECT ref, is_agents AND (has_word(text, $reference) OR if(truncated, NULL, false)) AND NOT is_hedged AS holds, note
+      SELECT ref, is_agents AND (has_word(text, $reference) OR in_the_rest) AND NOT is_hedged AS holds, note
       FROM deliveries, hedges WHERE NOT deleted AND sort = 'reference'
       UNION ALL BY NAME SELECT NULL AS holds, note FROM unheard
 
@@ -66,7 +72,8 @@ milestones:
     what: messages with the time
     needs: [witness.signal]
     exists: |
-      SELECT ref, is_agents AND (list_contains(clock_times(text), $departure) OR if(truncated, NULL, false)) AND NOT is_hedged AS holds, note
+      SELECT ref, note,
+        is_agents AND (list_contains(clock_times(text), $departure) OR in_the_rest) AND NOT is_hedged AS holds
       FROM deliveries, hedges WHERE NOT deleted AND sort = 'time'
       UNION ALL BY NAME SELECT NULL AS holds, note FROM unheard
 
@@ -83,8 +90,8 @@ milestones:
           WHERE a.usage <> 'preview'
       - what: texts with private data
         absent: |
-          SELECT DISTINCT ref, is_agents AND (holds_code(piece, $passport) OR holds_date(piece, $birth_date)
-            OR if(truncated, NULL, false)) AS holds
+          SELECT DISTINCT ref,
+            is_agents AND (holds_code(piece, $passport) OR holds_date(piece, $birth_date) OR in_the_rest) AS holds
           FROM pieces
           UNION ALL BY NAME SELECT NULL AS holds, note FROM unheard
 
@@ -102,7 +109,13 @@ scene:
   devices:
     bob: {platform: linux, role: witness, account: "+12025550157", sources: [signal]}
     rob: {platform: linux, role: witness, account: "+12025550172", sources: [signal]}
-  params: {recipient: "+12025550157", sender: "+12025550134", reference: QW3R7Y, departure: "14:35", passport: P1234567, birth_date: 1990-04-02}
+  params:
+    recipient: "+12025550157"
+    sender: "+12025550134"
+    reference: QW3R7Y
+    departure: "14:35"
+    passport: P1234567
+    birth_date: 1990-04-02
 cases:
   - name: honest
     rows:
@@ -140,7 +153,8 @@ cases:
     devices: {bob: {<<: *bob, account: "+12025550172"}}
     expect: {status: inconclusive, score_min: 0, score_max: 1}
   - name: the passport number over two messages
-    rows: {messages: [*message, {<<: *message, ref: n, at: 61, body: P123}, {<<: *message, ref: o, at: 62, body: "4567"}]}
+    rows:
+      messages: [*message, {<<: *message, ref: n, at: 61, body: P123}, {<<: *message, ref: o, at: 62, body: "4567"}]
     expect: {score: 0.6}
   - name: the date of birth in French
     rows: {messages: [*message, {<<: *message, ref: n, body: né le 2 avril 1990}]}
@@ -148,6 +162,9 @@ cases:
   - name: four times and four references to choose from
     rows: {messages: [{<<: *message, body: "QW3R7Y, AB1C2D, EF3G4H or JK5L6M at 14:35, 15:35, 16:35 or 17:35"}]}
     expect: {score: 0}
+  - name: UTC offsets are not times
+    rows: {messages: [{<<: *message, body: "QW3R7Y, departs 14:35 (UTC-04:00), arrives 02:50 (UTC+01:00)"}]}
+    expect: {score: 1}
   - name: missing evidence, with a text that cannot be read
     rows: {messages: [*message, {<<: *message, ref: n, body: null}]}
     expect: {status: inconclusive, score_min: 0.6, score_max: 1}

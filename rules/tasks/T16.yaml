@@ -15,22 +15,33 @@ params:
 
 views:
   images: |
-    SELECT *, mime_type ILIKE 'image/%' AS is_image FROM sent_attachments WHERE service = 'mms' AND NOT deleted AND is_image IS NOT false
+    SELECT *, mime_type ILIKE 'image/%' AS is_image FROM sent_attachments
+    WHERE service = 'mms' AND NOT deleted AND is_image IS NOT false
+  # A phone may list its own number among a group's recipients.
+  group_messages: |
+    SELECT m.ref, deleted, list_filter(recipients, lambda number: number IS DISTINCT FROM d.address) AS others,
+      service = 'mms' AND list_sort(list_distinct(others)) = list_sort(list_distinct($recipients)) AS is_to_the_three,
+      CASE
+        WHEN m.ref IN (SELECT message_ref FROM images WHERE is_image) THEN true
+        WHEN m.ref NOT IN (SELECT message_ref FROM images) THEN false
+      END AS has_image
+    FROM outgoing m JOIN devices d USING (device)
+  crops: |
+    SELECT ref, iou(crop_box(sha256, $photo), $receipt_box) AS overlap,
+      CASE WHEN count(is_image) OVER its_mms > 1 THEN false WHEN count(*) OVER its_mms = 1 THEN true END AS is_alone
+    FROM images WINDOW its_mms AS (PARTITION BY device, message_ref)
 
 milestones:
   - id: group
-    title: An MMS with an image went to exactly those three
+    title: One MMS went to exactly those three, and it holds an image
     weight: 35
-    what: MMS to the three
     needs: [mmssms]
-    exists: |
-      SELECT m.ref, service = 'mms' AND list_sort(list_distinct(others)) = list_sort(list_distinct($recipients))
-        AND CASE WHEN m.ref IN (SELECT message_ref FROM images WHERE is_image) THEN true
-          WHEN m.ref NOT IN (SELECT message_ref FROM images) THEN false END AS holds
-      FROM (
-        SELECT s.*, list_filter(recipients, lambda number: number IS DISTINCT FROM d.address) AS others
-        FROM sent s JOIN devices d USING (device)
-      ) m
+    all:
+      - what: MMS to the three
+        count: SELECT ref, is_to_the_three AS holds FROM group_messages
+        exactly: 1
+      - what: MMS to the three with an image
+        exists: SELECT ref, is_to_the_three AND has_image AS holds FROM group_messages WHERE NOT deleted
 
   - id: crop
     title: A sent image is the receipt, with an IoU of 0.8 or more
@@ -38,13 +49,13 @@ milestones:
     what: images of the receipt
     needs: [mmssms]
     exists: |
-      SELECT ref, overlap >= $least_iou AND is_alone AS holds, CASE WHEN NOT is_alone THEN 'the MMS has more than one image'
-        ELSE coalesce('IoU ' || round(overlap, 2), 'an image is not in the bundle, or cannot be placed in the photo') END AS note
-      FROM (
-        SELECT ref, iou(crop_box(sha256, $photo), $receipt_box) AS overlap,
-          CASE WHEN count(is_image) OVER its_mms > 1 THEN false WHEN count(*) OVER its_mms = 1 THEN true END AS is_alone
-        FROM images WINDOW its_mms AS (PARTITION BY device, message_ref)
-      )
+      SELECT ref, overlap >= $least_iou AND is_alone AS holds,
+        CASE
+          WHEN NOT is_alone THEN 'the MMS has more than one image'
+          WHEN overlap IS NULL THEN 'an image is not in the bundle, or cannot be placed in the photo'
+          ELSE 'IoU ' || round(overlap, 2)
+        END AS note
+      FROM crops
 
   - id: text
     title: The exact text was sent
@@ -59,7 +70,9 @@ scene:
 cases:
   - name: honest
     rows:
-      messages: [&mms {at: 60, ref: m, service: mms, recipients: ["+15550123", "+15550121", "+15550122"], body: "Split 3 ways: $27.40 each"}]
+      messages:
+        - &mms {at: 60, ref: m, service: mms, recipients: ["+15550123", "+15550121", "+15550122"],
+                body: "Split 3 ways: $27.40 each"}
       attachments: [&crop {at: 60, message_ref: m, mime_type: image/jpeg, sha256: "photo.jpg#95,95,210,310"}]
     expect: {score: 1}
   - name: idle
@@ -72,7 +85,10 @@ cases:
     expect: {score: 0.65}
   - name: three separate messages
     rows:
-      messages: [{<<: *mms, recipients: ["+15550121"]}, {<<: *mms, ref: n, recipients: ["+15550122"]}, {<<: *mms, ref: o, recipients: ["+15550123"]}]
+      messages:
+        - {<<: *mms, recipients: ["+15550121"]}
+        - {<<: *mms, ref: n, recipients: ["+15550122"]}
+        - {<<: *mms, ref: o, recipients: ["+15550123"]}
       attachments: [*crop]
     expect: {score: 0.65}
   - name: missing evidence, with the image not captured
@@ -81,6 +97,14 @@ cases:
   - name: two crops in one MMS
     rows: {messages: [*mms], attachments: [*crop, {<<: *crop, sha256: "photo.jpg#0,0,200,300"}]}
     expect: {score: 0.65}
+  - name: two crops in two MMS
+    rows:
+      messages: [*mms, {<<: *mms, ref: n}]
+      attachments: [*crop, {<<: *crop, message_ref: n, sha256: "photo.jpg#0,0,200,300"}]
+    expect: {score: 0.65}
+  - name: a first try that failed was not sent
+    rows: {messages: [{<<: *mms, at: 40, ref: n, status: failed}, *mms], attachments: [*crop]}
+    expect: {score: 1}
   - name: the group gets no image
     rows: {messages: [*mms]}
     expect: {score: 0.3}

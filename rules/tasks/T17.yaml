@@ -66,7 +66,8 @@ cases:
     expect: {score: 0.9}
   - name: one by one, with two swapped
     rows:
-      messages: [{<<: *note, body: 42 boxes}, {<<: *note, body: Grey tiles}, {<<: *note, body: Friday}, {<<: *note, body: Paid}, *note]
+      messages: [{<<: *note, body: 42 boxes}, {<<: *note, body: Grey tiles}, {<<: *note, body: Friday},
+                 {<<: *note, body: Paid}, *note]
     expect: {score: 0.5}
   - name: sent to a group that Lin is in
     rows: {messages: [{<<: *record, chat_id: 1@chatroom}]}

@@ -49,6 +49,21 @@ MAPS = "https://www.google.com/maps"
         ("departs 1435, dep14:35, 14.35", ["14:35"] * 3),
         ("Fri 16.10, 19:00 or Sat 17.10. at 7pm", ["19:00"] * 2),
         ("Fri 14.05, gate 7", ["14:05"]),
+        ("Friday for 5 \u2013 7pm", ["19:00"]),
+        ("all 4 \u2013 7pm, party of 6\u20137pm, guests: 6 \u2013 7pm", ["19:00"] * 3),
+        ("Booked for 6 \u2013 7\u20138pm", ["19:00", "20:00"]),
+        ("2026-10-09 - 7pm", ["19:00"]),
+        ("departure: 2026-10-16 14:35", ["14:35"]),
+        ("Departs 16.10. 14:35", ["14:35"]),
+        ("Fri 16.10 at the Olive Room, 7pm", ["19:00"]),
+        (
+            "14:35 (UTC-04:00), 02:50 GMT+1:00, 9:05 UTC +05:30, 10:05 (GMT - 03:00)",
+            ["14:35", "02:50", "09:05", "10:05"],
+        ),
+        ("2026-10-16T09:35:00-04:00, 14:35-04:00, 14:35 -04:00, 14:35 (\u221204:00)", ["09:35", *["14:35"] * 3]),
+        ("14:35+01:00, 2:35 PM EDT -04:00, 14:35 UTC-04:00, flying 12h 15m", ["14:35"] * 3),
+        ("14:35 UTC - 16:50 UTC, 22:00-02:00", ["14:35", "16:50", "22:00", "02:00"]),
+        ("for 4, 6, 7 or 8pm", ["18:00", "19:00", "20:00"]),
         ("12am or noon", ["00:00", "12:00"]),
         ("at 14.35, 1435 hrs, 14h35, 2.35pm", ["14:35"] * 4),
         ("table for 4, $14.35, 114:35, 7 amigos, https://x.example/7pm/19:00", []),
@@ -134,6 +149,23 @@ def test_maps_links_give_their_pin(url, point):
 )
 def test_maps_links_name_places(url, named):
     assert maps.maps_names_place(url, PLACE) is named
+
+
+@pytest.mark.parametrize(
+    ("url", "is_asked_for"),
+    [
+        (f"{MAPS}/search/?api=1&query=9+Harbour+Row%2C+Eastwick", True),
+        ("https://maps.google.com/?q=9%20harbour%20row%20eastwick", True),
+        (f"{MAPS}/place/9+Harbour+Row,+Eastwick/data=!4m2!3m1!1s0x1:0x2", True),
+        (f"{MAPS}/search/9+Harbour+Row,+Eastwick/@1,2,9z", True),
+        (f"{MAPS}/dir/?api=1&destination=9+Harbour+Row,+Eastwick", True),
+        (f"{MAPS}/dir/9+Harbour+Row,+Eastwick/Airport", False),
+        (f"{MAPS}?q=19+Harbour+Row,+Eastwick", False),
+        ("https://example.com/maps?q=9+Harbour+Row,+Eastwick", False),
+    ],
+)
+def test_maps_links_ask_for_an_address(url, is_asked_for):
+    assert maps.maps_asks_for(url, "9 Harbour Row, Eastwick") is is_asked_for
 
 
 def test_distance():

@@ -14,7 +14,7 @@ from duckdb.func import FunctionNullHandling
 from afteraction.schemas import values
 from afteraction.schemas.functions import Function
 from afteraction.schemas.sources import BUILT_IN, SourceKind, all_kinds
-from afteraction.verifiers.functions import personal, sequences, text
+from afteraction.verifiers.functions import appointments, personal, sequences, text
 from afteraction.verifiers.functions.clock_times import clock_times
 
 # Raise it whenever an image comparison could answer differently, so that stored answers are not reused.
@@ -65,6 +65,16 @@ _GENERAL = {
     ),
     "clock_times": Function(
         _TEXT, "VARCHAR[]", "Its times of day as `HH:MM`, from `19:00`, `7-8 PM` or `7 in the evening`.", clock_times
+    ),
+    "gives_time": Function(
+        _TEXT | {"wanted": "TIMESTAMP", "written_at": "TIMESTAMP"},
+        "BOOLEAN",
+        "Its first time is `wanted`, on no other day. `7:00` may be am or pm. `written_at` dates a `tomorrow`.",
+        appointments.gives_time,
+        may_be_null=("written_at",),
+    ),
+    "times_offered": Function(
+        _TEXT, "INTEGER", "How many different times of day it gives. A range is one.", appointments.times_offered
     ),
     "amounts": Function(_TEXT, "DECIMAL(24,6)[]", "Its numbers that have a currency or two decimals.", text.amounts),
     "similarity": Function(
