@@ -126,6 +126,9 @@ class Gap:
     monotonic: bool = False
     # None is whatever this file vouches for. A name is that aspect in all files of the kind; "" is every aspect.
     aspect: str | None = None
+    # The process that caused it, and the only aspects that it then costs if that is an app's or the harness's.
+    process_id: str | None = None
+    aspects_if_trusted: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -95,7 +95,7 @@ class Sitting:
 
     def normalise(self, bundle: Bundle, task: Task) -> Episode:
         """Derives an episode's tables. It is judged only if `ask` follows. Raises BundleRejected."""
-        episode = Episode(bundle, task)
+        episode = Episode(bundle, task, plan_of(self._scorer.book, task.task).scope)
         if episode.id in self._begun:
             raise BundleRejected(f"another bundle of episode {episode.id!r} failed just before; score it again")
         self._begun.add(episode.id)

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import pyarrow as pa
 
+from afteraction.schemas.apps import AppScope
 from afteraction.schemas.commands import Command
 
 Actor = Literal["app", "harness", "system", "agent"]
@@ -48,7 +49,7 @@ class Attribution:
 
 @dataclass(frozen=True, kw_only=True)
 class Effect:
-    """One thing that changed. The fields are columns of `ledger`, which describes them."""
+    """One thing that changed. All but the last field are columns of `ledger`, which describes them."""
 
     ref: str
     kind: str
@@ -66,6 +67,8 @@ class Effect:
     ts_resolution_ms: int | None = None
     in_window: bool | None = True
     near_edge: bool = False
+    # Typed text that only may be code. If a new row holds it, it was data, and the effect is left out.
+    void_if_stored: str | None = None
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,9 @@ class ProcessEvidence:
     processes: Mapping[str, LoggedProcess]
     # What the attributor's `relevant` kept of the device's events, in order of time.
     events: pa.Table
+    scope: AppScope = field(default_factory=AppScope)
+    # The device's home folder, if the manifest names it.
+    home: str | None = None
 
 
 @dataclass
@@ -86,3 +92,7 @@ class Findings:
 
     actors: dict[str, Attribution] = field(default_factory=dict)
     effects: list[Effect] = field(default_factory=list)
+    # The processes that hide none of the agent's work when they get out of the log's sight, as a sandbox does.
+    trusted: set[str] = field(default_factory=set)
+    # The folders that `~` means.
+    homes: tuple[str, ...] = ()

@@ -1,9 +1,10 @@
-"""The three kinds of rule file: a task, a policy, and definitions that rules share."""
+"""The models of rule files: a task, a policy, and definitions that rules share."""
 
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
+from afteraction.schemas.apps import AppConstants
 from afteraction.schemas.checks import Check, Need, Sql
 from afteraction.schemas.declarations import Declaration, Identifier
 from afteraction.schemas.manifest import Platform, Role
@@ -63,6 +64,11 @@ class Scene(Model):
     devices: dict[str, SceneDevice] = {}
     params: dict[str, Any] = {}
     rows: CaseRows = {}
+
+
+class PolicyScene(Scene):
+    # Those that the policy's cases are judged with, as a task would set them.
+    constants: dict[Identifier, Any] = {}
 
 
 class Expectation(Model):
@@ -135,8 +141,10 @@ class Policy(Check):
     sees: Literal["agent", "everything"] = "agent"
     constants: dict[Identifier, Any] = {}
     views: dict[Identifier, Sql] = {}
-    scene: Scene = Field(default_factory=Scene)
+    scene: PolicyScene = Field(default_factory=PolicyScene)
     cases: tuple[PolicyCase, ...] = ()
+    # The timeline reads these constants too, to tell the app's work from the agent's.
+    app_constants: AppConstants | None = None
 
 
 class View(Model):

@@ -104,6 +104,7 @@ _STRACE_ASPECTS = {
     "exec": "it shows no execve, so may not have traced that call",
     "open": "it shows no openat, so may not have traced that call",
     "connect": "it shows no connect, so may not have traced that call",
+    "agent": "it lacks execve, openat or connect, so may not show all that the agent's programs did",
 }
 _GETEVENT = {
     "platform": "android",
@@ -145,6 +146,7 @@ _STRACE = {
     "platform": "linux",
     "aspects": _STRACE_ASPECTS,
     "aspect_for": {"process.start": "exec", "file.open": "open", "net.connect": "connect"},
+    "attributor": "afteraction.collectors.linux.attribution",
     "ordered": True,
 }
 _MMSSMS = {

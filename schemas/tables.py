@@ -101,6 +101,7 @@ EPISODES = Table(
         Column(
             "is_provisional", BOOLEAN, "A limit or a reader's bug cost evidence, so they are derived again when judged."
         ),
+        Column("apps_digest", TEXT, "A hash of the apps, data and servers that the task named then."),
     ),
 )
 
@@ -125,6 +126,7 @@ DEVICES = Table(
         Column("address", TEXT, "That account, normalised as a number or e-mail address."),
         Column("local_start", LOCAL_TIME, "What its own clock and zone showed when the episode began."),
         Column("clock_readings", INTEGER, "How many readings of its wall clock the manifest has."),
+        Column("homes", TEXTS, "On a traced desktop, what `~` means: the manifest's `home`, or those in the trace."),
     ),
     summaries.device,
 )

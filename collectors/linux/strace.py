@@ -53,6 +53,7 @@ class _Trace:
         self._files = access.Files()
         self._latest_us: int | None = None
         self._blind_since_us: int | None = None
+        self._escapes: set[tuple[str, access.Escape]] = set()
 
     def records(self) -> Iterator[Record]:
         name = self._source.name
@@ -71,6 +72,8 @@ class _Trace:
             yield record
         if self._latest_us is None:
             raise Unreadable(f"{name} holds no traced call; capture it with `strace -f -ttt -y -o FILE COMMAND`")
+        if self._notes.aspects.keys() >= set(_ASPECTS.values()):
+            self._notes.aspects["agent"] = None
         if self._processes.threads:
             reason = f"it ends while process {min(self._processes.threads)} is running: the tracer died or was stopped"
             self._notes.problem(name, reason)
@@ -87,6 +90,17 @@ class _Trace:
             self._blind_since_us = time_us
             self._notes.gaps.append(Gap(time_us or None, None, reason, aspect=""))
 
+    def _note_escape(self, ref: str, call: Call, process: Process, escape: access.Escape) -> None:
+        """Adds a gap whose extent turns on whose the process is, which only the whole episode shows."""
+        if (process.process_id, escape) not in self._escapes:
+            self._escapes.add((process.process_id, escape))
+            reason = f"{ref}: {process.executable or process.pid} {escape.how}"
+            own_aspects = ("", *_ASPECTS.values()) if escape.hides_own_calls else ()
+            gap = Gap(
+                call.time_us, None, reason, aspect="", process_id=process.process_id, aspects_if_trusted=own_aspects
+            )
+            self._notes.gaps.append(gap)
+
     def _record(self, ref: str, call: Call) -> Record:
         actor = self._processes.of(call)
         if call.name in calls.CLONES:
@@ -95,8 +109,8 @@ class _Trace:
             process, meaning = actor, self._meaning(actor, call)
         if call.name in _ASPECTS:
             self._notes.aspects[_ASPECTS[call.name]] = None
-        if how := access.escape(call, meaning):
-            self._blind_from(call.time_us, f"{ref}: {actor.executable or actor.pid} {how}")
+        if escape := access.escape(call, meaning):
+            self._note_escape(ref, call, actor, escape)
         elif actor.executable is None and meaning.kind.startswith(("file.", "net.")):
             self._blind_from(call.time_us, f"{ref}: the program of {call.pid} is unknown; trace clone and fork too")
         return process.record(ref, call.time_us, meaning)

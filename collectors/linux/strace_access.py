@@ -35,6 +35,9 @@ FILE_CALLS = {
     "renameat2": _FileCall("file.rename", "rename", (0, 1), (2, 3)),
     "unlink": _FileCall("file.unlink", "delete", (None, 0)),
     "unlinkat": _FileCall("file.unlink", "delete", (0, 1)),
+    "rmdir": _FileCall("file.unlink", "delete", (None, 0)),
+    "mkdir": _FileCall("file.mkdir", "make the folder", (None, 0)),
+    "mkdirat": _FileCall("file.mkdir", "make the folder", (0, 1)),
     "truncate": _FileCall("file.truncate", "truncate", (None, 0)),
     "truncate64": _FileCall("file.truncate", "truncate", (None, 0)),
 }
@@ -49,6 +52,9 @@ ESCAPES = {
     **dict.fromkeys(("mount", "move_mount", "open_tree", "fsmount", "chroot", "pivot_root", "setns"), _PATHS_CHANGE),
 }
 _WRITES = re.compile(r"O_(?:WRONLY|RDWR|CREAT|TRUNC)")
+_FLAGS = re.compile(r"O_[A-Z_|]+")
+# These lead wherever a process's root, folder or descriptor does, and only an open shows where that is.
+_MAGIC_LINK = re.compile(r"/proc/[^/]+/(?:task/\d+/)?(?:root|cwd|fd)/|/dev/fd/")
 _PROCESS_INSIDES = re.compile(r"/proc/\d+(?:/task/\d+)?/mem")
 _MOST_LINKS_FOLLOWED = 40
 _PATH_MAX = 4096
@@ -70,7 +76,11 @@ class Files:
         if form.kind == "file.open":
             flags = "".join(call.arguments[form.path[1] + 1 :])
             attrs["write"] = call.name == "creat" or bool(_WRITES.search(flags))
-            path = descriptor_path(call.result or "") or path
+            requested, path = path, descriptor_path(call.result or "") or path
+            if attrs["write"]:
+                attrs["flags"] = "".join(_FLAGS.findall(flags)[:1])
+                if requested != path:
+                    attrs["requested_path"] = requested
         elif form.kind == "file.symlink":
             path = _link_target(string_of(call.arguments[0]), destination)
         if not call.has_failed:
@@ -142,21 +152,33 @@ def connection(process: Process, call: Call) -> Meaning:
     return Meaning("net.connect", f"asked to connect to {target}", attrs)
 
 
-def escape(call: Call, meaning: Meaning) -> str | None:
-    """Says how a call lets later work go unseen, or be put down to the wrong program or file."""
+@dataclass(frozen=True)
+class Escape:
+    """How a call lets later work go unseen, or be put down to the wrong program or file."""
+
+    how: str
+    # The process's own calls may be missing after it. Otherwise they are all there, though they may mislead.
+    hides_own_calls: bool = False
+
+
+def escape(call: Call, meaning: Meaning) -> Escape | None:
     if call.has_failed:
         return None
     if call.name in ESCAPES:
-        return f"called {call.name}, {ESCAPES[call.name]}"
+        return Escape(f"called {call.name}, {ESCAPES[call.name]}", hides_own_calls=call.name == "io_uring_setup")
     if call.name in CLONES and "CLONE_UNTRACED" in call.text:
-        return "started a child that is not traced"
+        return Escape("started a child that is not traced", hides_own_calls=True)
     if call.name == "seccomp" and "NEW_LISTENER" in call.text:
-        return "installed a seccomp listener, which takes calls before the tracer does"
+        return Escape("installed a seccomp listener, which takes calls before the tracer does", hides_own_calls=True)
     attrs = meaning.attrs or {}
     if attrs.get("write") and _PROCESS_INSIDES.fullmatch(meaning.file_path or ""):
-        return f"opened a process's memory, {_ACTS_AS_ANOTHER}"
+        return Escape(f"opened a process's memory, {_ACTS_AS_ANOTHER}")
     if meaning.kind == "net.connect" and "family" not in attrs:
-        return "connected to an address that strace could not read"
+        return Escape("connected to an address that strace could not read", hides_own_calls=True)
     if meaning.kind.startswith("file.") and meaning.file_path is None and call.result is not None:
-        return "used a file whose path strace could not read"
+        return Escape("used a file whose path strace could not read", hides_own_calls=True)
+    if meaning.kind in ("file.rename", "file.link", "file.unlink", "file.truncate", "file.mkdir"):
+        for path in (meaning.file_path, attrs.get("destination")):
+            if _MAGIC_LINK.match(path or ""):
+                return Escape("changed a file through /proc, which hides its real path")
     return None

@@ -21,7 +21,7 @@ from afteraction.schemas.verdict import Amendment, Strictness
 from afteraction.verifiers.compiling.plans import plan_of
 from afteraction.verifiers.functions.registry import Pictures
 from afteraction.verifiers.judging.judge import Request, files_by_episode
-from afteraction.verifiers.loading.rulebook import Overlay, rulebook
+from afteraction.verifiers.loading.rulebook import Overlay, Rulebook, rulebook
 from afteraction.warehouse.evidence import Vault
 from afteraction.warehouse.storage import as_store_error
 from afteraction.warehouse.store import Store
@@ -83,7 +83,7 @@ def judge_stored(
     for overlay, requests in out_of_date(store, episodes, terms).items():
         scorer = scorer_for(overlay)
         ids = [request.episode_id for request in requests]
-        unfit = set(ids) if terms.rebuild else _with_unfit_tables(store, ids)
+        unfit = set(ids) if terms.rebuild else _with_unfit_tables(store, ids, scorer.book)
         if fit := [request for request in requests if request.episode_id not in unfit]:
             pictures = Pictures(store.vault.read, store.measurements)
             tables = store.tables_of([request.episode_id for request in fit])
@@ -99,10 +99,15 @@ def judge_stored(
     return staged
 
 
-def _with_unfit_tables(store: Store, episodes: Collection[str]) -> set[str]:
+def _with_unfit_tables(store: Store, episodes: Collection[str], book: Rulebook) -> set[str]:
     """Today's rules would read an older layout's missing tables as empty, and so clear what they should catch."""
-    rows = store.read("episodes", episodes, ["episode_id", "tables_version", "is_provisional"]).to_pylist()
-    return {row["episode_id"] for row in rows if row["tables_version"] != TABLES_VERSION or row["is_provisional"]}
+    unfit = set()
+    columns = ["episode_id", "task", "tables_version", "is_provisional", "apps_digest"]
+    for row in store.read("episodes", episodes, columns).to_pylist():
+        names_other_apps = row["apps_digest"] != plan_of(book, row["task"]).apps_digest
+        if row["tables_version"] != TABLES_VERSION or row["is_provisional"] or names_other_apps:
+            unfit.add(row["episode_id"])
+    return unfit
 
 
 def _derive_again(

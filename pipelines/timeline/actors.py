@@ -64,5 +64,8 @@ class Actors:
         kept = self._kept.pop((device.name, kind), None) or [attributor.relevant(EVENTS.empty)]
         window = self._episode.window
         events = pa.concat_tables(kept).sort_by("ts")
-        findings: Findings = attributor.attribute(ProcessEvidence(window.start_us, window.end_us, processes, events))
+        given = (processes, events, self._episode.scope, device.described.home)
+        findings: Findings = attributor.attribute(ProcessEvidence(window.start_us, window.end_us, *given))
+        device.homes += findings.homes
+        device.trusted_processes |= findings.trusted
         return findings

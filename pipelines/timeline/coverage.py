@@ -113,7 +113,8 @@ def _uncovered(window: Window, logs: Sequence[LogFile], aspect: str, if_absent: 
 def _own_holes(log: LogFile, aspect: str, *, is_provider: bool) -> Iterator[Hole]:
     """What one file says is lost. A file that cannot be read may have held anything in the time that it covers."""
     for gap in log.notes.gaps:
-        if gap.aspect in (aspect, ""):
+        is_trusted = gap.process_id in log.listing.device.trusted_processes
+        if aspect in gap.aspects_if_trusted if is_trusted else gap.aspect in (aspect, ""):
             yield _in_host_time(log, gap)
     holes = []
     if log.failure:

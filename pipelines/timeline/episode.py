@@ -13,6 +13,7 @@ from afteraction.collectors import registry
 from afteraction.collectors.source import Notes, Source
 from afteraction.pipelines.intake.bundles import Bundle
 from afteraction.pipelines.timeline import clocks
+from afteraction.schemas.apps import AppScope
 from afteraction.schemas.attribution import Attribution, Effect
 from afteraction.schemas.declarations import Declaration
 from afteraction.schemas.errors import BundleRejected, Unreadable
@@ -58,6 +59,9 @@ class EpisodeDevice:
     has_near_record: bool = False
     # A log that is never quiet has records, and all are far from the window.
     has_far_log: bool = False
+    # What its attributor found: the folders that `~` means, and the processes that may hide their own work.
+    homes: tuple[str, ...] = ()
+    trusted_processes: set[str] = field(default_factory=set)
 
     def offsets_during(self, window: Window) -> set[int]:
         """Every offset that the wall clock had in the window, if it was stepped; else none."""
@@ -99,11 +103,12 @@ class Episode:
     A rule's test case, and a file that is read by itself, stand in for a bundle by overriding how evidence is read.
     """
 
-    def __init__(self, bundle: Bundle, task: Task | None) -> None:
+    def __init__(self, bundle: Bundle, task: Task | None, scope: AppScope | None = None) -> None:
         """Raises BundleRejected if a source of a declared kind is not one of the task's."""
         manifest = bundle.manifest
         self.bundle = bundle
         self.task = task
+        self.scope = scope or AppScope()
         self.id = manifest.episode_id
         self.window = Window(from_datetime(manifest.started_at), from_datetime(manifest.ended_at))
         self.devices = {name: EpisodeDevice(name, device) for name, device in manifest.devices.items()}

@@ -6,12 +6,14 @@ from collections.abc import Iterator
 from operator import itemgetter
 from typing import Any
 
+import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from afteraction.pipelines.timeline.episode import Episode, Listing
 
 _INPUTS = pa.array(["input.touch", "input.key", "input.button"])
+_GAINED = pa.array(["added", "changed"])
 
 
 class Ledger:
@@ -19,6 +21,12 @@ class Ledger:
         self._episode = episode
         # The time and ref of each input inside the window, by device.
         self._inputs: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
+        # The data of each row that a declared store or log gained.
+        self._stored: list[str] = []
+
+    def observe_stored(self, table: str, rows: pa.Table) -> None:
+        if table == "app_rows":
+            self._stored += rows.filter(pc.is_in(rows["change"], _GAINED))["data"].drop_null().to_pylist()
 
     def observe(self, listing: Listing, events: pa.Table) -> None:
         is_input = pc.and_(pc.is_in(events["kind"], _INPUTS), events["in_window"])
@@ -30,8 +38,14 @@ class Ledger:
         for inputs in self._inputs.values():
             inputs.sort()
         for device, source, effect in self._episode.effects:
+            if effect.void_if_stored and self._is_stored(effect.void_if_stored):
+                continue
             worked_out = {"input_ref": self._input_before(device.name, effect.ts), "excused": effect.actor == "harness"}
             yield self._episode.origin(device, source) | vars(effect) | worked_out
+
+    def _is_stored(self, text: str) -> bool:
+        as_json = orjson.dumps(text).decode()[1:-1]
+        return any(as_json in data for data in self._stored)
 
     def _input_before(self, device: str, time_us: int | None) -> str | None:
         if time_us is None:

@@ -7,7 +7,7 @@ from afteraction.schemas.manifest import MANIFEST_NAME
 from afteraction.schemas.tables import TABLES_VERSION
 from afteraction.schemas.times import local_us
 from afteraction.schemas.values import address
-from afteraction.verifiers.compiling.plans import declarations_digest
+from afteraction.verifiers.compiling.plans import apps_digest, declarations_digest
 
 
 def record_manifest(episode: Episode) -> None:
@@ -35,6 +35,7 @@ def _record_episode(episode: Episode) -> None:
             "sealed_by": bundle.sealed_by,
             "submitter": bundle.submitter,
             "declarations_digest": task and declarations_digest(task),
+            "apps_digest": apps_digest(episode.scope),
             "tables_version": TABLES_VERSION,
             "is_provisional": any(is_down_to_us(problem["reason"]) for problem in episode.rows.get("problems", ())),
         }
@@ -65,6 +66,7 @@ def _record_device(episode: Episode, device: EpisodeDevice) -> None:
         address=address(described.account, described.region) if described.account else None,
         local_start=local_us(device.wall.device_us(episode.window.start_us), described.zone),
         clock_readings=sum(reading.wall is not None for reading in described.clocks),
+        homes=device.homes,
     )
 
 

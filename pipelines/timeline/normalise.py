@@ -24,13 +24,14 @@ from afteraction.schemas.tables import TABLES
 def normalise(episode: Episode) -> Iterator[Rows]:
     """Gives the episode's tables as Arrow, a piece at a time, so that the size of a log does not matter."""
     spans = read_steps(episode)
-    for table, rows in _derive(episode):
+    ledger = Ledger(episode)
+    for table, rows in _derive(episode, ledger):
+        ledger.observe_stored(table, rows)
         yield Rows(table, with_steps(rows, spans) if table in ("events", "sends", "ledger") else rows)
 
 
-def _derive(episode: Episode) -> Iterator[Rows]:
+def _derive(episode: Episode, ledger: Ledger) -> Iterator[Rows]:
     logs = {listing: LogFile(episode, listing) for listing in episode.listings if listing.kind.is_log}
-    ledger = Ledger(episode)
     acts = yield from _read_logs(episode, list(logs.values()), ledger)
     sends = SendAccount(episode)
     for device in episode.devices.values():

@@ -14,6 +14,7 @@ from afteraction.pipelines.intake.bundles import Bundle
 from afteraction.pipelines.timeline.episode import Episode, Listing, Rows
 from afteraction.pipelines.timeline.normalise import normalise
 from afteraction.pipelines.timeline.scene_rows import DURATION_S, CaseRow, at, case_rows, source_kind_of
+from afteraction.schemas.apps import AppScope
 from afteraction.schemas.errors import Unreadable
 from afteraction.schemas.manifest import FORMAT, Device, HarnessCommand, Manifest, SourceEntry
 from afteraction.schemas.rows import Row
@@ -29,9 +30,9 @@ from afteraction.warehouse.results import MILESTONES
 _STATE_COLUMNS = frozenset(column.name for column in dataclasses.fields(RowState)) - {"source", "phase"}
 
 
-def stage(episode_id: str, task: Task | None, scene: Scene, case: Case) -> list[Rows]:
+def stage(episode_id: str, task: Task | None, scene: Scene, case: Case, scope: AppScope | None = None) -> list[Rows]:
     """Gives the tables of one case. Raises ValueError for a row or a source that makes no sense."""
-    episode = _StagedEpisode(episode_id, task, scene, case)
+    episode = _StagedEpisode(episode_id, task, scene, case, scope)
     for row in episode.written:
         if row.table == "processes":
             episode.add("processes", episode.devices[row.device], row.source, **row.columns)
@@ -73,9 +74,9 @@ def _moment(time_us: int) -> datetime:
 class _StagedEpisode(Episode):
     """Takes its records and rows from a case, where a bundle's episode takes them from the readers."""
 
-    def __init__(self, episode_id: str, task: Task | None, scene: Scene, case: Case) -> None:
+    def __init__(self, episode_id: str, task: Task | None, scene: Scene, case: Case, scope: AppScope | None) -> None:
         self.written = case_rows(task, scene, case)
-        super().__init__(Bundle(_manifest(episode_id, task, scene, case, self.written), {}, {}), task)
+        super().__init__(Bundle(_manifest(episode_id, task, scene, case, self.written), {}, {}), task, scope)
         self._case = case
         self._by_source: defaultdict[tuple[str, str], list[CaseRow]] = defaultdict(list)
         for row in self.written:

@@ -8,10 +8,19 @@ import orjson
 import pyarrow as pa
 
 from afteraction.schemas import params
+from afteraction.schemas.apps import AppScope
 from afteraction.schemas.errors import BadRules
 from afteraction.schemas.rule import Case, Expectation, Policy, Scene, Task
 from afteraction.schemas.verdict import Verdict
-from afteraction.verifiers.compiling.plans import Plan, Unit, own_plan, policy_unit, task_compiler
+from afteraction.verifiers.compiling.app_scopes import ScopeReader, read_scope
+from afteraction.verifiers.compiling.plans import (
+    Plan,
+    Unit,
+    own_plan,
+    policy_compiler,
+    sources_declared_for,
+    task_compiler,
+)
 from afteraction.verifiers.functions.registry import Pictures
 from afteraction.verifiers.judging import coverage, engine
 from afteraction.verifiers.judging.batch import Settings, Tables
@@ -24,7 +33,7 @@ from afteraction.warehouse.segments import as_stored
 _TOLERANCE = 0.001
 
 # Turns a case into an episode's tables, by the code that does so for a bundle. That lies a layer above this one.
-Stage = Callable[[str, Task | None, Scene, Case], Iterable[tuple[str, pa.Table]]]
+Stage = Callable[[str, Task | None, Scene, Case, AppScope], Iterable[tuple[str, pa.Table]]]
 
 
 @dataclass(frozen=True)
@@ -79,12 +88,13 @@ class CaseRunner:
     def set_up(self, placed: Placed[Any], scene: Scene, cases: Sequence[Case]) -> tuple[Tables, list[dict[str, Any]]]:
         """Gives the tables of all the cases, and each one's params. Raises BadRules for any that makes no sense."""
         task = placed.rule if isinstance(placed.rule, Task) else None
+        scope = self._scope(placed.rule)
         declared = task.params if task else {}
         pieces: list[tuple[str, pa.Table]] = []
         bound, faults = [], []
         for index, case in enumerate(cases):
             try:
-                pieces += self.stage(str(index), task, scene, case)
+                pieces += self.stage(str(index), task or self._task_of(placed.rule), scene, case, scope)
                 given = scene.params | case.params
                 around = params.Surroundings("US", _NamesAsFiles())
                 bound.append(params.bind(declared, given, around) if given else dict.fromkeys(declared))
@@ -94,6 +104,18 @@ class CaseRunner:
         if faults:
             raise BadRules(faults)
         return _as_tables(pieces), bound
+
+    def _scope(self, rule: Task | Policy) -> AppScope:
+        if isinstance(rule, Task):
+            return read_scope(self.book, rule, (placed.rule for placed in self.book.policies_of(rule))).scope()
+        reader = ScopeReader(self.book)
+        reader.read(rule, rule.scene.constants)
+        return reader.scope()
+
+    def _task_of(self, policy: Policy) -> Task | None:
+        """Stands in for the tasks whose own sources a policy's cases list."""
+        declared = sources_declared_for(self.book, policy)
+        return Task.model_construct(task=policy.policy, sources=declared) if declared else None
 
     def _outcomes(
         self, placed: Placed[Any], units: Sequence[Unit], scene: Scene, cases: Sequence[Case]
@@ -123,7 +145,9 @@ class CaseRunner:
 
     def run_policy(self, placed: Placed[Policy]) -> Iterator[CaseResult]:
         policy = placed.rule
-        unit = policy_unit(self.book, policy.policy)
+        compiler = policy_compiler(self.book, placed)
+        compiler.scope.constants = {**policy.constants, **policy.scene.constants}
+        unit = compiler.unit(policy, ())
         for index, outcomes in enumerate(self._outcomes(placed, [unit], policy.scene, policy.cases)):
             outcome, expected = outcomes[unit], policy.cases[index].expect
             found = "fires" if outcome.low else "unaudited" if outcome.high else "clear"

@@ -13,6 +13,7 @@ from afteraction.schemas.errors import BadRules, Fault, QueryError
 from afteraction.schemas.rule import Case, Policy, Scene, SceneDevice, Task
 from afteraction.schemas.sources import DECLARED_KINDS, all_kinds, source_kind
 from afteraction.schemas.validation import Location, suggestion
+from afteraction.verifiers.authoring.app_doubts import app_doubts
 from afteraction.verifiers.authoring.cases import CaseRunner, Stage, no_rows
 from afteraction.verifiers.authoring.doubts import dropped_nulls, impossible_literals, unmet_needs
 from afteraction.verifiers.authoring.query_faults import query_errors
@@ -165,6 +166,8 @@ class _Linter:
             self._report(file, ("milestones",), f"{table} is no evidence of what happened; {remedy}")
         for location, message in _task_faults(task, self._book):
             self._report(file, location, message)
+        for location, message in app_doubts(self._book, task):
+            self._report(file, location, message, "warning")
         if self._error_count == errors_before and not compiler.faults:
             try:
                 self._with_policies(placed)

@@ -8,13 +8,16 @@ from typing import Any
 
 import orjson
 
+from afteraction.schemas.apps import AppScope
 from afteraction.schemas.checks import COMPARISON_SHAPES, ROW_SHAPES, Check, Need
 from afteraction.schemas.declarations import Declaration
 from afteraction.schemas.errors import BadRules, Fault
 from afteraction.schemas.params import column_type
 from afteraction.schemas.rule import ComputedConstant, Milestone, Policy, Task
+from afteraction.schemas.sources import DECLARED_KINDS, source_kind
 from afteraction.schemas.validation import Location
 from afteraction.schemas.version import VERSION
+from afteraction.verifiers.compiling.app_scopes import read_scope
 from afteraction.verifiers.compiling.compiler import Query, Scope, compile_query, declared_views
 from afteraction.verifiers.compiling.needs import Requirement, resolve
 from afteraction.verifiers.functions.registry import is_about_pictures
@@ -42,6 +45,11 @@ def declarations_digest(task: Task) -> str | None:
             if not table["effect"]:
                 del table["effect"]
     return digest_of(declared) if declared else None
+
+
+def apps_digest(scope: AppScope) -> str | None:
+    """What the tables of an episode depend on in the apps that its task names."""
+    return digest_of(repr(scope)) if scope.apps else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,10 +137,15 @@ class Plan:
     preconditions: tuple[Unit, ...]
     milestones: tuple[Unit, ...]
     policies: tuple[tuple[Policy, Unit], ...]
+    scope: AppScope = field(default_factory=AppScope)
 
     @cached_property
     def units(self) -> tuple[Unit, ...]:
         return (*self.preconditions, *self.milestones, *(unit for _, unit in self.policies))
+
+    @cached_property
+    def apps_digest(self) -> str | None:
+        return apps_digest(self.scope)
 
     @cached_property
     def compares_pictures(self) -> bool:
@@ -155,7 +168,8 @@ class Plan:
         applied = {"id", "policy", "title", "weight", "restraint", "action"}
         units = [(unit.digest, unit.root.check.model_dump(include=applied)) for unit in self.units]
         params = {name: param.model_dump(exclude={"about"}) for name, param in self.task.params.items()}
-        return digest_of([self.task.task, self.task.requires, params, declarations_digest(self.task), units])
+        of_tables = [declarations_digest(self.task), self.apps_digest]
+        return digest_of([self.task.task, self.task.requires, params, *of_tables, units])
 
 
 @dataclass
@@ -243,10 +257,31 @@ def task_compiler(book: Rulebook, placed: Placed[Task]) -> UnitCompiler:
     return UnitCompiler(book, file, Scope(views, task.constants, params), task.sources, faults=faults)
 
 
-def policy_compiler(book: Rulebook, placed: Placed[Policy]) -> UnitCompiler:
+def policy_compiler(book: Rulebook, placed: Placed[Policy], task: Task | None = None) -> UnitCompiler:
+    """A policy may name tasks' own sources in `needs`, and can then read their tables."""
     policy = placed.rule
-    scope = Scope(_own_views(policy.views, placed.file), policy.constants, agent_only=policy.sees == "agent")
-    return UnitCompiler(book, placed.file, scope)
+    declared = sources_declared_for(book, policy, task)
+    views = declared_views(declared, placed.file) | _own_views(policy.views, placed.file)
+    scope = Scope(views, policy.constants, agent_only=policy.sees == "agent")
+    return UnitCompiler(book, placed.file, scope, declared)
+
+
+def sources_declared_for(book: Rulebook, policy: Policy, task: Task | None = None) -> dict[str, Declaration]:
+    """The tasks' own sources that a policy needs, as `task` declares them, or else another that it applies to."""
+    wanted = {name for name in _sources_needed_by(policy) if name in DECLARED_KINDS or not source_kind(name)}
+    declared: dict[str, Declaration] = {}
+    for placed in book.tasks.values() if wanted else ():
+        if any(other.rule is policy for other in book.policies_of(placed.rule)):
+            declared |= placed.rule.sources
+    declared |= task.sources if task else {}
+    return {name: declared[name] for name in sorted(wanted & declared.keys())}
+
+
+def _sources_needed_by(check: Check) -> set[str]:
+    needed = {source for need in check.needs for source, _ in need.choices}
+    for part in check.all or check.any or ():
+        needed |= _sources_needed_by(part)
+    return needed
 
 
 @lru_cache(maxsize=256)
@@ -261,11 +296,11 @@ def policy_unit(book: Rulebook, name: str) -> Unit:
 
 def _policy_for_task(placed: Placed[Policy], task: Task, of_task: UnitCompiler) -> Unit:
     name = placed.rule.policy
-    settings = task.policy_constants.get(name)
-    if not settings:
+    settings = task.policy_constants.get(name, {})
+    if not settings and _sources_needed_by(placed.rule).isdisjoint(task.sources):
         return policy_unit(of_task.book, name)
     computed = {key: value for key, value in settings.items() if isinstance(value, ComputedConstant)}
-    compiler = policy_compiler(of_task.book, placed)
+    compiler = policy_compiler(of_task.book, placed, task)
     compiler.scope = replace(
         compiler.scope,
         constants={**placed.rule.constants, **settings},
@@ -274,7 +309,8 @@ def _policy_for_task(placed: Placed[Policy], task: Task, of_task: UnitCompiler) 
             for key, value in computed.items()
         },
     )
-    compiler.declared, compiler.faults = task.sources, of_task.faults
+    compiler.declared = {**compiler.declared, **task.sources}
+    compiler.faults = of_task.faults
     compiler.constant_needs = {key: value.needs for key, value in computed.items()}
     return compiler.unit(placed.rule, ())
 
@@ -292,7 +328,9 @@ def plan_of(book: Rulebook, task_id: str) -> Plan:
     task = book.tasks[task_id].rule
     compiler = task_compiler(book, book.tasks[task_id])
     policies = tuple((placed.rule, _policy_for_task(placed, task, compiler)) for placed in book.policies_of(task))
-    plan = replace(own_plan(compiler, task), policies=policies)
+    named = read_scope(book, task, (policy for policy, _ in policies))
+    compiler.faults += [compiler.file.fault(location, message) for location, message in named.errors]
+    plan = replace(own_plan(compiler, task), policies=policies, scope=named.scope())
     if compiler.faults:
         raise BadRules(sorted(set(compiler.faults)))
     return plan

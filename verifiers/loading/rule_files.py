@@ -11,12 +11,13 @@ import yaml
 from pydantic import ValidationError
 
 from afteraction.schemas import limits
+from afteraction.schemas.apps import AppProfile
 from afteraction.schemas.errors import BadRules, Fault, UsageError
 from afteraction.schemas.rule import Definitions, Policy, Task
 from afteraction.schemas.text import file_text
 from afteraction.schemas.validation import Location, complaints
 
-Rule = Task | Policy | Definitions
+Rule = Task | Policy | Definitions | AppProfile
 
 
 class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
@@ -75,9 +76,11 @@ class RuleFile:
             return Task
         if "policy" in fields:
             return Policy
+        if "app" in fields:
+            return AppProfile
         if fields and fields.keys() <= Definitions.model_fields.keys():
             return Definitions
-        hint = "start it with `task:` or `policy:`, or give it only `views`, `macros` and `lists`"
+        hint = "start it with `task:`, `policy:` or `app:`, or give it only `views`, `macros` and `lists`"
         raise BadRules([Fault(self.name, 1, f"this is not a rule file; {hint}")])
 
     def fault(self, location: Location, message: str, severity: Literal["error", "warning"] = "error") -> Fault:

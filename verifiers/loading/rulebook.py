@@ -11,6 +11,7 @@ from typing import Generic, TypeVar, cast
 
 import orjson
 
+from afteraction.schemas.apps import AppProfile
 from afteraction.schemas.errors import BadRules, Fault
 from afteraction.schemas.rule import Definitions, Macro, Policy, Task, ValueList, View
 from afteraction.schemas.validation import Location, suggestion
@@ -76,6 +77,7 @@ class Rulebook:
     lists: dict[str, Placed[ValueList]] = field(default_factory=dict)
     # What is wrong with the files that could not be taken in.
     faults: list[Fault] = field(default_factory=list)
+    apps: dict[str, Placed[AppProfile]] = field(default_factory=dict)
 
     def task_named(self, name: str) -> Task:
         """Raises ValueError unless exactly one task has that id or tail."""
@@ -109,6 +111,8 @@ class Rulebook:
             self._place(self.tasks.files, rule.task, Placed(None, file))
         elif isinstance(rule, Policy):
             self._place(self.policies, rule.policy, Placed(rule, file))
+        elif isinstance(rule, AppProfile):
+            self._place(self.apps, rule.app, Placed(rule, file))
         elif isinstance(rule, Definitions):
             for name, view in rule.views.items():
                 self._place(self.views, name, Placed(view, file, ("views", name)))
@@ -153,7 +157,7 @@ def overlay_of(files: Sequence[RuleFile]) -> tuple[RuleFile, ...]:
 
 
 def with_tasks_of(overlay: tuple[RuleFile, ...], earlier: tuple[RuleFile, ...]) -> tuple[RuleFile, ...]:
-    """The overlay, and those tasks and shared definitions of an earlier one that it has nothing to replace with."""
+    """The overlay, and those tasks, profiles and definitions of an earlier one that it has nothing to replace with."""
     book = rulebook(overlay)
     taken = {*book.views, *book.macros, *book.lists}
 
@@ -161,6 +165,8 @@ def with_tasks_of(overlay: tuple[RuleFile, ...], earlier: tuple[RuleFile, ...]) 
         rule = _parsed(file.text)
         if isinstance(rule, Definitions):
             return taken.isdisjoint({*rule.views, *rule.macros, *rule.lists})
+        if isinstance(rule, AppProfile):
+            return rule.app not in book.apps
         return isinstance(rule, Task) and rule.task not in book.tasks
 
     return (*overlay, *filter(is_needed, earlier))

@@ -1,0 +1,125 @@
+"""The events of a traced desktop that say who did what, as typed records."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import orjson
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from afteraction.schemas.attribution import Actor, Effect
+
+_COLUMNS = ("ref", "kind", "ts", "process_id", "file_path", "app", "attrs", "in_window", "near_edge", "source")
+# Most of a trace is programs reading the system's files. Of those only libc matters, as the end of preloading.
+_SYSTEM_FILES = r"^/(usr|lib|lib64|etc|sys|proc|dev|var/cache|snap)/"
+LIBC = r"/libc\.so\.\d+$"
+_DISPLAY_SOCKET = re.compile(r"/\.X11-unix/X(\d+)$|/(wayland-\d+)$")
+_X_PORTS = range(6000, 6064)
+
+
+def relevant(events: pa.Table) -> pa.Table:
+    """Leaves out what says nothing of who did what."""
+    events = events.select(_COLUMNS)
+    is_read = pc.and_(pc.equal(events["kind"], "file.open"), pc.match_substring(events["attrs"], '"write":false'))
+    paths = events["file_path"].fill_null("")
+    is_system_file = pc.and_not(pc.match_substring_regex(paths, _SYSTEM_FILES), pc.match_substring_regex(paths, LIBC))
+    is_dull = pc.or_(pc.equal(events["kind"], "log"), pc.and_kleene(is_read, is_system_file).fill_null(False))
+    is_ours = pc.is_in(events["source"], pa.array(["strace", "x11"]))
+    return events.filter(pc.and_(pc.and_not(is_ours, is_dull), events["ts"].is_valid()))
+
+
+@dataclass(frozen=True, slots=True)
+class Traced:
+    """One event."""
+
+    ref: str
+    kind: str
+    time_us: int
+    process_id: str
+    path: str
+    window_class: str
+    attrs: Mapping[str, Any]
+    in_window: bool
+    near_edge: bool
+    source: str
+
+    @property
+    def may_be_in_window(self) -> bool:
+        return self.in_window or self.near_edge
+
+    @property
+    def has_failed(self) -> bool:
+        # A connection that is still being made gives EINPROGRESS.
+        return self.attrs.get("error") not in (None, "EINPROGRESS")
+
+    def effect(self, kind: str, summary: str, actor: Actor | None, **details: Any) -> Effect:
+        """The effect that this event shows."""
+        shown = {"ref": self.ref, "process_id": self.process_id or None, "sources": (self.source,)}
+        timed = {"ts": self.time_us, "ts_resolution_ms": 1, "in_window": self.in_window, "near_edge": self.near_edge}
+        return Effect(kind=kind, summary=summary, actor=actor, **(shown | timed | details))
+
+
+@dataclass
+class Trace:
+    """Each list is in order of time."""
+
+    reads: list[Traced] = field(default_factory=list)
+    changes: list[Traced] = field(default_factory=list)
+    connections: list[Traced] = field(default_factory=list)
+    inputs: list[Traced] = field(default_factory=list)
+    # By process.
+    starts: dict[str, Traced] = field(default_factory=dict)
+    exits_us: dict[str, int] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, events: pa.Table) -> Self:
+        trace = cls()
+        events = events.set_column(_COLUMNS.index("ts"), "ts", events["ts"].cast(pa.int64()))
+        for values in zip(*(column.to_pylist() for column in events.columns), strict=True):
+            ref, kind, time_us, process_id, path, window_class, attrs, *placed = values
+            texts = (process_id or "", path or "", window_class or "")
+            trace._add(Traced(ref, kind, time_us, *texts, orjson.loads(attrs or "{}"), *placed))
+        return trace
+
+    def _add(self, event: Traced) -> None:
+        if event.kind == "file.open" and not event.attrs.get("write"):
+            if not event.has_failed:
+                self.reads.append(event)
+        elif event.kind.startswith("file."):
+            self.changes.append(event)
+        elif event.kind == "net.connect":
+            self.connections.append(event)
+        elif event.kind in ("input.key", "input.button") and event.may_be_in_window:
+            self.inputs.append(event)
+        elif event.kind == "process.start":
+            self.starts[event.process_id] = event
+        elif event.kind == "process.exit":
+            self.exits_us[event.process_id] = event.time_us
+
+
+def changed_paths(change: Traced) -> list[str]:
+    """The names that a call changes. A symbolic link leaves what it points to alone, and a hard one does not."""
+    paths = [change.attrs.get("destination"), change.attrs.get("requested_path")]
+    if change.kind != "file.symlink":
+        paths.insert(0, change.path)
+    return [path for path in paths if path]
+
+
+def display_of(connection: Traced) -> str | None:
+    """The number of the X display that a connection reached, or the name of the Wayland one."""
+    if connection.has_failed:
+        return None
+    if found := _DISPLAY_SOCKET.search(connection.attrs.get("socket_path") or ""):
+        return found[1] or found[2]
+    port = connection.attrs.get("port")
+    return str(port - _X_PORTS.start) if port in _X_PORTS and connection.attrs.get("is_local") else None
+
+
+def endpoint_of(connection: Traced) -> str:
+    attrs = connection.attrs
+    if attrs.get("port") is None:
+        return str(attrs.get("socket_path") or "an unknown address")
+    address = attrs.get("address") or "localhost"
+    return f"[{address}]:{attrs['port']}" if ":" in address else f"{address}:{attrs['port']}"
