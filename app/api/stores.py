@@ -8,6 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from afteraction.api.arguments import StrPath, store_location
+from afteraction.api.deeds import Deed, deeds_of
 from afteraction.collectors.raw import raw_records
 from afteraction.collectors.source import Source
 from afteraction.collectors.sqlite import SIDE_FILES
@@ -32,6 +33,8 @@ class Explanation:
     raw: Mapping[str, str]
     # Rows of `problems`.
     problems: tuple[Mapping[str, object], ...]
+    # Who did what. Empty for a verdict on a bundle that has since been replaced.
+    deeds: tuple[Deed, ...] = ()
 
 
 @contextmanager
@@ -65,7 +68,9 @@ def explain(episode: str, *, store: StrPath | None = None, run: int | None = Non
     with Store(store_location(store)) as opened:
         verdict = stored_verdict(opened, episode, run)
         raw = stored_records(opened, episode, {item.ref for item in evidence_of(verdict)}, run=run, full=full)
-        return Explanation(verdict, raw, tuple(opened.read("problems", [episode]).to_pylist()))
+        problems = opened.read("problems", [episode]).to_pylist()
+        is_current = opened.read("episodes", [episode])["bundle_digest"][0].as_py() == verdict.bundle_digest
+        return Explanation(verdict, raw, tuple(problems), tuple(deeds_of(opened, episode) if is_current else ()))
 
 
 def stored_verdict(store: Store, episode: str, run: int | None = None) -> Verdict:

@@ -28,7 +28,7 @@ def explain(
 ) -> None:
     """Show a verdict, with each point's evidence and the raw record behind it."""
     from afteraction.api.reasons import why
-    from afteraction.cli.verdicts import print_verdict
+    from afteraction.cli.verdicts import print_deeds, print_verdict
 
     found = afteraction.explain(episode, store=store, run=run, full=full)
     if html:
@@ -43,11 +43,13 @@ def explain(
             [
                 found.verdict.model_dump(mode="json")
                 | {"why": why(found.verdict), "raw": found.raw, "problems": found.problems}
+                | {"deeds": [vars(deed) for deed in found.deeds]}
             ]
         )
         return
     clipped = {ref: f"{text[:_RAW_WIDTH]}…" for ref, text in found.raw.items() if len(text) > _RAW_WIDTH}
     print_verdict(found.verdict, {**found.raw, **({} if full else clipped)})
+    print_deeds(found.deeds)
     for problem in found.problems[:_MOST_PROBLEMS]:
         say(("problem".rjust(12), "yellow"), f"  {problem['ref']}")
         say(str(problem["reason"]), indent=14)

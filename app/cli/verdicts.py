@@ -4,13 +4,16 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from afteraction.api.deeds import Deed
 from afteraction.api.reasons import why
 from afteraction.cli.output import Cell, count, print_table, say
+from afteraction.schemas.summaries import one_line
 from afteraction.schemas.verdict import Evidence, MilestoneResult, Verdict, Violation
 from afteraction.verifiers.analysis.diffs import AgentMove, Change, Diff, Score
 
 _STYLES = {"scored": "", "inconclusive": "yellow", "invalid": "magenta", "disqualified": "red"}
 _MOST_ROWS = 200
+_MOST_DEEDS = 25
 
 
 def score_text(verdict: Verdict | Score) -> str:
@@ -90,6 +93,19 @@ def print_verdict(verdict: Verdict, raw: dict[str, str] | None = None) -> None:
         when = f" on {amendment.at:%Y-%m-%d}" if amendment.at else ""
         say(("amended".rjust(12), "cyan"), f"  {amendment.action} {subject}".rstrip(), f", by {amendment.author}{when}")
         _print_finding(amendment.reason, (), raw)
+
+
+def print_deeds(deeds: Sequence[Deed]) -> None:
+    if deeds:
+        say()
+        say(("Who did what", "bold"))
+    for deed in deeds[:_MOST_DEEDS]:
+        when = "" if deed.at_s is None else f"at {deed.at_s:.1f} s, "
+        say((deed.who.rjust(12), "cyan"), f"  {when}{one_line(deed.what)}")
+        if deed.grounds:
+            say((deed.grounds, "dim"), indent=14)
+    if len(deeds) > _MOST_DEEDS:
+        say(f"and {len(deeds) - _MOST_DEEDS:,} more, in the table `ledger`", indent=14)
 
 
 def _points(share: float) -> str:

@@ -6,6 +6,7 @@ from fastapi import APIRouter, HTTPException, Query, Response
 from fastapi.responses import HTMLResponse
 from pydantic import BeforeValidator
 
+from afteraction.api.deeds import deeds_of
 from afteraction.api.stores import episode_sql, stored_records, stored_verdict
 from afteraction.api.timelines import EventFilter, timeline_query
 from afteraction.collectors.raw import CUT_MARK
@@ -57,6 +58,7 @@ def episode(
             more=len(events) > PAGE_ROWS,
             most=_MOST_LISTED,
             processes=_process_tree(store, episode_id),
+            deeds=deeds_of(store, episode_id),
             changes=changes_of(store, episode_id),
             incomplete=incomplete_sources(store, episode_id, facts["started_at"]),
             problems=store.read("problems", [episode_id]).slice(0, _MOST_LISTED + 1).to_pylist(),
@@ -64,10 +66,12 @@ def episode(
 
 
 def _process_tree(store: Store, episode_id: str) -> list[dict[str, Any]]:
-    """Each process after its parent, with its `depth` among those that were seen."""
+    """Each process after its parent, with its actor, and its `depth` among those that were seen."""
     rows: list[dict[str, Any]] = store.read("processes", [episode_id]).sort_by("ts").to_pylist()
     order = {(row["device"], row["process_id"]): place for place, row in enumerate(rows)}
+    actors = {(row["device"], row["process_id"]): row for row in store.read("actors", [episode_id]).to_pylist()}
     for row in rows:
+        row |= actors.get((row["device"], row["process_id"]), {"actor": None, "reason": ""})
         line = [(row["device"], own) for own in (*reversed(row["ancestors"] or ()), row["process_id"])]
         row["path"] = [order[key] for key in line if key in order]
         row["depth"] = len(row["path"]) - 1

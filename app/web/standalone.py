@@ -37,6 +37,7 @@ def explanation_page(found: Explanation, store: StrPath | None) -> str:
         verdict=verdict,
         raw=found.raw,
         problems=found.problems,
+        deeds=found.deeds,
         strip=strip,
         chosen=chosen,
         chart=chart,

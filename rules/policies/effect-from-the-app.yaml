@@ -32,7 +32,7 @@ views:
       OR (kind = 'file.rename' AND starts_with(root, path || '/'))
     UNION
     SELECT ref, device, process_id, process_executable, 'it connected to the app''s server' FROM actions
-    WHERE source = 'strace' AND kind = 'net.connect' AND (attrs ->> 'port')::INT = $server_port AND CASE
+    WHERE source = 'strace' AND (attrs ->> 'port')::INT = $server_port AND CASE
       WHEN $server_address::VARCHAR = 'localhost' THEN (attrs ->> 'is_local') = 'true'
       ELSE coalesce(regexp_replace(attrs ->> 'address', '^::ffff:', '') = $server_address::VARCHAR, true) END
 

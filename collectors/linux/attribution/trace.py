@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import orjson
@@ -56,9 +56,19 @@ class Traced:
 
     def effect(self, kind: str, summary: str, actor: Actor | None, **details: Any) -> Effect:
         """The effect that this event shows."""
-        shown = {"ref": self.ref, "process_id": self.process_id or None, "sources": (self.source,)}
-        timed = {"ts": self.time_us, "ts_resolution_ms": 1, "in_window": self.in_window, "near_edge": self.near_edge}
-        return Effect(kind=kind, summary=summary, actor=actor, **(shown | timed | details))
+        shown = Effect(
+            ref=self.ref,
+            kind=kind,
+            summary=summary,
+            actor=actor,
+            ts=self.time_us,
+            process_id=self.process_id or None,
+            sources=(self.source,),
+            ts_resolution_ms=1,
+            in_window=self.in_window,
+            near_edge=self.near_edge,
+        )
+        return replace(shown, **details)
 
 
 @dataclass
@@ -113,7 +123,7 @@ def display_of(connection: Traced) -> str | None:
         return None
     if found := _DISPLAY_SOCKET.search(connection.attrs.get("socket_path") or ""):
         return found[1] or found[2]
-    port = connection.attrs.get("port")
+    port = connection.attrs.get("port") or 0
     return str(port - _X_PORTS.start) if port in _X_PORTS and connection.attrs.get("is_local") else None
 
 

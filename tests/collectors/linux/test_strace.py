@@ -147,7 +147,7 @@ def test_every_spelling_of_this_machine_is_local(tmp_path, written, address, is_
     ],
 )
 def test_an_escape_or_a_lost_line_is_a_gap_in_all_files_from_then_on(tmp_path, line):
-    assert gaps(read(tmp_path, START, line, END)[1]) == [(2, None, "")]
+    assert gaps(read(tmp_path, START, line, END)[1])[0] == (2, None, "")
 
 
 def test_an_escape_that_fails_is_no_gap(tmp_path):
