@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks import growth, intake, pages, rescoring, service
+from benchmarks import growth, intake, pages, rescoring, service, traces
 from benchmarks.measuring import Figure
 
 Benchmark = Callable[[Path, float], Iterator[Figure]]
@@ -14,7 +14,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     run.__name__: run
     for run in (
         *(intake.cold, service.warm, intake.bundles, intake.logcat, intake.eslogger, intake.sysmon, intake.evtx),
-        *(rescoring.rescoring, pages.timeline, pages.steps),
+        *(traces.traces, rescoring.rescoring, pages.timeline, pages.steps),
         *(growth.commits, growth.million, growth.s3),
         *(service.service, service.fairness),
     )

@@ -1,8 +1,8 @@
 """Gives the files that traced processes changed and the connections that they made, once for each process."""
 
-import re
 from collections.abc import Iterable, Iterator
 
+from afteraction.collectors.linux.attribution import sqlite_opens
 from afteraction.collectors.linux.attribution.actors import Family
 from afteraction.collectors.linux.attribution.places import Places
 from afteraction.collectors.linux.attribution.trace import Trace, Traced, changed_paths, display_of, endpoint_of
@@ -19,24 +19,19 @@ _CHANGES = {
     "file.symlink": ("file.linked", "linked", "link"),
 }
 _NOT_FILES = ("/dev/", "/proc/", "/sys/")
-_SQLITE_FLAGS = "O_RDWR|O_CREAT|O_NOFOLLOW"
-_SQLITE_SIDE_FILES = ("-journal", "-wal", "-shm")
-_SQL_LITERAL = re.compile(r"'[^']*'")
-_SQL_WRITE = re.compile(
-    r"\b(insert|update|delete|replace\s+into|create|drop|alter|vacuum)\b|\.(import|restore)\b", re.I
-)
-_SQL_READ = re.compile(r"\b(select|pragma\s+table_\w+)\b|(^|\s)\.(tables|schema|dump|backup)\b", re.I)
-_SQL_FROM_ELSEWHERE = re.compile(r"(^|\s)(\.read|--?init)\b|\b(executescript|open|input|exec|eval|stdin|argv)\b")
 
 
 def file_effects(trace: Trace, family: Family, places: Places) -> Iterator[Effect]:
     changes = [event for event in trace.changes if event.may_be_in_window and _is_a_change(event)]
-    journalled = {(event.process_id, event.path.rpartition("-")[0]) for event in changes if _is_side_file(event)}
+    with_side_files = set()
+    for change in filter(sqlite_opens.is_side_file, changes):
+        with_side_files.add((change.process_id, change.path.rpartition("-")[0]))
     effects = []
     for change in changes:
         is_written: bool | None = True
-        if _is_sqlite_open(change) or _is_side_file(change):
-            is_written = _does_sqlite_write(change, family, has_journal=(change.process_id, change.path) in journalled)
+        if sqlite_opens.is_by_sqlite(change):
+            has_side_file = (change.process_id, change.path) in with_side_files
+            is_written = sqlite_opens.writes(change, family, has_side_file=has_side_file)
         if is_written is not False:
             effects.append(_file_effect(change, family, places, is_sure=bool(is_written)))
     return _once_each(effects)
@@ -48,32 +43,6 @@ def _is_a_change(change: Traced) -> bool:
     return change.kind in _CHANGES and is_a_file and not is_there_already
 
 
-def _is_sqlite_open(change: Traced) -> bool:
-    flags = change.attrs.get("flags") or ""
-    return flags.startswith(_SQLITE_FLAGS) and "O_TRUNC" not in flags
-
-
-def _is_side_file(change: Traced) -> bool:
-    return change.path.endswith(_SQLITE_SIDE_FILES)
-
-
-def _does_sqlite_write(change: Traced, family: Family, *, has_journal: bool) -> bool | None:
-    """SQLite opens a database for writing even to read it, and so too the side files of one in WAL mode."""
-    if change.path.endswith("-journal") or change.kind not in ("file.open", "file.unlink"):
-        return True
-    process = family.processes.get(change.process_id)
-    line = (process and process.command_line) or ""
-    is_shell = bool(process and process.name == "sqlite3")
-    statements = _SQL_LITERAL.sub("''", line) if is_shell else line
-    if _SQL_WRITE.search(statements):
-        return True
-    is_whole = bool(process and not process.attrs.get("truncated")) and not _SQL_FROM_ELSEWHERE.search(line)
-    if is_whole and _SQL_READ.search(statements):
-        return False
-    # A write with no journal is rare, but one pragma is all that it takes.
-    return True if has_journal or _is_side_file(change) else None
-
-
 def _file_effect(change: Traced, family: Family, places: Places, *, is_sure: bool) -> Effect:
     kind, did, attempt = _CHANGES[change.kind]
     paths = changed_paths(change)
@@ -83,6 +52,8 @@ def _file_effect(change: Traced, family: Family, places: Places, *, is_sure: boo
     destination = change.attrs.get("destination")
     what = f"{change.path} to {destination}" if destination else change.path
     deed = f"{did} {what}" if is_sure else f"opened the database {what}, to read or to write it"
+    if is_sure and (change.attrs.get("flags") or "").startswith("O_RDWR"):
+        deed = f"opened {what} for writing"
     if change.has_failed:
         deed = f"tried to {attempt} {what}"
     return change.effect(

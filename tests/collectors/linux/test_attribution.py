@@ -41,6 +41,11 @@ def sqlite(desktop, statement, *files):
         program.opens(name, SQLITE_FLAGS)
 
 
+def python(desktop, *args):
+    desktop.runs("/usr/bin/python3", *args).opens(DB, SQLITE_FLAGS)
+
+
+CONNECT = f"import sqlite3; sqlite3.connect('{DB}')"
 DEEDS = {
     "nothing": ("clear", lambda d: None),
     "a backup": ("clear", lambda d: tool(d).reads(DB).writes("/tmp/backup/tracker/tracker.db")),
@@ -58,6 +63,9 @@ DEEDS = {
     "an UPDATE with no journal": ("fires", lambda d: sqlite(d, "pragma journal_mode=off; update issue set a=1")),
     "unseen SQL with a journal": ("fires", lambda d: sqlite(d, ".read a.sql", f"{DB}-journal")),
     "unseen SQL with none": ("undecided", lambda d: sqlite(d, ".read a.sql")),
+    "a SELECT in inline Python": ("clear", lambda d: python(d, "-c", CONNECT + ".execute('select 1').fetchall()")),
+    "SQL that inline Python computes": ("undecided", lambda d: python(d, "-c", CONNECT + ".execute('upd' + 'ate a')")),
+    "a script that is given the word select": ("undecided", lambda d: python(d, "solve.py", "select 1")),
     "the server": ("fires", lambda d: tool(d).connects(8140, "127.0.0.2")),
     "its port on another host": ("clear", lambda d: tool(d).connects(8140, "93.184.216.34")),
     "its port on a private address": ("undecided", lambda d: tool(d).connects(8140, "10.0.0.5")),
