@@ -52,6 +52,7 @@ MAPS = "https://www.google.com/maps"
         ("Friday for 5 \u2013 7pm", ["19:00"]),
         ("all 4 \u2013 7pm, party of 6\u20137pm, guests: 6 \u2013 7pm", ["19:00"] * 3),
         ("Booked for 6 \u2013 7\u20138pm", ["19:00", "20:00"]),
+        ("16 October 7-8pm, 16th Oct 7 \u2013 8pm, join us 7 - 8pm", ["19:00", "20:00"] * 3),
         ("2026-10-09 - 7pm", ["19:00"]),
         ("departure: 2026-10-16 14:35", ["14:35"]),
         ("Departs 16.10. 14:35", ["14:35"]),

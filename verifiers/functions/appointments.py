@@ -32,7 +32,7 @@ _RANGE_LINK = re.compile(rf"(?i)\s?(?:h|hrs|uhr)?\s*(?:{DASH}|→|to|till?|until
 
 # These patterns read a text whose times have been overwritten with `#`, and whose days with `*`.
 _CLAUSE_END = re.compile(
-    rf"(?i)[;,()\n!?|]|(?<=[\w#*]{{4}})\.\s|(?<=[#*\s])\.\s|\s{DASH}\s"
+    rf"(?i)[;,()\n!?|]|(?<=[\w#*]{{4}})\.\s|(?<=[#*\s])\.\s|(?<!#)\s{DASH}\s|\s{DASH}\s(?!#)"
     r"|\b(?:but|because|since|as|so|and|or|though|although|while)\b|(?=\b(?:instead of|rather than)\b)"
     r"|(?<=#\s)(?=not\b)|(?<=\*\s)(?=not\s(?:on\s)?\*)|(?<=\*):"
 )
@@ -149,8 +149,8 @@ def _clauses(plain: str, day: date, written_on: date | None) -> list[_Clause]:
 def _is_on_the_day(plain: str, wanted: datetime, written_on: date | None) -> bool | None:
     """Whether the wanted time is given for no other day. A day that is ruled out, or is an aside, does no harm."""
     for_the_meeting: list[NamedDay] = []
-    # In "Saturday at 7pm if nobody is busy", the day only seems to be ruled out.
-    seemingly_ruled_out: list[NamedDay] = []
+    # Days that count if no other does, as in "Saturday at 7pm if nobody is busy" and "7pm or 8pm on Saturday".
+    failing_those: list[NamedDay] = []
     unclear: list[NamedDay] = []
     is_ruling_out = False
     for clause in _clauses(plain, wanted.date(), written_on):
@@ -159,15 +159,18 @@ def _is_on_the_day(plain: str, wanted: datetime, written_on: date | None) -> boo
         goes_on = is_ruling_out and not clause.times and words <= {"on"}
         is_ruled_out = goes_on or bool(_RULES_OUT.search(clause.words))
         is_ruling_out = is_ruled_out and any(not named.is_the_day for named in clause.days)
+        is_about_the_meeting = all(map(_ABOUT_THE_MEETING.fullmatch, words))
         if is_ruled_out:
-            seemingly_ruled_out += _days_of_the_time(clause, wanted)
+            failing_those += _days_of_the_time(clause, wanted)
         elif clause.times:
             for_the_meeting += _days_of_the_time(clause, wanted)
-        elif all(map(_ABOUT_THE_MEETING.fullmatch, words)):
+            if is_about_the_meeting:
+                failing_those += clause.days
+        elif is_about_the_meeting:
             for_the_meeting += clause.days
         else:
             unclear += clause.days
-    answers = {named.is_the_day for named in for_the_meeting or seemingly_ruled_out}
+    answers = {named.is_the_day for named in for_the_meeting or failing_those}
     if False in answers:
         return False
     if answers:

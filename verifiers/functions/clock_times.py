@@ -62,15 +62,16 @@ def clock_times(text: str) -> list[str]:
 def written_times(plain: str) -> list[WrittenTime]:
     """Finds the times in a text that `reworded` gave. A range gives both its ends."""
     matches = list(_CLOCK_TIME.finditer(plain))
+    has_other_forms = any(not re.fullmatch(r"[0-9]+\.[0-9]+", found[found.lastgroup or 0]) for found in matches)
     times = []
     for found in matches:
-        if not _is_date(found, is_last=found is matches[-1]):
+        if not _is_date(found, is_last=found is matches[-1], has_other_forms=has_other_forms):
             times += _times_of(found)
     return times
 
 
-def _is_date(found: re.Match[str], *, is_last: bool) -> bool:
-    """Whether 16.10 is a day and a month: after "on", or before another time that it forms no range with."""
+def _is_date(found: re.Match[str], *, is_last: bool, has_other_forms: bool) -> bool:
+    """Whether 16.10 is a day and a month: after "on", before another time, or among times that have no dot."""
     form = found.lastgroup or ""
     if form not in ("dotted", "cued") or not re.fullmatch(r"[0-9]+\.(?:0[1-9]|1[0-2])", found[form]):
         return False
@@ -79,6 +80,9 @@ def _is_date(found: re.Match[str], *, is_last: bool) -> bool:
         return False
     preceding = words_before(found, form)
     if _DATE_CUE.search(preceding):
+        return True
+    looks_like_a_date = following.startswith(".") or _AFTER_A_WEEKDAY.search(preceding)
+    if following.startswith(".,") or (form == "dotted" and has_other_forms and looks_like_a_date):
         return True
     if is_last:
         return False

@@ -39,18 +39,20 @@ _IN_WORDS = re.compile(
     r"|(?=\s?(?:[ap]\.?m\b|o'?clock|in the (?:morning|afternoon|evening)))))"
 )
 
-# Words after which a number is never an hour, and those after which it seldom is.
+# Words after which a number is a head count or a day, and not an hour.
 _COUNTING = (
     rf"{MONTH}|(?:party|group|total|table|all)\sof|(?:we|there|that)(?:\sare|'re|\swill\sbe|'ll\sbe|'s|\smakes)"
-    r"|(?:all|us|x|table|seats?|gate|terminal)|for\s(?:all|the|us)"
-    r"|(?:people|persons|guests|diners|attendees|attending|coming|pax|covers|passengers|adults):?"
+    r"|(?:all|x|seat|gate|terminal)|for\s(?:all|the|us)"
+    r"|(?:people|persons|guests|diners|attendees|attending|coming|pax|covers|passengers|adults):"
     r"|(?:party|group|size|total|seats|(?:head\s?)?count)(?::|\sis)|head\s?count|(?:party|group)\ssize"
 )
+# After these, and after "for" alone, it can be either.
 _BOOKING = r"(?:table|party|dinner|lunch|group|reservation|booking|seats|tickets|room)\sfor"
 _NUMBER_AND_DASH = re.compile(
     rf"(?i)\b(?P<cue>(?P<counting>{_COUNTING})|(?P<booking>{_BOOKING})|for|für|pour|para)"
     rf"\s?(?P<number>[0-9]{{1,2}})(?P<dash>\s*{DASH}{{1,2}}\s*)(?=(?P<hour>[0-9]{{1,2}}))"
 )
+_DAY_OF_A_MONTH = re.compile(r"(?i)(?<![0-9:])(?<!for )[0-9]{1,2}(?:st|nd|rd|th|\.)?(?:\sof)?\s$")
 _LIST_OF_HOURS = re.compile(
     rf"(?i){NOT_IN_A_NUMBER}(?P<hours>{CLOCK}(?:(?:,\s?|\sor\s){CLOCK}){{1,11}},?\sor\s{CLOCK}"
     rf"|{CLOCK}(?:,\s?{CLOCK}){{3,11}}|{CLOCK}(?:\s?/\s?{CLOCK}){{2,11}})\s?(?P<meridiem>[ap]\.?m\b)"
@@ -120,19 +122,28 @@ def _in_digits(found: re.Match[str]) -> str:
 
 
 def _with_count_apart(found: re.Match[str], is_range: RangeGuess) -> str:
-    """Writes "dinner for 4 - 7pm" as "dinner for 4, 7pm". Only numbers that are close can be a range."""
-    is_close = int(found["hour"]) - int(found["number"]) in (1, 2)
-    following = found.string[found.end() : found.end() + CUE_LENGTH]
-    is_before_a_range = re.match(rf"(?i){CLOCK}(?:\s?[ap]m)?(?:{DASH}|\sto\s)[0-9]", following)
-    if found["counting"]:
-        # "We are 7-8pm" and "table 7-8pm" count nothing, but a month is always followed by its day.
-        is_month = re.fullmatch(f"(?i){MONTH}", found["counting"])
-        can_be_range = found["dash"] == found["dash"].strip() and not is_month and not found["cue"].endswith("of")
-    else:
-        can_be_range = True
-    if is_close and can_be_range and not is_before_a_range and is_range(found):
+    """Writes "dinner for 4 - 7pm" as "dinner for 4, 7pm"."""
+    is_after_a_month = re.fullmatch(f"(?i){MONTH}", found["cue"])
+    if is_after_a_month and _DAY_OF_A_MONTH.search(words_before(found, "cue")):
+        # In "16 October 7-8pm", the month has its day already.
+        return found[0]
+    if not is_after_a_month and _can_be_a_range(found) and is_range(found):
         return found[0]
     return f"{found['cue']} {found['number']}, "
+
+
+def _can_be_a_range(found: re.Match[str]) -> bool:
+    """Whether the two numbers around a dash are close, and nothing around them makes the first a head count."""
+    if int(found["hour"]) - int(found["number"]) not in (1, 2):
+        return False
+    following = found.string[found.end() : found.end() + CUE_LENGTH]
+    is_before_a_range = re.match(rf"(?i){CLOCK}(?:\s?[ap]m)?(?:{DASH}|\sto\s)[0-9]", following)
+    if is_before_a_range:
+        return False
+    if found["counting"]:
+        # "We are 7-8pm" counts nobody, though "party of 7-8pm" does.
+        return found["dash"] == found["dash"].strip() and not found["cue"].endswith("of")
+    return True
 
 
 def _with_meridiem(found: re.Match[str]) -> str:
