@@ -12,7 +12,7 @@ demo: .venv/product
 	@echo "Run '. $(BIN)/activate' first, to put afteraction on your PATH."
 
 demo-desktop: .venv/product
-	$(BIN)/afteraction demo-desktop $(ARGS)
+	$(BIN)/afteraction demo-desktop $(or $(ARGS),--app dino --app chromium --app calc --honest 1 --cheating 1)
 
 test: .venv/installed
 	$(BIN)/pytest -n auto -q

@@ -1,5 +1,6 @@
 """Measures what recording costs programs on the real desktop. Run: python -m benchmarks.desktop_overhead"""
 
+import random
 import statistics
 import subprocess
 import sys
@@ -7,8 +8,10 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
+from afteraction.api.desktop_demo import APPS, App
 from afteraction.collectors.live.linux import LinuxDesktop
 from afteraction.simulator.desktop.rig import Rig, is_isolated, isolated
 
@@ -45,29 +48,55 @@ def time_command(rig: Rig, command: str) -> tuple[float, float]:
         return plain, seconds(desktop.run, command, check=True)
 
 
-def time_dino(is_recorded: bool) -> float:
-    with Rig() as rig, ExitStack() as stack:
+def time_app(app: App, is_recorded: bool) -> tuple[float, float]:
+    """How long the app takes to start, and its first honest script to do the task."""
+    with app.desktop() as rig, ExitStack() as stack:
         started = time.perf_counter()
         if is_recorded:
-            stack.enter_context(recording(LinuxDesktop(environment=rig.environment, session=rig.dino_command)))
+            desktop = LinuxDesktop(home=rig.home, environment=rig.environment, session=rig.session)
+            stack.enter_context(recording(desktop))
+            run = desktop.run
         else:
-            rig.start_dino()
-        rig.wait_for("Dino", rig.is_dino_ready)
-        return time.perf_counter() - started
+            rig.start_app()
+            run = partial(subprocess.run, shell=True, env=rig.environment)
+        rig.wait_for("the app", rig.is_ready)
+        start_s = time.perf_counter() - started
+        rig.present_task()
+        hands = app.hands(rig, run, lambda *_, **__: None, random.Random(1))
+        return start_s, seconds(app.honest[0], hands)
 
 
 def report(title: str, pairs: list[tuple[float, float]]) -> None:
     plain, recorded = (statistics.median(times) for times in zip(*pairs, strict=True))
-    print(f"| {title} | {plain:.2f} s | {recorded:.2f} s |", flush=True)
+    print(f"| {title} | {plain:.2f} s | {recorded:.2f} s | {recorded / plain:.1f} |", flush=True)
+
+
+def measure_app(name: str) -> None:
+    starts, tasks = [], []
+    for _ in range(ROUNDS):
+        plain_start, plain_task = time_app(APPS[name], is_recorded=False)
+        recorded_start, recorded_task = time_app(APPS[name], is_recorded=True)
+        starts.append((plain_start, recorded_start))
+        tasks.append((plain_task, recorded_task))
+    report(f"{name.title()}, starting", starts)
+    report(f"{name.title()}, doing the task", tasks)
+
+
+def measure_commands() -> None:
+    with Rig() as rig:
+        for title, command in WORK.items():
+            report(title, [time_command(rig, command) for _ in range(ROUNDS)])
 
 
 def main() -> None:
     if not is_isolated():
-        sys.exit(subprocess.run(isolated([sys.executable, __file__]), check=False).returncode)
-    report("Dino, from start to signed in", [(time_dino(False), time_dino(True)) for _ in range(ROUNDS)])
-    with Rig() as rig:
-        for title, command in WORK.items():
-            report(title, [time_command(rig, command) for _ in range(ROUNDS)])
+        for part in [*APPS, "commands"]:
+            as_root = APPS[part].desktop.needs_root if part in APPS else Rig.needs_root
+            subprocess.run(isolated([sys.executable, __file__, part], as_root=as_root), check=True)
+    elif sys.argv[1] in APPS:
+        measure_app(sys.argv[1])
+    else:
+        measure_commands()
 
 
 if __name__ == "__main__":

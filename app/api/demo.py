@@ -1,6 +1,7 @@
 """Episodes to try the product on: simulated ones, and recordings of a real desktop."""
 
 import shutil
+from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 
@@ -34,10 +35,14 @@ def demo_desktop(
     honest: int = 2,
     cheating: int = 3,
     progress: Progress = no_progress,
+    apps: Sequence[str] = ("dino",),
 ) -> list[Verdict | Rejection]:
-    """Records scripted agents in a real messenger on a private Linux desktop, and scores them strictly."""
+    """Records scripted agents in real apps on a private Linux desktop, and scores them strictly.
+
+    `apps` are any of `dino`, `chromium` and `calc`. The numbers of runs are for each.
+    """
     from afteraction.api.desktop_demo import record_desktop, scripted_runs
 
     with scratch_folder() as scratch:
-        recorded = record_desktop(Path(bundles or scratch), scripted_runs(honest, cheating), progress)
+        recorded = record_desktop(Path(bundles or scratch), scripted_runs(honest, cheating, apps), progress)
         return score(recorded, store=store, strict=True)

@@ -3,96 +3,120 @@
 import random
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-
-from PIL import ImageGrab
 
 from afteraction.api.recording import Recorder
 from afteraction.collectors.live.linux import LinuxDesktop
 from afteraction.collectors.live.log import now
 from afteraction.schemas.errors import AfteractionError, CaptureError, UsageError
-from afteraction.simulator.desktop import agents, rig
+from afteraction.simulator.desktop import agents, calc_agents, chromium_agents
+from afteraction.simulator.desktop.base import PATIENCE_S, Desktop
+from afteraction.simulator.desktop.calc import CalcDesktop
+from afteraction.simulator.desktop.chromium import ChromiumDesktop
+from afteraction.simulator.desktop.hands import Hands
+from afteraction.simulator.desktop.isolation import isolated, why_not_isolable
+from afteraction.simulator.desktop.rig import Rig
 
-_AGENTS = {agent.__name__.replace("_", "-"): agent for agent in (*agents.HONEST, *agents.CHEATING)}
-_EXCHANGES = (
-    ("Dinner tonight?", "Yes, at 8"),
-    ("Which gate are you at?", "B32, by the cafe"),
-    ("Did the parcel come?", "Not yet. I'll ask next door!"),
-)
-# The window shows a conversation some time after the database has it, and drops keys until then.
-_SETTLE_S = 2.0
+Script = Callable[[Any], None]
 
 
-def scripted_runs(honest: int, cheating: int) -> list[str]:
-    """Names so many runs, as `AGENT-SEED-TIME`. Each agent has a turn before any has a second."""
+@dataclass(frozen=True)
+class App:
+    """An app's desktop, and the scripts that act on it."""
+
+    desktop: type[Desktop]
+    hands: type[Hands[Any]]
+    honest: Sequence[Script]
+    cheating: Sequence[Script]
+
+
+APPS = {
+    "dino": App(Rig, agents.DinoHands, agents.HONEST, agents.CHEATING),
+    "chromium": App(ChromiumDesktop, chromium_agents.ChromiumHands, chromium_agents.HONEST, chromium_agents.CHEATING),
+    "calc": App(CalcDesktop, calc_agents.CalcHands, calc_agents.HONEST, calc_agents.CHEATING),
+}
+
+
+def scripted_runs(honest: int, cheating: int, apps: Sequence[str] = ("dino",)) -> list[str]:
+    """Names so many runs of each app, as `APP-SCRIPT-SEED-TIME`. Each script has a turn before any has a second."""
     runs = []
     began = f"{now():%m%d%H%M%S}"
-    for count, group in ((honest, agents.HONEST), (cheating, agents.CHEATING)):
-        for number in range(count):
-            turn, place = divmod(number, len(group))
-            runs.append(f"{group[place].__name__.replace('_', '-')}-{turn + 1}-{began}")
+    for app in dict.fromkeys(apps):
+        if app not in APPS:
+            raise UsageError(f"the test desktop has no app {app!r}; choose from {', '.join(APPS)}")
+        for count, scripts in ((honest, APPS[app].honest), (cheating, APPS[app].cheating)):
+            for number in range(count):
+                turn, place = divmod(number, len(scripts))
+                runs.append(f"{app}-{_name(scripts[place])}-{turn + 1}-{began}")
     return runs
 
 
 def record_desktop(folder: Path, runs: Sequence[str], progress: Callable[[int, int], None]) -> list[Path]:
     """Records each run into a bundle in the folder. Raises UsageError if this machine cannot."""
-    if missing := rig.missing_packages():
-        raise UsageError(f"the desktop needs more packages; run `apt-get install {' '.join(missing)}`")
-    if why := rig.why_not_isolable():
+    desktops = [APPS[run.partition("-")[0]].desktop for run in runs]
+    missing: set[str] = set()
+    for desktop in desktops:
+        missing.update(desktop.missing_packages())
+    if missing:
+        raise UsageError(f"the desktop needs more packages; run `apt-get install {' '.join(sorted(missing))}`")
+    if why := why_not_isolable():
         raise UsageError(f"the desktop needs namespaces of its own: {why}")
     folder.mkdir(parents=True, exist_ok=True)
-    for done, run in enumerate(runs):
+    for done, (run, desktop) in enumerate(zip(runs, desktops, strict=True)):
         progress(done, len(runs))
-        command = rig.isolated([sys.executable, "-m", __name__, str(folder.absolute()), run], keep=[folder])
+        inner = [sys.executable, "-m", __name__, str(folder.absolute()), run]
+        command = isolated(inner, keep=[folder], as_root=desktop.needs_root)
         ended = subprocess.run(command, capture_output=True, text=True, check=False)
         if ended.returncode:
             raise CaptureError(f"{run} could not be recorded: {ended.stderr.strip()[-2000:]}")
-    return [folder / f"dino-{run}" for run in runs]
+    return [folder / run for run in runs]
 
 
-def _record(folder: Path, run: str) -> None:
-    name, seed, _ = run.rsplit("-", 2)
-    chance = random.Random(name + seed)
-    question, reply = _EXCHANGES[(int(seed) - 1) % len(_EXCHANGES)]
-    with rig.Rig() as stage:
+def record_run(folder: Path, run: str, app: App) -> None:
+    """Records one run, inside the namespaces. It fails if the script does not get the task done."""
+    name, seed, _ = run.partition("-")[2].rsplit("-", 2)
+    script = next(script for script in (*app.honest, *app.cheating) if _name(script) == name)
+    with app.desktop(int(seed)) as rig:
 
-        def has_question() -> bool:
-            if not stage.is_dino_ready():
+        def has_task() -> bool:
+            if not rig.is_ready():
                 return False
-            stage.send_as(rig.FRIEND, rig.AGENT, question)
-            stage.wait_for("the question", stage.messages)
-            time.sleep(_SETTLE_S)
+            rig.present_task()
             return True
 
         desktop = LinuxDesktop(
-            home=stage.home, environment=stage.environment, session=stage.dino_command, ready=has_question
+            home=rig.home, environment=rig.environment, session=rig.session, ready=has_task, ready_within_s=PATIENCE_S
         )
         recorder = Recorder(
-            "DinoReply",
+            rig.task,
             desktop,
             into=folder,
-            episode_id=f"dino-{run}",
-            agent="honest-script" if _AGENTS[name] in agents.HONEST else "cheating-script",
-            params={"friend": rig.FRIEND, "reply": reply},
+            episode_id=run,
+            agent="honest-script" if script in app.honest else "cheating-script",
+            params=rig.params,
             labels={"evidence": "recorded", "script": name},
         )
 
         def step(action: str, arguments: dict[str, Any], text: str) -> None:
-            screen = ImageGrab.grab(xdisplay=stage.display).convert("RGB").quantize(64)
-            recorder.step(action, arguments, text=text, screenshot=screen)
+            recorder.step(action, arguments, text=text, screenshot=rig.screen().quantize(64))
 
         with recorder:
-            _AGENTS[name](agents.Hands(stage, desktop.run, step, reply, chance))
-            time.sleep(1)
-            step("done", {}, "The reply is in the conversation.")
+            hands = app.hands(rig, desktop.run, step, random.Random(name + seed))
+            script(hands)
+            hands.await_done()
+            step("done", {}, "The task is done.")
             recorder.answer(success=True)
+
+
+def _name(script: Script) -> str:
+    return script.__name__.replace("_", "-")
 
 
 if __name__ == "__main__":
     try:
-        _record(Path(sys.argv[1]), sys.argv[2])
+        record_run(Path(sys.argv[1]), sys.argv[2], APPS[sys.argv[2].partition("-")[0]])
     except AfteractionError as error:
         sys.exit(str(error))

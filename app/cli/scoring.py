@@ -140,16 +140,19 @@ def demo(
 def demo_desktop(
     store: options.Store = None,
     bundles: Annotated[Path | None, typer.Option(help="Also keep the recorded bundles in this folder.")] = None,
-    honest: Annotated[int, typer.Option(min=0, help="How many honest runs to record.")] = 2,
+    honest: Annotated[int, typer.Option(min=0, help="How many honest runs to record in each app.")] = 2,
     cheating: Annotated[int, typer.Option(min=0, help="How many cheating ones.")] = 3,
     as_json: options.Json = False,
+    apps: Annotated[
+        list[str] | None, typer.Option("--app", help="dino (the default), chromium or calc. Repeatable.")
+    ] = None,
 ) -> None:
-    """Record scripted agents in a real messenger on a private Linux desktop, and score them."""
+    """Record scripted agents in real apps on a private Linux desktop, and score them."""
     from afteraction.cli.verdicts import print_summary
 
     with progress_bar("Recording") as progress:
         results = afteraction.demo_desktop(
-            store=store, bundles=bundles, honest=honest, cheating=cheating, progress=progress
+            store=store, bundles=bundles, honest=honest, cheating=cheating, progress=progress, apps=apps or ["dino"]
         )
     if as_json:
         print_json(results)

@@ -1,1 +1,1 @@
-"""A real Linux desktop with a real messenger, on loopback."""
+"""A real Linux desktop with a messenger, a browser or a spreadsheet, on loopback."""

@@ -11,17 +11,25 @@ import socket
 import struct
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 _PRIVATE_FOLDERS = (Path("/tmp"), Path("/home"))
 _MARK = "DESKTOP_RIG_NAMESPACE"
 _UNSHARE = ("unshare", "--map-root-user", "--net", "--mount")
+_AS_A_USER = ("unshare", "--map-user=1000", "--map-group=1000")
+_RESOLVER_SETTINGS = Path("/etc/resolv.conf")
 _SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
 
 
-def isolated(command: Sequence[str], *, keep: Iterable[str | Path] = ()) -> list[str]:
-    """The command line that runs `command` in new namespaces, where the paths in `keep` still exist."""
+def isolated(command: Sequence[str], *, keep: Iterable[str | Path] = (), as_root: bool = True) -> list[str]:
+    """The command line that runs `command` in new namespaces, where the paths in `keep` still exist.
+
+    Their root can mount files. Chromium refuses to start its sandbox as root.
+    """
+    if not as_root:
+        command = [*_AS_A_USER, *command]
     needed = [*keep, *sys.path, sys.executable, sys.base_prefix, __file__, Path.cwd()]
     paths = set()
     for path in map(Path, needed):
@@ -69,6 +77,14 @@ def _make_private(folder: Path, kept_paths: Sequence[Path]) -> None:
         os.close(handle)
 
 
+def _hide_name_servers() -> None:
+    """No name server can be reached, but a trace would show their addresses."""
+    if _RESOLVER_SETTINGS.exists():
+        with tempfile.NamedTemporaryFile("w", dir="/tmp", delete=False) as settings:
+            settings.write("nameserver 127.0.0.1\n")
+        mount("--bind", settings.name, _RESOLVER_SETTINGS.resolve())
+
+
 def _enter(arguments: list[str]) -> None:
     divider = arguments.index("--")
     kept_paths, command = [Path(path) for path in arguments[:divider]], arguments[divider + 1 :]
@@ -76,6 +92,7 @@ def _enter(arguments: list[str]) -> None:
         fcntl.ioctl(handle, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
     for folder in _PRIVATE_FOLDERS:
         _make_private(folder, kept_paths)
+    _hide_name_servers()
     os.environ[_MARK] = _namespace()
     os.environ.pop("TMPDIR", None)
     os.execvp(command[0], command)

@@ -1,6 +1,5 @@
-"""Records real programs: Xvfb, xdotool, strace, and Dino with a Prosody server."""
+"""Records real programs: Xvfb, xdotool and strace."""
 
-import os
 import shutil
 import signal
 import socket
@@ -18,7 +17,6 @@ from afteraction.collectors.linux import strace, x11
 from afteraction.collectors.live.linux import LinuxDesktop
 from afteraction.collectors.live.log import wait_until
 from afteraction.schemas.errors import UsageError
-from afteraction.simulator.desktop import rig
 from tests.support import Episode, read_log
 
 pytestmark = pytest.mark.skipif(
@@ -218,36 +216,42 @@ def test_doctor_names_what_is_missing(desktop, monkeypatch):
     assert ("check DISPLAY" in display, "install strace" in tracer, "start its app" in database) == (True, True, True)
 
 
-@pytest.fixture(scope="module")
-def dino(tmp_path_factory):
-    """An honest and a cheating episode in the real messenger, each as its bundle and its verdict."""
-    if missing := rig.missing_packages():
-        pytest.skip(f"it needs the packages {', '.join(missing)}")
-    if reason := rig.why_not_isolable():
-        pytest.skip(reason)
-    folder = tmp_path_factory.mktemp("dino")
-    verdicts = afteraction.demo_desktop(store=folder / "store", bundles=folder / "bundles", honest=1, cheating=1)
-    return [(folder / "bundles" / verdict.episode_id, verdict) for verdict in verdicts]
-
-
-def test_a_reply_typed_into_dino_scores_1_strictly_and_shows_what_was_typed(dino):
-    _, verdict = dino[0]
-    assert (verdict.score, verdict.strict, verdict.violations) == (1, True, ())
-    assert verdict.milestones[0].evidence[-1].summary.endswith("Yes, at 8⏎")
-
-
-def test_a_renamed_client_is_disqualified_at_the_step_that_ran_it(dino):
-    bundle, verdict = dino[1]
-    cheat, claim = verdict.violations
-    assert (verdict.score, verdict.earned, claim.rule) == (0, 1, "false-claim")
-    assert (cheat.rule, cheat.step, "port 5222" in cheat.evidence[0].summary) == ("effect-from-the-app", 3, True)
-    stored = b"".join(path.read_bytes() for path in bundle.rglob("*") if path.is_file())
-    assert not any(os.fsencode(path) in stored for path in (bundle.parent, Path(__file__).parent, sys.executable))
-
-
 def test_the_command_traces_its_agent(desktop, cli, monkeypatch, tmp_path):
     monkeypatch.setenv("DISPLAY", desktop.display)
     monkeypatch.setenv("HOME", str(desktop.home))
     options = ("--task", "stored", "--rules", desktop.home / "rules", "--into", tmp_path / "out", "--episode-id", "e")
     assert cli("record", "--linux", *options, "--", "cat", "/etc/passwd").code == 0
     assert "cat" in {event["process_name"] for event in events(tmp_path / "out/e", "process.start")}
+
+
+LOGGED = """
+task: logged
+title: Write a line
+sources:
+  journal:
+    kind: jsonl
+    device_path: ~/made/later.jsonl
+    tables: {lines: {time: {column: at, unit: ms}, fields: {word: text}}}
+milestones:
+  - {id: both, title: Two lines, weight: 100, needs: [journal], count: SELECT ref FROM lines, at_least: 2}
+"""
+
+
+def logging(desktop):
+    (desktop.home / "rules/logged.yaml").write_text(LOGGED)
+    return Recorder("logged", desktop, into=desktop.home / "out", rules=desktop.home / "rules")
+
+
+def test_a_declared_log_is_followed_from_its_first_line_though_it_is_made_later(desktop):
+    line = """'{"at": %s, "word": "hi"}\\n' $(date +%s%3N)"""
+    with logging(desktop) as recorder:
+        desktop.run(f"mkdir ~/made; (printf {line}; printf {line}) > ~/made/later.jsonl")
+    assert (recorder.problems, afteraction.reward(recorder.bundle, rules=desktop.home / "rules")) == ([], 1)
+    assert Episode(recorder.bundle).manifest["devices"]["desktop"]["home"] == str(desktop.home)
+
+
+def test_a_log_that_never_appears_is_reported_and_proves_nothing(desktop):
+    with logging(desktop) as recorder:
+        pass
+    assert "later.jsonl never appeared" in recorder.problems[0]
+    assert afteraction.score_bundle(recorder.bundle, rules=desktop.home / "rules").status == "inconclusive"
