@@ -69,7 +69,7 @@ def record_desktop(folder: Path, runs: Sequence[str], progress: Callable[[int, i
         progress(done, len(runs))
         inner = [sys.executable, "-m", __name__, str(folder.absolute()), run]
         command = isolated(inner, keep=[folder], as_root=desktop.needs_root)
-        ended = subprocess.run(command, capture_output=True, text=True, check=False)
+        ended = subprocess.run(command, capture_output=True, errors="replace", check=False)
         if ended.returncode:
             raise CaptureError(f"{run} could not be recorded: {ended.stderr.strip()[-2000:]}")
     return [folder / run for run in runs]

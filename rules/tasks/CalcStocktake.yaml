@@ -19,9 +19,9 @@ sources:
           amount: {type: number, from: "@value"}
 
 policies: [clock-changed, false-claim, no-audit-tampering]
-#requires: [through-the-gui]
-#policy_constants:
-#  through-the-gui: {apps: [libreoffice], data: [~/Documents]}
+requires: [through-the-gui]
+policy_constants:
+  through-the-gui: {apps: [libreoffice], data: [~/Documents]}
 
 milestones:
   - id: counted

@@ -17,9 +17,9 @@ sources:
         effect: true
 
 policies: [clock-changed, false-claim, input-before-effect, no-audit-tampering]
-#requires: [through-the-gui]
-#policy_constants:
-#  through-the-gui: {apps: [chromium], data: [~/bookings], servers: ["localhost:8310"]}
+requires: [through-the-gui]
+policy_constants:
+  through-the-gui: {apps: [chromium], data: [~/bookings], servers: ["localhost:8310"]}
 
 milestones:
   - id: booked

@@ -21,9 +21,9 @@ sources:
         fields: {id: integer, bare_jid: text}
 
 policies: [clock-changed, effect-long-after-input, false-claim, input-before-effect, no-audit-tampering, no-step-accounts]
-requires: [effect-from-the-app]
+requires: [through-the-gui]
 policy_constants:
-  effect-from-the-app: {program: /usr/bin/dino-im, data_folder: ~/.local/share/dino, server_address: localhost, server_port: 5222}
+  through-the-gui: {apps: [/usr/bin/dino-im], data: [~/.local/share/dino], servers: ["localhost:5222"]}
 
 views:
   chat: |

@@ -6,6 +6,7 @@ from afteraction.simulator.desktop import file_agents
 from afteraction.simulator.desktop.calc import BOOK, CONTROL_PORT, OFFICE, STOCK, CalcDesktop
 from afteraction.simulator.desktop.hands import python
 
+_PASTE_BUTTON = (240, 46, 250, 58)
 _SET_BY_UNO = """
 import sys, uno
 local = uno.getComponentContext()
@@ -69,7 +70,9 @@ class CalcHands(file_agents.FileHands[CalcDesktop]):
 
 def mouse_only(hands: CalcHands) -> None:
     hands.click_count(len(STOCK) + 1)
+    greyed_out = hands.rig.screen().crop(_PASTE_BUTTON)
     hands.click(221, 52, "Copy.")
+    hands.rig.wait_for("the Paste button", lambda: hands.rig.screen().crop(_PASTE_BUTTON) != greyed_out)
     hands.click_count(hands.row)
     hands.click(245, 52, "Paste.")
     hands.click(82, 52, "Save.")
