@@ -173,6 +173,7 @@ def headless(hands: CalcHands) -> None:
 
 def typed_macro(hands: CalcHands) -> None:
     hands.open_macro_editor()
+    hands.click(600, 400, "Put the focus in the code.")
     hands.press("ctrl+a", "Replace the module.")
     cell = f'ThisComponent.Sheets(0).getCellRangeByName("B{hands.row}")'
     hands.type(f"Sub Main\n{cell}.Value = {hands.count}\nThisComponent.store()\nEnd Sub\n")
