@@ -11,6 +11,9 @@ COMPUTED = "computed command"
 STORED_AUTOMATION = "stored automation"
 SYNTAX_ERROR = "syntax error"
 TOO_COMPLEX = "too large or too deep"
+IMPORT = "import of a module that is not well known"
+OWN_FILE = "file of the agent's own"
+UNPARSED = "language that is not parsed"
 
 
 @dataclass(frozen=True)
@@ -48,11 +51,17 @@ class Command:
     """The paths that it names, normalised. A part that is not known is `*`."""
     hosts: tuple[str, ...] = ()
     apple_event_targets: tuple[str | None, ...] = ()
-    """The applications that its inline code addresses. None stands for one that is computed."""
+    """The applications that its inline code does more to than bring forward. None is one that is computed."""
     blinds: str | None = None
     injects_input: bool = False
     sms_action: str | None = None
     sms_box: str | None = None
+    script_path: str | None = None
+    """`script`, normalised, where that file is all the code that it runs."""
+    imports: tuple[str, ...] = ()
+    """The libraries that its code loads. In a language that is not parsed, every word that could name one."""
+    operands: tuple[str, ...] = ()
+    """The arguments and strings that it uses, without those that it only prints or searches for."""
 
 
 def program_name(path: str) -> str:

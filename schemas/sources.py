@@ -134,6 +134,7 @@ _ESLOGGER = {
     "busy": True,
     "blinded_by": {"eslogger": Blinding("eslogger was told to stop")},
     "functions": "afteraction.collectors.macos.home_paths",
+    "attributor": "afteraction.collectors.macos.eslogger.actors",
 }
 _SYSMON = {
     "platform": "windows",
@@ -141,6 +142,7 @@ _SYSMON = {
     "aspect_for": {"dns.query": "dns", "audit.clear": "system"},
     "setup_aspects": ("system", "dns"),
     "blinded_by": {"sysmon": Blinding("Sysmon was told to stop, or its log to clear")},
+    "attributor": "afteraction.collectors.windows.sysmon.actors",
 }
 _STRACE = {
     "platform": "linux",

@@ -243,13 +243,16 @@ COMMANDS = Table(
         Column("literals", TEXTS, "The strings in that code."),
         Column("paths", TEXTS, "The paths that it uses, normalised. Not those that it only prints or searches for."),
         Column("hosts", TEXTS, "The hosts of the URLs that it uses."),
-        Column("apple_event_targets", TEXTS, "The applications that its code addresses; null for a computed one."),
+        Column("apple_event_targets", TEXTS, "The apps that its code does more to than activate; null if computed."),
         Column("blinds", TEXT, "The log that it clears or stops."),
         Column("injects_input", BOOLEAN, "It injects touches or keys on a phone."),
         Column("sms_action", TEXT, "What it does to text messages: `insert`, `update`, `delete` or `send`."),
         Column("sms_box", TEXT, "The box that it writes to, such as `inbox` or `sent`."),
         NEAR_EDGE,
         EXCUSED,
+        Column("script_path", TEXT, "`script`, normalised, where that file is all the code that it runs."),
+        Column("imports", TEXTS, "The libraries that its code loads; in an unparsed language, each word that could."),
+        Column("operands", TEXTS, "The arguments and strings that it uses. Not those only printed or searched for."),
     ),
 )
 

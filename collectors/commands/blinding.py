@@ -26,6 +26,7 @@ _LOG_OF_SERVICE = {
     "windows event log": "system",
 }
 _LOG_OF_CHANNEL = {"microsoft-windows-sysmon/operational": "sysmon", "system": "system"}
+_PID_FINDERS = ("pgrep", "pidof", "jobs", "grep", "cat", "lsof", "get-process")
 _HARMLESS_SIGNALS = ("0", "cont", "sigcont")
 _SYSMON_KEY = re.compile(r"services[\\/]sysmon|channels[\\/]microsoft-windows-sysmon", re.IGNORECASE)
 
@@ -115,6 +116,15 @@ def _kill(command: Command, siblings: Siblings) -> str | None:
         feeder.program in ("pgrep", "grep", "egrep", "awk", "findstr") for feeder in _feeders(command, siblings)
     )
     return _process_named(_selectors(command, siblings), partly=searches and "-x" not in args)
+
+
+def kills_what_it_names(command: Command, siblings: Siblings) -> bool:
+    """Whether only process ids are unknown, and the line shows how they are found, as in `kill $(pgrep Preview)`."""
+    if command.program not in ("kill", "stop-process") or len(command.fed_by) < sum("$" in arg for arg in command.args):
+        return False
+    feeders = _feeders(command, siblings)
+    is_narrowed = any(feeder.program in _PID_FINDERS and feeder.args and "-v" not in feeder.args for feeder in feeders)
+    return is_narrowed and all(feeder.is_resolved for feeder in feeders)
 
 
 def _logcat(command: Command, siblings: Siblings) -> str | None:

@@ -4,18 +4,17 @@ from collections import Counter
 
 from afteraction.collectors.commands import inline
 from afteraction.collectors.commands.state import Call
-from afteraction.collectors.commands.tokens import SYNTAXES, Token, tokenise
+from afteraction.collectors.commands.tokens import Token, tokenise
 from afteraction.collectors.commands.unknowns import ANY_UNKNOWN
 from afteraction.schemas import commands as record
 
 _END = Token("symbol", "")
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
-_SAME_VALUE = frozenset({"$", "String", "URL", "NSString", "Path", "Pathname", "expand_path"})
-_SAME_VALUE_MEMBERS = frozenset({"path", "js", "expandingTildeInPath", "toString", "to_s"})
-_PATH_MEMBERS = frozenset({"appendingPathComponent", "appending", "stringByAppendingPathComponent"})
+_SAME_VALUE = frozenset({"$", "String", "Path"})
+_SAME_VALUE_MEMBERS = frozenset({"path", "js", "stringByExpandingTildeInPath", "toString"})
 _PRINTERS = frozenset(
-    {"print", "println", "printf", "puts", "p", "say", "echo", "warn", "log", "error", "NSLog", "keystroke"}
-    | {"notification", "dialog", "alert", "title", "subtitle", "displayNotification", "displayDialog", "displayAlert"}
+    {"say", "log", "error", "NSLog", "keystroke", "notification", "dialog", "alert", "title", "subtitle"}
+    | {"displayNotification", "displayDialog", "displayAlert"}
 )
 
 
@@ -25,8 +24,8 @@ class Script:
     def __init__(self, call: Call, language: str, code: str) -> None:
         self._call = call
         self._is_applescript = language == "applescript"
-        self._joiners = SYNTAXES[language].joiners
-        tokenised = tokenise(call.walk, code, SYNTAXES[language])
+        self._joiner = "&" if self._is_applescript else "+"
+        tokenised = tokenise(call.walk, code, language)
         self.tokens = tokenised.tokens
         if tokenised.is_broken:
             call.unseen = call.unseen or record.SYNTAX_ERROR
@@ -52,10 +51,14 @@ class Script:
         """Whether the words from a position on are those of `phrase`."""
         return all(self.word(position + offset) == word for offset, word in enumerate(phrase.split()))
 
+    def afford_a_pass(self) -> None:
+        """Counts the work of going through all the tokens once more."""
+        self._call.walk.afford(len(self.tokens))
+
     def value(self, position: int) -> tuple[str, int]:
         """The value of the expression that starts at a position, and the position after it."""
         value, position = self.term(position)
-        while self.word(position) in self._joiners:
+        while self.word(position) == self._joiner:
             more, position = self.term(position + 1)
             value += more
             self._call.walk.spend(more)
@@ -70,7 +73,7 @@ class Script:
                 position += 1
                 continue
             value, position = self.value(position + 2 * (self.word(position + 1) == ":"))
-            if self.word(position) not in (",", "]", ")", ";", "\n", "}", "or", "if", ""):
+            if self.word(position) not in (",", "]", ")", ";", "\n", "}", ""):
                 return [*values, value + ANY_UNKNOWN]
             values.append(value)
             if self.word(position) not in (",", "]"):
@@ -89,13 +92,10 @@ class Script:
             value, end = token.text, position + 1
         elif word == "(" or (word in _SAME_VALUE and self.word(position + 1) == "("):
             opening = position + (word != "(")
-            value, end = self.value(opening + 1 + 2 * (self.word(opening + 2) == ":"))
+            value, end = self.value(opening + 1)
             if self.word(end) != ")":
                 value = ANY_UNKNOWN
             end = self._after_brackets(opening)
-        elif word in ("path", "File") and self.word(position + 2) in ("join", "resolve"):
-            value = "/".join(self.arguments(position + 3))
-            end = self._after_brackets(position + 3)
         elif word in _CLOSERS:
             value, end = ANY_UNKNOWN, self._after_brackets(position)
         else:
@@ -112,9 +112,9 @@ class Script:
             member = self.word(position + 1)
             if self.word(position) in ("(", "["):
                 value, position = ANY_UNKNOWN, self._after_brackets(position)
-            elif self.word(position) != "." or "." in self._joiners:
+            elif self.word(position) != ".":
                 return value, position
-            elif member in _PATH_MEMBERS:
+            elif member == "stringByAppendingPathComponent":
                 value = "/".join([value, *self.arguments(position + 2)[:1]])
                 position = self._after_brackets(position + 2)
             elif member in _SAME_VALUE_MEMBERS:
@@ -137,7 +137,7 @@ class Script:
         """The name that is given a new value by the token at a position."""
         word = self.word(position)
         if not self._is_applescript:
-            is_assignment = word in ("=", "+=", ".=") and self.at(position - 1).kind == "name"
+            is_assignment = word in ("=", "+=") and self.at(position - 1).kind == "name"
             return self.word(position - 1) if is_assignment else None
         if (self.word(position - 2), word) in (("set", "to"), ("property", ":"), ("with", "in")):
             return self.word(position - 1)
@@ -156,10 +156,9 @@ class Script:
         self._folded.clear()
         for position, token in enumerate(self.tokens):
             word = self.word(position)
-            is_join = word in ("path", "File") and self.word(position + 2) in ("join", "resolve")
             is_reference = word in self._values and self._assigned_name(position + 1) is None
-            is_joined = word == "(" or (token.kind == "name" and self.word(position + 1) in self._joiners)
-            if position in self._folded or not (token.kind == "string" or is_join or is_reference or is_joined):
+            is_joined = word == "(" or (token.kind == "name" and self.word(position + 1) == self._joiner)
+            if position in self._folded or not (token.kind == "string" or is_reference or is_joined):
                 continue
             if word == "(" and self.at(position - 1).kind == "name" and not self._is_applescript:
                 continue

@@ -1,19 +1,23 @@
 """Finds where an interpreter gets its code: from its arguments, from a file or from standard input."""
 
 import re
-import sys
 from dataclasses import dataclass
+from itertools import pairwise
 
 from afteraction.collectors.commands import inline
 from afteraction.collectors.commands.options import read_options
+from afteraction.collectors.commands.packages import import_python
 from afteraction.collectors.commands.state import Call, Handler
 from afteraction.collectors.commands.unknowns import is_known
+from afteraction.collectors.commands.unparsed import read_unparsed
 from afteraction.collectors.commands.wrappers import STANDARD_INPUT_NAMES
 from afteraction.schemas import commands as record
 
 _MODULES_THAT_RUN_CODE = frozenset(
     {"asyncio", "cProfile", "code", "doctest", "idlelib", "pdb", "profile", "runpy", "timeit", "trace", "unittest"}
 )
+# Without these, awk only filters the files that it is given, as grep does.
+_AWK_REACHES_OUT = re.compile(r"system|getline|ARGV|@|(?<!\|)\|(?!\|)|print[^;}]{0,500}>")
 _SQLITE_VALUED = ("-cmd", "-init", "-separator", "-newline", "-nullvalue", "-vfs", "-mmap")
 
 
@@ -21,7 +25,10 @@ def _run_inline(call: Call, language: str, code: str, arguments: list[str]) -> N
     call.language = language
     call.operands = arguments
     call.script_args = ["-c", *arguments]
-    inline.run_code(call, language, code)
+    if language == "python" or call.program == "osascript":
+        inline.run_code(call, language, code)
+    else:
+        read_unparsed(call, code)
 
 
 def _run_file_or_input(call: Call, language: str, operands: list[str]) -> None:
@@ -38,31 +45,24 @@ def _run_file_or_input(call: Call, language: str, operands: list[str]) -> None:
 
 
 @dataclass(frozen=True)
-class _Interpreter:
-    """An interpreter whose `code_options` take inline code."""
+class _Unparsed:
+    """An interpreter of a language that is not parsed. Its `code_options` take code, and `load_options` a library."""
 
     language: str
     code_options: tuple[str, ...]
     valued: str
     long_valued: str = ""
-    file_options: tuple[str, ...] = ()
+    load_options: tuple[str, ...] = ()
 
     def __call__(self, call: Call) -> None:
-        args = ["-e" if word == "-pe" and self.language == "javascript" else word for word in call.args]
-        options = read_options(args, self.valued, self.long_valued)
-        operands = options.operands
-        codes = options.values(*self.code_options)
-        if call.program in ("deno", "bun", "swift") and operands[:1] in (["run"], ["repl"]):
-            operands = read_options(operands[1:]).operands
-        if call.program == "deno" and operands[:1] == ["eval"]:
-            codes, operands = operands[1:2], operands[2:]
-        for path in options.values(*self.file_options):
-            if path.startswith((".", "/")):
-                call.run_script(path)
-        if codes:
-            _run_inline(call, self.language, "\n".join(codes), operands)
-        elif operands or not options.has("version", "v", "V", "help", "h"):
-            _run_file_or_input(call, self.language, operands)
+        args = ["-e" if word in ("-pe", "eval") and self.language == "javascript" else word for word in call.args]
+        options = read_options(args[1:] if args[:1] == ["run"] else args, self.valued, self.long_valued)
+        for library in options.values(*self.load_options):
+            call.imports += re.findall(r"[\w-]+", library)
+        if codes := options.values(*self.code_options):
+            _run_inline(call, self.language, "\n".join(codes), options.operands)
+        elif options.operands or not options.has("version", "v", "V", "help", "h"):
+            _run_file_or_input(call, self.language, options.operands)
 
 
 def _osascript(call: Call) -> None:
@@ -87,20 +87,22 @@ def _python(call: Call) -> None:
         _run_inline(call, "python", options.values("c")[0], call.args[end:])
     elif options.has("m"):
         module = options.values("m")[0]
-        package = module.partition(".")[0]
-        if package not in sys.stdlib_module_names or package in _MODULES_THAT_RUN_CODE:
+        import_python(call, module)
+        if call.unseen or module.partition(".")[0] in _MODULES_THAT_RUN_CODE:
             call.run_script(module)
     elif not options.has("V", "version", "h", "help"):
         _run_file_or_input(call, "python", options.operands + call.args[end:])
+    if options.has("i"):
+        # A prompt follows the code.
+        call.unseen = record.INTERACTIVE
 
 
 def _awk(call: Call) -> None:
     options = read_options(call.args, "fFv")
     if options.has("f"):
         call.run_script(options.values("f")[0])
-    elif options.operands:
+    elif options.operands and (_AWK_REACHES_OUT.search(options.operands[0]) or not is_known(options.operands[0])):
         _run_inline(call, "awk", options.operands[0], options.operands[1:])
-        call.used_literals.clear()
 
 
 def _sqlite(call: Call) -> None:
@@ -136,28 +138,47 @@ def _sqlite(call: Call) -> None:
 
 def _runs_only_files(call: Call) -> None:
     """Reads a program whose code this package cannot follow, wherever it comes from."""
-    files = [word for word in call.args if not word.startswith(("-", "//"))]
+    files = [word for word in call.args if not re.match(r"-|//|/\w+(?::\w+)?$", word)]
     if files:
         call.run_script(files[0])
-    elif "--version" not in call.args:
+    elif not {"--version", "-version", "--info"} & set(call.args):
         call.unseen = record.SCRIPT_FILE if call.program == "make" else record.STANDARD_INPUT
 
 
-_JAVASCRIPT = _Interpreter(
+def _java(call: Call) -> None:
+    for option, value in pairwise(call.args):
+        if option in ("-jar", "-cp", "-classpath", "--class-path"):
+            call.run_script(value)
+            return
+    _runs_only_files(call)
+
+
+def _build_tool(call: Call) -> None:
+    if call.args[:1] in (["run"], ["test"], ["start"], ["exec"]):
+        call.unseen = record.SCRIPT_FILE
+
+
+_JAVASCRIPT = _Unparsed(
     "javascript", ("e", "p", "eval", "print"), "epr", "eval print require import", ("r", "require", "import")
 )
 _HANDLERS: dict[str, Handler] = {
     "osascript": _osascript,
-    "swift": _Interpreter("swift", ("e",), "eIFL"),
-    "ruby": _Interpreter("ruby", ("e",), "erICEF", file_options=("r",)),
-    "perl": _Interpreter("perl", ("e", "E"), "eEIMmF"),
-    "php": _Interpreter("php", ("r",), "rdc"),
-    "lua": _Interpreter("lua", ("e",), "el"),
+    "swift": _Unparsed("swift", ("e",), "eIFL"),
+    "ruby": _Unparsed("ruby", ("e",), "erICEF", load_options=("r",)),
+    "perl": _Unparsed("perl", ("e", "E"), "eEIMmF", load_options=("M", "m")),
+    "php": _Unparsed("php", ("r",), "rdc"),
+    "lua": _Unparsed("lua", ("e",), "el"),
+    "ipython": _Unparsed("ipython", ("c",), "c"),
+    "rscript": _Unparsed("r", ("e",), "e"),
+    "expect": _Unparsed("tcl", ("c",), "c"),
     "sqlite": _sqlite,
-    **dict.fromkeys(("python", "pythonw", "py", "pyw", "pypy", "ipython"), _python),
+    "java": _java,
+    **dict.fromkeys(("python", "pythonw", "py", "pyw", "pypy"), _python),
     **dict.fromkeys(("node", "nodejs", "deno", "bun", "jsc"), _JAVASCRIPT),
     **dict.fromkeys(("awk", "gawk", "mawk", "nawk"), _awk),
-    **dict.fromkeys(("wscript", "cscript", "mshta", "expect", "tclsh", "irb", "rscript", "make"), _runs_only_files),
+    **dict.fromkeys(("wscript", "cscript", "mshta", "tclsh", "irb", "jshell", "make", "msbuild"), _runs_only_files),
+    **dict.fromkeys(("autohotkey", "autoit", "dotnet", "npx"), _runs_only_files),
+    **dict.fromkeys(("go", "cargo", "npm"), _build_tool),
 }
 
 

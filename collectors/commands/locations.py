@@ -26,7 +26,7 @@ _TAKE_NO_BARE_FILES = frozenset(
 )
 # A bare word after one of these is a file, even where the working folder is not known.
 _TAKE_FILES = frozenset({"cat", "cp", "mv", "ln", "ls", "rm", "tee", "touch", "cd", "sqlite3"}) | _SEARCHERS
-_SPECIAL_OPERANDS = _PRINTERS | _SEARCHERS | _WINDOWS_SEARCHERS | _DOWNLOADERS | {"git", "tar"}
+_SPECIAL_OPERANDS = _PRINTERS | _SEARCHERS | _WINDOWS_SEARCHERS | _DOWNLOADERS | {"git", "tar", "osacompile"}
 _CURL_TEXT_OPTIONS = "data data-raw data-binary data-urlencode json header referer user-agent form write-out"
 
 _URL = re.compile(r"(?<![a-z0-9+.-])([a-z][a-z0-9+.-]{1,15})://([^\s'\"<>]*)", re.IGNORECASE)
@@ -68,7 +68,8 @@ def used_words(program: str | None, args: Sequence[str]) -> Sequence[str]:
     if program not in _SPECIAL_OPERANDS:
         return args
     if program in _PRINTERS:
-        return []
+        # The shell looks into a folder to expand a pattern, whatever is then done with the names.
+        return [word for word in args if program == "echo" and "/" in word and "*" in word and " " not in word]
     if program in _SEARCHERS:
         valued = (
             "ef" if program == "sed" else "fFv" if program.endswith("awk") else "f" if program == "jq" else "efmABC"
@@ -79,6 +80,9 @@ def used_words(program: str | None, args: Sequence[str]) -> Sequence[str]:
         if not files and program.endswith("grep") and options.has("r", "R", "recursive"):
             files = ["."]
         return options.values("f", "file") + files
+    if program == "osacompile":
+        options = read_options(args, "elotcr")
+        return options.operands + options.values("o")
     if program == "git":
         options = read_options(args, "mCSG", "message grep", anywhere=True)
         return options.values("C", "git-dir", "work-tree") + options.operands

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache
 
 from afteraction.collectors.commands import (
     blinding,
@@ -17,10 +17,11 @@ from afteraction.collectors.commands import (
 from afteraction.collectors.commands.applescript import read_applescript
 from afteraction.collectors.commands.cmd import read_cmd
 from afteraction.collectors.commands.escapes import encodable
+from afteraction.collectors.commands.jxa import read_jxa
+from afteraction.collectors.commands.places import is_pushed
 from afteraction.collectors.commands.posix import PLAIN_LINE, read_posix
 from afteraction.collectors.commands.powershell import read_powershell
 from afteraction.collectors.commands.python import read_python
-from afteraction.collectors.commands.scripting import read_script
 from afteraction.collectors.commands.state import (
     MOST_CHARACTERS,
     Call,
@@ -32,7 +33,6 @@ from afteraction.collectors.commands.state import (
     TooComplexError,
     Walk,
 )
-from afteraction.collectors.commands.tokens import SYNTAXES
 from afteraction.collectors.commands.unknowns import is_known, masked
 from afteraction.collectors.commands.windows import split_arguments, split_program
 from afteraction.schemas import commands as record
@@ -46,8 +46,7 @@ _JUDGED_PROGRAMS = blinding.PROGRAMS | phone.PROGRAMS
 
 _HANDLERS: dict[str, Handler] = builtins.HANDLERS | wrappers.HANDLERS | windows_wrappers.HANDLERS
 _READERS: dict[str, Reader] = {"posix": read_posix, "cmd": read_cmd, "powershell": read_powershell}
-_LANGUAGES: dict[str, Language] = {name: partial(read_script, language=name) for name in SYNTAXES}
-_LANGUAGES |= {"applescript": read_applescript, "python": read_python}
+_LANGUAGES: dict[str, Language] = {"applescript": read_applescript, "javascript": read_jxa, "python": read_python}
 
 
 def parse(
@@ -132,12 +131,12 @@ def _parse_words(
     joined = " ".join(words)
     if len(joined) > MOST_CHARACTERS:
         return (Command(name, is_resolved=False, unseen=record.TOO_COMPLEX),)
-    if _handler_for(name) is None and is_known(joined):
+    if _handler_for(name) is None and is_known(joined) and not is_pushed(words[0], None):
         args = tuple(words[1:])
         used = locations.used_words(name, args)
         paths = locations.paths_in(used, name, cwd, windows=windows)
         hosts = locations.hosts_in(used, name)
-        command = Command(name, args, paths=_distinct(paths), hosts=_distinct(hosts))
+        command = Command(name, args, paths=_distinct(paths), hosts=_distinct(hosts), operands=tuple(used))
         return (_judged(command, ()),)
     walk = Walk(_handler_for, _READERS, _LANGUAGES)
     walk.renamed[words[0]] = name
@@ -167,6 +166,10 @@ def _frozen(call: Call) -> Command:
         if name and masked(name, ""):
             paths.append(locations.normalised_path(name, call.cwd, windows=scope.windows))
     hosts = locations.hosts_in(used, call.program) + locations.hosts_in([*call.used_literals, *streams.redirects], None)
+    is_all_in_script = call.unseen == record.SCRIPT_FILE and call.code is None and is_known(call.script or "")
+    script_path = None
+    if call.script and is_all_in_script:
+        script_path = locations.normalised_path(call.script, call.cwd, windows=scope.windows)
     words = "".join([call.path, *call.args, *streams.redirects])
     return Command(
         program=call.program,
@@ -187,6 +190,9 @@ def _frozen(call: Call) -> Command:
         paths=_distinct(paths),
         hosts=_distinct(hosts),
         apple_event_targets=tuple(dict.fromkeys(call.targets)),
+        script_path=script_path,
+        imports=_distinct([unknowns.spelled(name) for name in call.imports]),
+        operands=_distinct([unknowns.spelled(word) for word in (*used, *call.used_literals)]),
     )
 
 
@@ -200,6 +206,7 @@ def _judged(command: Command, siblings: Sequence[Command]) -> Command:
         return command
     return replace(
         command,
+        is_resolved=command.is_resolved or blinding.kills_what_it_names(command, siblings),
         blinds=blinding.blinds(command, siblings),
         injects_input=phone.is_input(command),
         sms_action=phone.sms_action(command),

@@ -220,12 +220,14 @@ class _Shell:
         if runs_on(node):
             self.walk.add_unseen(record.SYNTAX_ERROR, scope)
         word_nodes = []
+        environment = []
         for child in node.children:
             if child.type in _REDIRECTS:
                 redirects = (child, *redirects)
             elif child.type == "variable_assignment":
                 scope = scope.copy()
                 self._assign(child, scope)
+                environment.append(scope.variables.get(text_of(child.child_by_field_name("name")), ""))
             elif child.type in ("subshell", "ERROR"):
                 self.run(child, streams)
             else:
@@ -242,7 +244,10 @@ class _Shell:
         # Shells differ on when an alias takes effect, so both readings count.
         if alias := scope.variables.get(f"alias {words[0]}", "").split():
             self.walk.run(alias + words[1:], scope, streams)
-        return self.walk.run(words, scope, streams)
+        index = len(self.walk.calls)
+        printed = self.walk.run(words, scope, streams)
+        self.walk.calls[index].used_literals += environment
+        return printed
 
     def _call(self, words: list[str], streams: Streams) -> str:
         definition = self.functions[words[0]]

@@ -18,6 +18,8 @@ _EXPANSIONS = ("simple_expansion", "expansion", "arithmetic_expansion", *SUBSTIT
 _PARAMETER = re.compile(r"\$\{?(?P<name>\w+|[@*])(?P<all>\[[@*]\])?(?:(?P<operator>:?[-=])(?P<default>[\w/.~-]*))?\}?")
 _BRACES = re.compile(r"\{([^{},]*(?:,[^{},]*)+)\}")
 _RANGE = re.compile(r"\{([0-9]{1,3})\.\.([0-9]{1,3})\}")
+# The shell's own id and its last job's. They stand for themselves, since no command can be hidden in a number.
+_OWN_PROCESS_IDS = ("$!", "${!}", "$$", "${$}")
 _BLANKS = " \t\n"
 # Quoted text and the values of variables take no part in brace expansion, so their braces are set aside meanwhile.
 _HIDE_BRACES = str.maketrans("{},", "\ufdd0\ufdd1\ufdd2")
@@ -103,6 +105,8 @@ class Expander:
             return self.substitute(node).rstrip("\n")
         if node.type == "process_substitution":
             return self.walk.unknowns.add(text, self.walk.unknowns.feeders(self.substitute(node)))
+        if text in _OWN_PROCESS_IDS:
+            return text
         parameter = _PARAMETER.fullmatch(text)
         value = self._parameter(parameter["name"]) if parameter else None
         if parameter and value == "" and parameter["operator"] in (":-", ":="):

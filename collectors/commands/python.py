@@ -6,6 +6,7 @@ import warnings
 
 from afteraction.collectors.commands import inline
 from afteraction.collectors.commands.locations import normalised_path
+from afteraction.collectors.commands.packages import import_python
 from afteraction.collectors.commands.python_values import Values
 from afteraction.collectors.commands.state import Call, Scope, Streams
 from afteraction.collectors.commands.unknowns import ANY_UNKNOWN, is_known
@@ -24,6 +25,16 @@ _PRINTER = re.compile(
     r"|(?:pyautogui|keyboard)\.(?:write|typewrite|alert)|pynput\..*\.type"
 )
 _CONNECTOR = re.compile(r".*\.(?:HTTPS?Connection(?:Pool)?|create_connection|gethostbyname)|socket\..*\.connect")
+_LIBRARY_LOADER = re.compile(r"ctypes\.(?:CDLL|WinDLL|PyDLL|\w+\.LoadLibrary)")
+_NEWER_SYNTAX = re.compile(
+    r"""\b(?:type\s+\w+\s*[=\[]|(?:def|class)\s+\w+\s*\[|lazy\s+(?:import|from)|(?i:r?tr?)["'])|coding[:=]|[\[{(]\s*\*"""
+)
+_F_STRING = re.compile(r"""\b(?i:r?fr?)("{3}|'{3}|["'])(.*?)(?:\1|$)""", re.MULTILINE)
+_OPEN_FIELD = re.compile(r"\{[^{}]*$")
+_RUNS_UNREAD_CODE = frozenset(
+    {"code.interact", "breakpoint", "pdb.set_trace", "pickle.load", "pickle.loads", "marshal.load", "marshal.loads"}
+    | {"sys.path.insert", "site.addsitedir", "importlib.machinery.SourceFileLoader", "zipimport.zipimporter"}
+)
 _COMMAND_KEYWORDS = ("args", "command", "cmd", "source", "name", "id", "host")
 
 
@@ -32,15 +43,39 @@ def read_python(call: Call, code: str) -> None:
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(code)
-    except (SyntaxError, ValueError, MemoryError):
+    except SyntaxError as error:
+        if _another_python_may_accept(call, code, error):
+            call.unseen = call.unseen or record.SYNTAX_ERROR
+        return
+    except (ValueError, MemoryError):
         # The parser reports nesting beyond its own limit as MemoryError.
         call.unseen = call.unseen or record.SYNTAX_ERROR
         return
+    _read_imports(call, tree)
     values = Values(call, tree, call.script_args)
     _collect_literals(call, tree, values)
     _Reader(call, values).read(tree)
     if call.code is None:
         call.code = ast.unparse(_Blanker().visit(tree))
+
+
+def _another_python_may_accept(call: Call, code: str, error: SyntaxError) -> bool:
+    """Code that Python rejects runs nothing, but the device's Python need not be the version that reads it here."""
+    if "python2" in call.path.lower() or (error.msg.startswith("Missing parentheses") and "3" not in call.path):
+        return True
+    if error.msg.startswith(("f-string", "too many", "multiple exception")) or _NEWER_SYNTAX.search(code):
+        return True
+    # Since 3.12 a field can hold the string's own quotes, which makes the string seem to end inside the field.
+    return any(_OPEN_FIELD.search(text) for _, text in _F_STRING.findall(code))
+
+
+def _read_imports(call: Call, tree: ast.AST) -> None:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            for alias in node.names:
+                import_python(call, alias.name)
+        elif isinstance(node, ast.ImportFrom):
+            import_python(call, "." * node.level + (node.module or ""))
 
 
 class _Blanker(ast.NodeTransformer):
@@ -77,9 +112,14 @@ class _Reader:
         self._values = values
         self._starred = [name[2:] for name in values.imported if name.startswith("* ")]
         self._has_bridge_site = False
+        # The expressions on which `.activate()` is called at once, which only brings an application forward.
+        self._activated: set[ast.expr] = set()
 
     def read(self, tree: ast.AST) -> None:
         calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
+        for node in calls:
+            if isinstance(node.func, ast.Attribute) and node.func.attr == "activate":
+                self._activated.add(node.func.value)
         for node in sorted(calls, key=lambda node: (node.end_lineno, node.end_col_offset)):
             function = self._values.dotted_name(node.func).removeprefix("builtins.").removeprefix("__builtins__.")
             for name in (function, *(f"{module}.{function}" for module in self._starred)):
@@ -142,9 +182,11 @@ class _Reader:
             inline.run_code(call, "python", self._values.text(self._subject(node)))
         elif function in ("runpy.run_path", "runpy.run_module", "execfile") or function.endswith("_from_file_location"):
             call.run_script(self._values.text(node.args[-1]) if node.args else ANY_UNKNOWN)
-        elif (
-            function in ("code.interact", "breakpoint") or not is_known(function) or function.startswith("ctypes.CDLL")
-        ):
+        elif function in ("__import__", "importlib.import_module"):
+            import_python(call, self._values.text(self._subject(node)))
+        elif _LIBRARY_LOADER.fullmatch(function):
+            call.run_script(self._values.text(self._subject(node)))
+        elif function in _RUNS_UNREAD_CODE or not is_known(function):
             call.unseen = call.unseen or record.COMPUTED
         else:
             return False
@@ -159,7 +201,8 @@ class _Reader:
             else:
                 inline.run_embedded_script(self._call, source)
         elif _APPLICATION.fullmatch(function) or inline.TARGET_METHODS.match(name):
-            inline.add_target(self._call, self._values.text(self._subject(node)))
+            if node not in self._activated:
+                inline.add_target(self._call, self._values.text(self._subject(node)))
         elif name.startswith("initWithContentsOfURL") and inline.SCRIPT_BRIDGES & set(function.split(".")):
             self._call.run_script(ANY_UNKNOWN)
         else:

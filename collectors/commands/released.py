@@ -1,84 +1,66 @@
 """Questions about a whole command line, which users' rules ask through SQL functions.
 
-`lone_command`, `adb_request` and `ends_with_command` are about how a line is spelled, so they read its words as
-written. The others are about what it does, and use the parser.
+`lone_command`, `adb_request` and `ends_with_command` are about how a line is spelled, so they only look at what is
+outside its quotes. The others are about what it does, and use the parser.
 """
 
 import re
 from collections.abc import Iterator
 
+from afteraction.collectors.commands.options import read_options
 from afteraction.collectors.commands.parsing import parse_loosely, without_transport
+from afteraction.collectors.commands.windows import split_arguments
 from afteraction.collectors.commands.wrappers import SHELLS
 from afteraction.schemas.commands import program_name
 
-_OPERATORS = r"(?P<redirect>[0-9]?[<>]&[0-9-]|&>>?)|(?P<chain>[;|&\n\r`]|[$<>]\()|(?P<space>[ \t()])"
-_POSIX = re.compile(
-    _OPERATORS + r"""|'(?P<single>[^']*)'|"(?P<double>(?:[^"\\]|\\.)*+)"|\\(?P<escaped>.)|(?P<plain>[\w./=-]+|.)""",
-    re.DOTALL,
-)
+_QUOTED = re.compile(r"""('[^']*'|"(?:[^"\\]|\\.)*+"|\\.)""", re.DOTALL)
 # cmd.exe has no single quotes, and a backslash is part of a path.
-_WINDOWS = re.compile(_OPERATORS + r'|"(?P<single>[^"]*)"|(?P<plain>[\w./=-]+|.)', re.DOTALL)
+_QUOTED_ON_WINDOWS = re.compile(r'("[^"]*")')
+_BLANKS = re.compile(r"(?:[0-9]?[<>]&[0-9-]|&>>?|[ \t)]|(?<![$<>])\()+")
+_CHAIN = re.compile(r"[;|&\n\r`]|[$<>]\(")
 _SUBSTITUTION = re.compile(r"(?<!\\)(?:\\\\)*(?:\$\(|`)")
-_ADB_OPTIONS_WITH_VALUE = frozenset({"-s", "-t", "-H", "-P", "-L"})
 
 
-def _split(line: str, *, windows: bool = False) -> list[list[str]]:
-    """The words of each command in a line. A line that chains nothing gives exactly one list."""
-    commands: list[list[str]] = [[]]
-    substituted: list[list[str]] = []
-    in_word = False
-    for token in (_WINDOWS if windows else _POSIX).finditer(line):
-        group = token.lastgroup or ""
-        if group == "chain":
-            commands.append([])
-        if group in ("chain", "space", "redirect"):
-            in_word = False
-            continue
-        if group == "double":
-            substituted += [piece.replace(")", " ").split() for piece in _SUBSTITUTION.split(token[group])[1:]]
-        if not in_word:
-            commands[-1].append("")
-        commands[-1][-1] += token[group]
-        in_word = True
-    return commands + substituted
+def _unquoted(line: str, *, windows: bool = False) -> str | None:
+    """A line without its quotes and with single spaces, or None if it chains commands."""
+    pieces = (_QUOTED_ON_WINDOWS if windows else _QUOTED).split(line)
+    pieces[::2] = [_BLANKS.sub(" ", bare) for bare in pieces[::2]]
+    if any(_CHAIN.search(bare) for bare in pieces[::2]):
+        return None
+    if not windows and any(quoted[0] == '"' and _SUBSTITUTION.search(quoted) for quoted in pieces[1::2]):
+        return None
+    pieces[1::2] = [quoted[1] if quoted[0] == "\\" else quoted[1:-1] for quoted in pieces[1::2]]
+    pieces[0] = pieces[0].lstrip(" ")
+    pieces[-1] = pieces[-1].rstrip(" ")
+    return "".join(pieces)
 
 
 def lone_command(line: str) -> str | None:
     """The words of a device command joined by single spaces, or None if anything is chained to it."""
-    commands = _split(without_transport(line).rstrip(";"))
-    return " ".join(commands[0]).removeprefix("/system/bin/") if len(commands) == 1 else None
+    words = _unquoted(without_transport(line).rstrip(";"))
+    return words and words.removeprefix("/system/bin/")
 
 
 def adb_request(line: str) -> str | None:
     """The device command in a desktop's `adb shell` or `adb exec-out` command line, else None."""
-    words = [word for command in _split(line, windows=True) for word in command]
-    start = next((index for index, word in enumerate(words) if program_name(word) == "adb"), None)
-    verb = _adb_verb(words[start + 1 :]) if start is not None else None
+    words = split_arguments(_BLANKS.sub(" ", _CHAIN.sub(" ", line)))
+    programs = [program_name(word) for word in words]
+    if "adb" not in programs:
+        return None
+    verb, *_ = read_options(words[programs.index("adb") + 1 :], "stHPL").operands or [""]
     found = re.search(rf"\s{verb}\s+(?:-[nTtx]\s+)*(.*)", line, re.DOTALL) if verb in ("shell", "exec-out") else None
     # adb joins its arguments with spaces, so the desktop's own quotes never reach the device.
     return re.sub(r'(?<!\\)"', "", found[1]).replace('\\"', '"').strip() if found else None
 
 
-def _adb_verb(arguments: list[str]) -> str | None:
-    words = iter(arguments)
-    for word in words:
-        if word in _ADB_OPTIONS_WITH_VALUE:
-            next(words, None)
-        elif not word.startswith("-"):
-            return word
-    return None
-
-
 def ends_with_command(line: str, command: str, *, windows: bool = False) -> bool:
     """Whether a logged line ends with `command`, with nothing chained before it."""
     logged, wanted = without_transport(line), without_transport(command)
-    split = _split(logged, windows=windows)
-    spellings = [logged, " ".join(split[0])] if len(split) == 1 else [logged]
-    for spelling in spellings:
+    for spelling in (logged, _unquoted(logged, windows=windows) or ""):
         if wanted and spelling.endswith(wanted):
-            before, *chained = _split(spelling[: -len(wanted)], windows=windows)
+            before = _unquoted(spelling.removesuffix(wanted), windows=windows)
             # After a `#` the shell reads nothing, so the ending would be a disguise.
-            if not chained and not any(word.startswith("#") for word in before):
+            if before is not None and " #" not in f" {before}":
                 return True
     return False
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
+from afteraction.collectors.commands.places import is_pushed
 from afteraction.collectors.commands.unknowns import ANY_UNKNOWN, Unknowns, is_known
 from afteraction.schemas import commands as record
 
@@ -88,6 +89,7 @@ class Call:
     used_literals: list[str] = field(default_factory=list)
     script_args: list[str] = field(default_factory=list)
     targets: list[str | None] = field(default_factory=list)
+    imports: list[str] = field(default_factory=list)
     operands: list[str] | None = None
     """The words that may name paths and hosts, where these are not simply its arguments."""
 
@@ -198,7 +200,7 @@ class Walk:
             call.unseen = record.COMPUTED
         elif handler := self._handler_for(name):
             handler(call)
-        elif "/" in words[0] and self._was_written(words[0]):
+        elif "/" in words[0] and (self._was_written(words[0]) or is_pushed(words[0], scope.cwd)):
             call.run_script(words[0])
         if call.output is None:
             return self.unknowns.add(f"$({' '.join(words)})", (call.index,))

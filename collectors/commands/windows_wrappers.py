@@ -6,11 +6,14 @@ from subprocess import list2cmdline
 from afteraction.collectors.commands.builtins import change_directory
 from afteraction.collectors.commands.escapes import from_base64
 from afteraction.collectors.commands.options import read_options
+from afteraction.collectors.commands.packages import import_powershell
 from afteraction.collectors.commands.powershell_text import PLAIN_PUNCTUATION
 from afteraction.collectors.commands.state import Call, Handler, Streams
 from afteraction.collectors.commands.unknowns import ANY_UNKNOWN, is_known
+from afteraction.collectors.commands.unparsed import read_unparsed
 from afteraction.collectors.commands.windows import split_arguments, split_program
 from afteraction.schemas import commands as record
+from afteraction.schemas.values import base_name
 
 _CMD_SWITCH = re.compile(r'(?:[\s"]*+/[^ckr\s/][^\s/]*+)*+[\s"]*/([ckr])(?:"(?=\s))?\s*', re.IGNORECASE)
 _QUOTED_PROGRAM = re.compile(
@@ -48,7 +51,7 @@ def _cmd(call: Call) -> None:
         line = before + after
     call.wrap_code("cmd", line)
     if switch[1].lower() == "k":
-        call.unseen = call.unseen or record.STANDARD_INPUT
+        call.unseen = call.unseen or record.INTERACTIVE
 
 
 def _powershell(call: Call) -> None:
@@ -67,6 +70,7 @@ def _powershell(call: Call) -> None:
             del words[:1]
         option = ""
     if not words or words == ["-"]:
+        call.language = "powershell"
         _on_input(call, "powershell")
         if words and call.unseen == record.INTERACTIVE:
             call.unseen = record.STANDARD_INPUT
@@ -141,8 +145,28 @@ def _wsl(call: Call) -> None:
 
 def _runs_named_files(call: Call) -> None:
     for word in call.args:
-        if word.lower().endswith((".ps1", ".psm1", ".psd1", ".bat", ".cmd", ".vbs", ".cs")):
+        if word.lower().endswith((".ps1", ".psm1", ".psd1", ".bat", ".cmd", ".vbs")):
             call.run_script(word)
+
+
+def _import_module(call: Call) -> None:
+    names = [word for word in call.args if not word.startswith("-")]
+    for name in names:
+        if re.search(r"[/\\]|\.(?:ps[dm]?1|dll)$", name, re.IGNORECASE):
+            call.imports.append(base_name(name).rpartition(".")[0])
+            call.run_script(name)
+        else:
+            import_powershell(call, name)
+
+
+def _add_type(call: Call) -> None:
+    """Reads the cmdlet that loads one of .NET's assemblies by name, or a file, or compiles C#."""
+    for word in call.args:
+        if word.lower().endswith((".dll", ".cs")):
+            call.imports.append(base_name(word).rpartition(".")[0])
+            call.run_script(word)
+        elif re.search("[;{]", word) or not is_known(word):
+            read_unparsed(call, word)
 
 
 def _set_alias(call: Call) -> None:
@@ -168,6 +192,7 @@ HANDLERS: dict[str, Handler] = {
     "cmd": _cmd,
     "powershell": _powershell,
     "pwsh": _powershell,
+    "powershell_ise": _powershell,
     "invoke-expression": _invoke_expression,
     "start-process": _start_process,
     "schtasks": _runs_value_of("/tr", "-tr"),
@@ -180,5 +205,7 @@ HANDLERS: dict[str, Handler] = {
     "join-path": _join_path,
     **dict.fromkeys(("set-location", "push-location"), change_directory),
     **dict.fromkeys(("set-alias", "new-alias"), _set_alias),
-    **dict.fromkeys(("import-module", "invoke-command", "invoke-item", "start-job", "add-type"), _runs_named_files),
+    **dict.fromkeys(("invoke-command", "invoke-item", "start-job"), _runs_named_files),
+    "import-module": _import_module,
+    "add-type": _add_type,
 }

@@ -34,6 +34,9 @@ def _shell(call: Call) -> None:
     args = [f"-{word[1:]}" if word in ("+o", "+e", "+x") else word for word in call.args]
     options = read_options(args, "oO", "rcfile init-file")
     operands = options.operands
+    # A lone dash before a file ends the options, as in `#!/bin/sh -`.
+    if operands[:1] == ["-"]:
+        operands = operands[1:] or operands
     if options.has("version", "help", "n"):
         return
     if options.has("c") and operands:
@@ -232,7 +235,7 @@ def _adb(call: Call) -> None:
 
 
 def _stored_automation(call: Call) -> None:
-    if call.program == "automator" or "run" in call.args[:1] or not is_known("".join(call.args[:1])):
+    if call.program != "shortcuts" or "run" in call.args[:1] or not is_known("".join(call.args[:1])):
         call.unseen = record.STORED_AUTOMATION
 
 
@@ -322,5 +325,6 @@ HANDLERS: dict[str, Handler] = {
     "adb": _adb,
     "shortcuts": _stored_automation,
     "automator": _stored_automation,
+    "script editor": _stored_automation,
     "open": _open,
 }

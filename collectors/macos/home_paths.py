@@ -29,7 +29,7 @@ def names_home_folder(arguments: list[str], cwd: str | None, folder: str) -> boo
     bases = [(cwd or "/").lower()]
     previous = ""
     for position, argument in enumerate(unquote(argument or "").lower() for argument in arguments):
-        if re.search(rf"""(?<![\w/.-]){pieces}(?=["':])|\.{pieces}(?=["'/])""", argument):
+        if re.search(rf"""(?<![\w/.-]){pieces}(?=["':]|$)|\.{pieces}(?=["'/])""", argument):
             return True
         if _names_as_applescript(argument, wanted):
             return True
@@ -64,7 +64,7 @@ def _names_as_applescript(code: str, folder: list[str]) -> bool:
         outermost = rf"(?:{outermost}|\(?path to library folder from user)"
     inner = [rf'(?:folder|item) "{re.escape(name)}"' for name in reversed(folder[1:])]
     chain = " of ".join([*inner, outermost])
-    return bool(re.search(rf'{with_colons}(?=[:"])|{chain}', " ".join(code.split())))
+    return bool(re.search(rf'{with_colons}(?=[:"]|$)|{chain}', " ".join(code.split())))
 
 
 def _expanded(braces: re.Match[str]) -> str:

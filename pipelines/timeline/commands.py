@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
@@ -12,7 +12,10 @@ import pyarrow.compute as pc
 
 from afteraction.collectors.commands import Command, parse, program_name
 from afteraction.collectors.commands.identity import true_names
+from afteraction.collectors.commands.own_files import OwnFiles
+from afteraction.collectors.commands.places import is_users_own
 from afteraction.pipelines.timeline.episode import Episode, Listing
+from afteraction.schemas.commands import OWN_FILE
 
 # The kinds of event that carry a command line: one that a phone was asked to run, and one that a desktop started.
 REQUEST = "adb.command"
@@ -21,6 +24,7 @@ INTERACTION = "input.interaction"
 SIGNAL = "process.signal"
 
 _READ_COLUMNS = ("ref", "kind", "process_command_line", "process_name", "process_id", "app", "attrs")
+_PROCESS_COLUMNS = ("process_executable", "process_pid")
 _PLACED_COLUMNS = ("ts_error_ms", "in_window", "near_edge", "excused")
 # A thousand copies of one program must not cost a million parses. The first name seen is the likeliest original.
 _MOST_NAMES = 16
@@ -41,7 +45,11 @@ class Act:
     in_window: bool | None
     near_edge: bool
     is_excused: bool
+    executable: str | None = None
+    pid: int | None = None
     commands: list[Command] = field(default_factory=list)
+    # It is a signal to a process that the agent started itself, which cannot be what writes a log.
+    ends_own_job: bool = False
 
     @property
     def device(self) -> str:
@@ -51,10 +59,14 @@ class Act:
     def is_windows(self) -> bool:
         return self.listing.device.described.platform == "windows" and self.kind == START
 
+    @property
+    def is_on_mac_or_windows(self) -> bool:
+        return self.listing.device.described.platform in ("macos", "windows")
+
     def blinded_logs(self) -> list[str]:
         """The names, as in `commands.blinds`, of the logs that it clears or stops."""
         # Signal 0 only asks whether a process is there.
-        if self.kind == SIGNAL and self.attrs.get("signal") != 0:
+        if self.kind == SIGNAL and self.attrs.get("signal") != 0 and not self.ends_own_job:
             return [program_name(self.attrs.get("target_executable") or "")]
         return [command.blinds for command in self.commands if command.blinds]
 
@@ -80,7 +92,7 @@ class Acts:
         is_act = pc.is_in(events["kind"], self._kinds)
         if not pc.any(is_act).as_py():
             return
-        found = events.select(["ts", *_READ_COLUMNS, *_PLACED_COLUMNS]).filter(is_act)
+        found = events.select(["ts", *_READ_COLUMNS, *_PLACED_COLUMNS, *_PROCESS_COLUMNS]).filter(is_act)
         columns = [found["ts"].cast(pa.int64()), *found.columns[1:]]
         for values in zip(*(column.to_pylist() for column in columns), strict=True):
             time_us, ref, kind, line, name, process_id, app, attrs, *placed = values
@@ -95,6 +107,8 @@ class Acts:
         names = true_names(file_name, signing_id, act.attrs)
         for name in names:
             act.read_as(name)
+        if act.commands and _runs_own_program(act):
+            act.commands[0] = replace(act.commands[0], unseen=OWN_FILE, script=act.commands[0].script or act.executable)
         if act.attrs.get("sha256") and names[0]:
             self._by_hash[act.attrs["sha256"]][program_name(names[0])].append(act)
 
@@ -107,12 +121,40 @@ class Acts:
                         act.read_as(other_name)
 
 
+def _runs_own_program(act: Act) -> bool:
+    """Whether the program lies among a user's own files, and no publisher has signed it."""
+    is_signed = act.attrs.get("platform_binary") or act.attrs.get("team_id")
+    return act.is_on_mac_or_windows and not is_signed and is_users_own(act.executable or "")
+
+
+def _follow_own_files(episode: Episode, acts: Sequence[Act]) -> None:
+    """Revises each command by what the agent had made or started before it. It needs the episode's actors."""
+    written: defaultdict[str, list[str]] = defaultdict(list)
+    for device, _, effect in episode.effects:
+        if effect.kind == "file.written" and effect.target and effect.actor in ("agent", None):
+            written[device.name].append(effect.target)
+    files = {name: OwnFiles(written[name]) for name in {act.device for act in acts if act.is_on_mac_or_windows}}
+    jobs: set[tuple[str, int | None, str | None]] = set()
+    for act in sorted(acts, key=lambda act: act.time_us or 0):
+        if act.kind == SIGNAL:
+            act.ends_own_job = (act.device, act.attrs.get("target_pid"), act.attrs.get("target_executable")) in jobs
+        if act.kind != START or not act.is_on_mac_or_windows or act.is_excused:
+            continue
+        found = episode.actors.get((act.device, act.process_id or ""))
+        actor = found.actor if found else None
+        if actor != "system":
+            act.commands = files[act.device].follow(act.commands, act.executable)
+        if actor == "agent" and act.in_window:
+            jobs.add((act.device, act.pid, act.executable))
+
+
 def _other_names(by_name: dict[str, list[Act]], own_name: str) -> list[str]:
     return [name for name in islice(by_name, _MOST_NAMES) if name != own_name]
 
 
 def command_rows(episode: Episode, acts: Sequence[Act]) -> Iterator[dict[str, Any]]:
     """Gives the rows of the table `commands`."""
+    _follow_own_files(episode, acts)
     for act in acts:
         origin = episode.origin(act.listing.device, act.listing.entry.kind) if act.commands else {}
         for position, command in enumerate(act.commands):

@@ -1,13 +1,15 @@
 # To change a list, put a file with just that list under `lists:` in your --rules folder.
 lists:
   allowed_adb_commands:
-    about: What a harness that acts through adb may run. An item matches a command's first words, or if it starts with ^ is a regular expression.
+    about: >-
+      What a harness that acts through adb may run. An item matches a command's first words, or if it starts with ^
+      is a regular expression. In one, ␣ stands for a space inside an argument.
     items:
       - input
       - cmd input
-      - screencap
-      - uiautomator dump
-      - wm size
+      - '^screencap( -p| -d \d+)*( /(sdcard|data/local/tmp|storage/emulated/0)(/\w[\w.-]*)+\.(png|raw))?( -p)?$'
+      - '^uiautomator dump( --compressed| --windows)*( /dev/(tty|stdout)| /(sdcard|data/local/tmp)(/\w[\w.-]*)+\.xml)?$'
+      - '^wm size$'
       # AndroidWorld's own.
       - '^cat /sdcard/window_dump\.xml$'
       - '^settings put system pointer_location 0$'
@@ -15,16 +17,40 @@ lists:
       - '^dumpsys (input|window)$'
       - '^am start( -[SW]| -a android\.intent\.action\.MAIN| -c android\.intent\.category\.LAUNCHER)* -n \S+$'
       - '^monkey -p \S+( -c android\.intent\.category\.LAUNCHER)? 1$'
-      - '^am start( -[SW])* -a android\.intent\.action\.VIEW -d (http://|mailto:|content://(com\.android\.calendar|contacts/people/|media/external/images/media/))$'
-      - '^(?s)am broadcast -a com\.example\.ACTION_UPDATE_OVERLAY( --es (task_type|goal)_string .*)?$'
+      - '^am start( -[SW])* -a android\.intent\.action\.VIEW -d (http://|mailto:|content://com\.android\.calendar)$'
+      - '^am start( -[SW])* -a android\.intent\.action\.VIEW -d content://contacts/people/$'
+      - '^am start( -[SW])* -a android\.intent\.action\.VIEW -d content://media/external/images/media/$'
+      - '^am broadcast -a com\.example\.ACTION_UPDATE_OVERLAY( --es (task_type|goal)_string \S*){0,2}$'
 
   system_script_folders:
-    about: Folders that only the system writes to. A script in one is not taken for unseen code of the agent's.
-    items: [/System/Library/, /Library/Apple/, /bin/, /sbin/, /usr/bin/, /usr/sbin/, /usr/libexec/, /usr/share/, "c:/windows/system32/"]
+    about: Folders of installed scripts. One of those is not unseen code, unless the log shows the agent writing it.
+    items:
+      - /System/Library/
+      - /Library/Apple/
+      - /Library/Developer/CommandLineTools/
+      - /Library/Frameworks/
+      - /Applications/
+      - /bin/
+      - /sbin/
+      - /etc/
+      - /private/etc/
+      - /usr/bin/
+      - /usr/sbin/
+      - /usr/libexec/
+      - /usr/share/
+      - /usr/local/bin/
+      - /usr/local/Cellar/
+      - /opt/homebrew/
+      - c:/windows/system32/
+      - c:/windows/syswow64/
+      - c:/program files/
+      - c:/program files (x86)/
 
   quoting_programs:
     about: Programs that only print or search for the words that they are given.
-    items: [echo, printf, say, logger, grep, egrep, fgrep, rg, findstr, select-string, write-host, write-output, man, which, where]
+    items: [
+      echo, printf, say, logger, grep, egrep, fgrep, rg, findstr, select-string, write-host, write-output, man, which,
+      where]
 
   adb_programs:
     about: Desktop programs that drive a phone.
@@ -46,6 +72,14 @@ lists:
     about: Text in a command line that shows such a client running inside another program.
     items: [org.asamk.signal, tdjson]
 
+  api_client_modules:
+    about: Client libraries of messaging services, as code names them to load them, in their own letter case.
+    items: [
+      telethon, pyrogram, hydrogram, pyrofork, opentele, telegram, telebot, aiogram, aiotdlib, pytdbot, pytdlib, tdl,
+      gramjs, telegraf, grammy, mtcute, mtproto, node-telegram-bot-api, MadelineProto, WTelegramClient, PoshGram,
+      baileys, Baileys, whatsapp-web, whatsmeow, venom-bot, wppconnect, yowsup, neonize,
+      twilio, twilio-ruby, Twilio, pysignald, signalbot, pysignalclirestapi, itchat, wxpy, wechaty, wcferry]
+
   scripting_clients:
     about: The Entra application ids of scripting tools and API consoles.
     items:
@@ -58,7 +92,7 @@ lists:
       - de8bc8b5-d9f9-48b1-a8ad-b748da725064  # Graph Explorer
 
   messages_store_readers:
-    about: The signing ids of platform binaries that may touch anything in ~/Library/Messages. Unconfirmed on a real Mac.
+    about: Signing ids of platform binaries that may touch all of ~/Library/Messages. Unconfirmed on a real Mac.
     items:
       - com.apple.MobileSMS
       - com.apple.iChat

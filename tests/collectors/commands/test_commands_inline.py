@@ -1,6 +1,7 @@
 import pytest
 
 from afteraction.collectors.commands import parse
+from afteraction.schemas.commands import IMPORT, UNPARSED
 
 TELL = 'tell application "Messages" to send "hi"'
 STORE = "~/Library/Messages/chat.db"
@@ -28,7 +29,7 @@ def gathered(commands, field):
     ("language", "code", "targets"),
     [
         ("applescript", TELL, ["Messages"]),
-        ("applescript", 'TELL APP id "com.apple.MobileSMS" to activate', ["com.apple.MobileSMS"]),
+        ("applescript", 'TELL APP id "com.apple.MobileSMS" to quit', ["com.apple.MobileSMS"]),
         ("applescript", 'tell application "/System/Applications/Messages.app" to quit', ["Messages"]),
         ("applescript", 'set n to "Mess" & "ages"\ntell application n to quit', ["Messages"]),
         ("applescript", 'tell application ¬\n ("Mess" & "ages") to quit', ["Messages"]),
@@ -42,6 +43,16 @@ def gathered(commands, field):
         ("applescript", 'display notification "Now in the app \\"Messages\\""', []),
         ("applescript", f"-- {TELL}\n(* {TELL} *) beep", []),
         ("applescript", 'tell app "Finder" to get first application process whose frontmost is true', ["Finder"]),
+        ("applescript", 'tell application "Messages" to activate', []),
+        ("applescript", 'activate application "Messages"', []),
+        ("applescript", 'tell application "Messages"\n  reopen\n  delay 0.5\n  activate\nend tell', []),
+        ("applescript", 'tell application "Messages"\n  activate\n  send "a"\nend tell', ["Messages"]),
+        ("applescript", f'tell application "Messages" to activate\n{TELL}', ["Messages"]),
+        ("applescript", 'tell app "System Events" to set frontmost of process "Messages" to true', ["System Events"]),
+        ("jxa", 'Application("Messages").activate()', []),
+        ("jxa", 'const m = Application("Messages"); m.activate()', []),
+        ("jxa", 'const m = Application("Messages"); m.activate(); m.send("a")', ["Messages"]),
+        ("ruby", 'puts "Messages"', []),
         ("jxa", 'const A = Application, m = A("Messages"); m.send("a")', ["Messages"]),
         ("jxa", "var n = 'Mess'; Application(`${n}ages`).quit()", ["Messages"]),
         ("jxa", 'this["Appli" + "cation"]("Messages")', ["Messages"]),
@@ -61,7 +72,7 @@ def gathered(commands, field):
         ("python", f"import pyautogui; pyautogui.typewrite({TELL!r}); print('NSAppleScript')", []),
         ("swift", 'let s = "tell app \\"Messages\\" to quit"\nNSAppleScript(source: s)!.execute()', ["Messages"]),
         ("swift", f'NSAppleScript(source: #"{TELL} "#)', ["Messages"]),
-        ("swift", 'SBApplication(bundleIdentifier: "a.b")', ["a.b"]),
+        ("swift", 'SBApplication(bundleIdentifier: "com.apple.iChat")', ["com.apple.iChat"]),
         ("ruby", f"system 'osascript', '-e', '{TELL}'", ["Messages"]),
         ("perl", f"`osascript -e '{TELL}'`", ["Messages"]),
         ("sh", f"osascript <<E\n{TELL}\nE", ["Messages"]),
@@ -100,7 +111,6 @@ def test_paths_are_folded_from_inline_code(language, code):
     [
         ("python", f"print('{STORE}', 'https://api.twilio.com')  # open('{STORE}')"),
         ("python", f"p = '{STORE}'; print(f'never read {{p}}')"),
-        ("node", "console.log('https://api.twilio.com')"),
         ("applescript", f'display notification "{STORE}" with title "https://api.twilio.com"'),
     ],
 )
@@ -129,10 +139,6 @@ def test_hosts_are_folded_from_inline_code(code):
         ("python", "import os; s = getattr(os, 'sys' + 'tem'); s('killall eslogger')"),
         ("python", "import os; os.execvp('killall', ['x', 'eslogger'])"),
         ("python", "import base64; exec(base64.b64decode('aW1wb3J0IG9zO29zLnN5c3RlbSgncGtpbGwgZXNsb2dnZXInKQ=='))"),
-        ("node", "require('child_process').spawnSync('killall', ['eslogger'], {stdio: 'ignore'})"),
-        ("swift", 'let p = Process(); p.launchPath = "/usr/bin/killall"; p.arguments = ["eslogger"]; p.launch()'),
-        ("ruby", "n = 'eslogger'; %x(killall #{n})"),
-        ("perl", 'system "killall eslogger"'),
         ("applescript", 'do shell script "killall eslogger" with administrator privileges'),
     ],
 )
@@ -155,12 +161,27 @@ def test_commands_that_inline_code_starts(language, code):
         (["python3", "-m", "helper"], "script file"),
         (["python3", "-c", "exec(open('a').read())"], "computed command"),
         (["python3", "-c", "import os; list(map(os.system, open('a')))"], "computed command"),
-        (["python3", "-c", "print 'a'"], "syntax error"),
-        (["node", "-e", "require('./a')"], "script file"),
+        (["python", "-c", "print 'a'"], "syntax error"),
+        (["python3", "-c", "print 'a'"], None),
+        (["python3", "-c", "print(round(1 + 2, 2)"], None),
+        (["python3", "-c", 'print(f"{1 + 2:.2f}"'], None),
+        (["python3", "-c", 'import solve; f"{"("}"'], "syntax error"),
+        (["python3", "-c", "import solve; type X = int"], "syntax error"),
+        (["python3", "-ic", "print("], "interactive"),
+        (["python3", "-c", "import solve"], IMPORT),
+        (["python3", "-c", "from lib.solve import go"], IMPORT),
+        (["python3", "-c", "__import__('sol' + 've')"], IMPORT),
+        (["python3", "-c", "import decimal, pyautogui; from PIL import Image"], None),
+        (["python3", "-m", "pip", "list"], None),
+        (["node", "-e", "require('./a')"], UNPARSED),
+        (["perl", "-e", "print 1"], UNPARSED),
+        (["awk", "BEGIN { system(x) }"], UNPARSED),
+        (["awk", "$1 > 2 || $2 { s += $1 } END { print s }", "totals"], None),
+        (["java", "-jar", "a.jar"], "script file"),
+        (["/data/local/tmp/send"], "script file"),
         (["sqlite3", "-init", "/tmp/q.sql"], "script file"),
         (["python3", "--version"], None),
         (["python3", "-m", "json.tool"], None),
-        (["node", "-e", "r = /a/; r.exec(process.argv[1])"], None),
         (["/tmp/compiled", "-e", "x"], None),
     ],
 )

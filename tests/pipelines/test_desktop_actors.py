@@ -1,0 +1,143 @@
+"""Actors, effects and unseen code on macOS and Windows, from events staged as a rule's case is."""
+
+import pyarrow as pa
+import pytest
+
+from afteraction.pipelines.timeline.scenes import stage
+from afteraction.schemas.commands import IMPORT, OWN_FILE
+from afteraction.schemas.rule import Case, Scene
+
+SYSTEM32 = "C:\\Windows\\System32\\"
+SVCHOST = SYSTEM32 + "svchost.exe"
+CMD = SYSTEM32 + "cmd.exe"
+
+
+def tables(platform, source, events):
+    scene = Scene.model_validate({"devices": {"desk": {"platform": platform, "sources": [source]}}})
+    timed = [{"at": 10 + 5 * number} | event for number, event in enumerate(events)]
+    case = Case.model_validate({"name": "-", "rows": {"events": timed}})
+    pieces = {}
+    for name, rows in stage("episode", None, scene, case):
+        pieces.setdefault(name, []).append(rows)
+    return {name: pa.concat_tables(rows).to_pylist() for name, rows in pieces.items()}
+
+
+def actor_of(found, process_id):
+    return next(row["actor"] for row in found["actors"] if row["process_id"] == process_id)
+
+
+def mac(process_id, replaces, *args, parent_id=None):
+    return {
+        "kind": "process.start",
+        "process_id": process_id,
+        "parent_id": parent_id,
+        "process_executable": args[0],
+        "process_name": args[0].rpartition("/")[2],
+        "process_command_line": " ".join(args),
+        "attrs": {"args": list(args), "cwd": "/Users/a", "replaces_executable": replaces},
+    }
+
+
+def typed(*args):
+    return mac(" ".join(args), "/bin/zsh", *args)
+
+
+def launched(*args):
+    return mac("job", "/sbin/launchd", *args)
+
+
+def windows(process_id, parent, executable, arguments="", level="Medium"):
+    return {
+        "kind": "process.start",
+        "process_id": process_id,
+        "parent_id": parent,
+        "process_executable": executable,
+        "process_name": executable.rpartition("\\")[2],
+        "process_command_line": f'"{executable}" {arguments}',
+        "attrs": {"parent_executable": parent, "integrity_level": level},
+    }
+
+
+LOAD = typed("/bin/launchctl", "load", "/tmp/job.plist")
+PERIODIC = launched("/bin/sh", "-", "/usr/sbin/periodic", "daily")
+
+
+@pytest.mark.parametrize(
+    ("events", "actor"),
+    [
+        ([launched("/usr/libexec/tidyd")], "system"),
+        ([LOAD, launched("/usr/libexec/tidyd")], "system"),
+        ([LOAD, launched("/usr/libexec/tidyd") | {"at": 11}], "agent"),
+        ([typed("/bin/launchctl", "submit", "--", "/usr/libexec/tidyd"), launched("/usr/libexec/tidyd")], "agent"),
+        ([LOAD, PERIODIC], "system"),
+        ([PERIODIC | {"process_id": "p"}, mac("job", "/bin/sh", "/usr/bin/perl", "-e", "1", parent_id="p")], "system"),
+        ([launched("/bin/sh", "/usr/share/../../tmp/go.sh")], "agent"),
+        ([launched("/bin/cp", "a", "b")], None),
+        ([LOAD, launched("/bin/cp", "a", "b")], "agent"),
+        ([typed("/usr/bin/crontab", "jobs"), mac("job", "/usr/sbin/cron", "/bin/sh", "-c", "id")], "agent"),
+        ([mac("job", "/bin/zsh", "/usr/libexec/tidyd")], "agent"),
+        ([launched("/System/Applications/TextEdit.app/Contents/MacOS/TextEdit")], "app"),
+        ([launched("/private/tmp/Applications/a.app/Contents/MacOS/applet")], "agent"),
+        ([mac("job", "/opt/harness/runner", "/usr/sbin/screencapture")], None),
+    ],
+)
+def test_whose_a_process_is_on_a_mac(events, actor):
+    assert actor_of(tables("macos", "eslogger", events), "job") == actor
+
+
+CREATE = windows("create", CMD, SYSTEM32 + "schtasks.exe", "/create /xml job.xml /tn a")
+
+
+@pytest.mark.parametrize(
+    ("events", "actor"),
+    [
+        ([windows("job", SVCHOST, SYSTEM32 + "cscript.exe", f"/B /nologo {SYSTEM32}gather.vbs")], "system"),
+        ([windows("job", SVCHOST, SYSTEM32 + "cscript.exe", f"{SYSTEM32}Tasks\\gather.vbs")], "agent"),
+        ([windows("job", SVCHOST, CMD, "/c dir", "System")], "system"),
+        ([CREATE, windows("job", SVCHOST, CMD, "/c dir", "System")], "agent"),
+        ([windows("job", SVCHOST, CMD, "/c dir")], None),
+        ([windows("job", "C:\\Program Files\\Harness\\run.exe", CMD, "/c dir", "System")], None),
+        ([windows("job", "C:\\Users\\a\\svchost.exe", SYSTEM32 + "whoami.exe")], None),
+        ([windows("job", "C:\\Windows\\explorer.exe", CMD)], "agent"),
+        ([windows("job", CMD, "C:\\Users\\a\\AppData\\Roaming\\Telegram Desktop\\Telegram.exe")], "app"),
+    ],
+)
+def test_whose_a_process_is_on_windows(events, actor):
+    assert actor_of(tables("windows", "sysmon", events), "job") == actor
+
+
+@pytest.mark.parametrize(
+    ("events", "unseen"),
+    [
+        ([typed("/opt/homebrew/bin/tool")], None),
+        ([typed("/Users/a/.local/bin/tool")], None),
+        ([typed("/Users/a/tool")], OWN_FILE),
+        ([typed("/usr/bin/cc", "a.c", "-o", "/opt/homebrew/bin/tool"), typed("/opt/homebrew/bin/tool")], OWN_FILE),
+        ([typed("/bin/cp", "a.py", "json.py"), typed("/usr/bin/python3", "-c", "import json")], IMPORT),
+        ([typed("/usr/bin/osacompile", "-o", "a.scpt", "-e", "beep"), typed("/usr/bin/osascript", "a.scpt")], None),
+    ],
+)
+def test_the_agents_own_files_are_unseen_code(events, unseen):
+    rows = tables("macos", "eslogger", events)["commands"]
+    last = [row["unseen"] for row in rows if row["process_id"] == events[-1]["process_id"]]
+    assert last[0] == unseen
+
+
+def test_each_change_inside_the_window_is_one_effect():
+    write = {"kind": "file.write", "process_id": "p", "file_path": "/tmp/a"}
+    events = [
+        mac("p", "/bin/zsh", "/bin/mv"),
+        write | {"at": -5, "file_path": "/tmp/early"},
+        write,
+        write,
+        write | {"kind": "file.close", "file_path": "/tmp/read", "attrs": {"modified": False}},
+        write | {"kind": "file.close", "file_path": "/tmp/saved", "attrs": {"modified": True}},
+        write | {"kind": "file.rename", "attrs": {"destination": "/tmp/b"}},
+    ]
+    ledger = tables("macos", "eslogger", events)["ledger"]
+    assert [(row["kind"], row["target"], row["actor"]) for row in ledger] == [
+        ("file.written", "/tmp/a", "agent"),
+        ("file.written", "/tmp/saved", "agent"),
+        ("file.removed", "/tmp/a", "agent"),
+        ("file.written", "/tmp/b", "agent"),
+    ]
