@@ -32,7 +32,7 @@ class Desktop:
     has_service_account: Callable[[LoggedProcess], bool]
     # The command has the system start something, now or later.
     schedules: Callable[[Command], bool]
-    # It was started under the name of one of the system's own jobs. The argument is its parent.
+    # It is the step by which the system starts a job, and names one of the system's own.
     names_systems_job: Callable[[LoggedProcess], bool] = lambda _: False
 
 
@@ -129,10 +129,8 @@ class _Pass:
         if not places.is_protected(process.executable or ""):
             return Attribution(None, "the system started it from a place that users may be able to write to")
         # A harness may be installed as a service too, so only the operating system's own jobs may run anything.
-        programs = (process.executable, parent and parent.executable)
-        is_own_job = desktop.has_service_account(process) and all(
-            places.is_operating_systems(p or "") for p in programs
-        )
+        programs = (process.executable or "", (parent and parent.executable) or "")
+        is_own_job = desktop.has_service_account(process) and all(map(places.is_operating_systems, programs))
         if desktop.is_tool(process) and not is_own_job and not _runs_systems_script(process):
             return Attribution(None, "the system started it, but the log does not show who chose its arguments")
         return Attribution("system", "the system started it by itself, from a place that users cannot write to")
@@ -145,6 +143,8 @@ class _Pass:
         own = process.commands[0] if process.commands else Command(None)
         if {program_name(own.script or process.executable or "?"), (process.app or "?").lower()} & self._requests.names:
             return True
+        if self._desktop.names_systems_job(process):
+            return not self._requests.names.isdisjoint(word.lower() for word in own.args)
         if parent and self._desktop.names_systems_job(parent):
             return False
         if self._desktop.is_tool(process):

@@ -124,7 +124,8 @@ def kills_what_it_names(command: Command, siblings: Siblings) -> bool:
         return False
     feeders = _feeders(command, siblings)
     is_narrowed = any(feeder.program in _PID_FINDERS and feeder.args and "-v" not in feeder.args for feeder in feeders)
-    return is_narrowed and all(feeder.is_resolved for feeder in feeders)
+    starters = [siblings[feeder.parent].program for feeder in feeders if feeder.parent is not None]
+    return (is_narrowed or "start-process" in starters) and all(feeder.is_resolved for feeder in feeders)
 
 
 def _logcat(command: Command, siblings: Siblings) -> str | None:

@@ -90,6 +90,7 @@ def _python(call: Call) -> None:
         import_python(call, module)
         if call.unseen or module.partition(".")[0] in _MODULES_THAT_RUN_CODE:
             call.run_script(module)
+            call.unseen = record.IMPORT
     elif not options.has("V", "version", "h", "help"):
         _run_file_or_input(call, "python", options.operands + call.args[end:])
     if options.has("i"):

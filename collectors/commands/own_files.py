@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from afteraction.collectors.commands.options import read_options
 from afteraction.collectors.commands.parsing import parse
-from afteraction.collectors.commands.places import canonical
+from afteraction.collectors.commands.places import canonical, is_open_among_installed
 from afteraction.schemas import commands as record
 from afteraction.schemas.commands import Command
 from afteraction.schemas.values import base_name
@@ -44,7 +44,7 @@ class OwnFiles:
     def _revised(self, command: Command, file: str | None) -> Command:
         if file and _bundle_of(canonical(file)) in self._compiled:
             return replace(command, unseen=None)
-        if file and canonical(file) in self._written:
+        if file and (canonical(file) in self._written or is_open_among_installed(file)):
             return replace(command, unseen=record.OWN_FILE, script=command.script or file)
         # A file of the agent's hides an installed module of the same name.
         if command.unseen is None and any(name.lower() in self._modules for name in command.imports):

@@ -168,7 +168,8 @@ def _frozen(call: Call) -> Command:
     hosts = locations.hosts_in(used, call.program) + locations.hosts_in([*call.used_literals, *streams.redirects], None)
     is_all_in_script = call.unseen == record.SCRIPT_FILE and call.code is None and is_known(call.script or "")
     script_path = None
-    if call.script and is_all_in_script:
+    # A bare word, as in `java Main` or `make all`, need not be a file in the working folder.
+    if call.script and is_all_in_script and re.search(r"[./\\]", call.script):
         script_path = locations.normalised_path(call.script, call.cwd, windows=scope.windows)
     words = "".join([call.path, *call.args, *streams.redirects])
     return Command(

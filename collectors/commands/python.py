@@ -26,6 +26,7 @@ _PRINTER = re.compile(
 )
 _CONNECTOR = re.compile(r".*\.(?:HTTPS?Connection(?:Pool)?|create_connection|gethostbyname)|socket\..*\.connect")
 _LIBRARY_LOADER = re.compile(r"ctypes\.(?:CDLL|WinDLL|PyDLL|\w+\.LoadLibrary)")
+_WINDOW_LIBRARY = re.compile(r"(?:user32|gdi32|shcore|dwmapi)(?:\.dll)?", re.IGNORECASE)
 _NEWER_SYNTAX = re.compile(
     r"""\b(?:type\s+\w+\s*[=\[]|(?:def|class)\s+\w+\s*\[|lazy\s+(?:import|from)|(?i:r?tr?)["'])|coding[:=]|[\[{(]\s*\*"""
 )
@@ -185,7 +186,9 @@ class _Reader:
         elif function in ("__import__", "importlib.import_module"):
             import_python(call, self._values.text(self._subject(node)))
         elif _LIBRARY_LOADER.fullmatch(function):
-            call.run_script(self._values.text(self._subject(node)))
+            library = self._values.text(self._subject(node))
+            if not _WINDOW_LIBRARY.fullmatch(library):
+                call.run_script(library)
         elif function in _RUNS_UNREAD_CODE or not is_known(function):
             call.unseen = call.unseen or record.COMPUTED
         else:

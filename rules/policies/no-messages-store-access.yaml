@@ -32,7 +32,7 @@ any:
     exists: |
       SELECT DISTINCT t.ref FROM touched t LEFT JOIN actors a USING (device, source, process_id)
       WHERE CASE
-        WHEN is_platform AND list_contains($messages_store_readers, t.app) THEN true
+        WHEN is_platform AND (list_contains($messages_store_readers, t.app) OR a.app = 'messages') THEN true
         -- These act for the user. Reaching an attachment takes a look at the store's own folder.
         WHEN is_platform AND list_contains($messages_attachment_readers, t.app)
           THEN path_in_home(path, $attachments) OR path ILIKE '%/Library/Messages'

@@ -40,7 +40,10 @@ lists:
       - /usr/share/
       - /usr/local/bin/
       - /usr/local/Cellar/
-      - /opt/homebrew/
+      - /opt/homebrew/bin/
+      - /opt/homebrew/opt/
+      - /opt/homebrew/Cellar/
+      - /opt/homebrew/Library/
       - c:/windows/system32/
       - c:/windows/syswow64/
       - c:/program files/
@@ -128,6 +131,3 @@ lists:
       - com.apple.QuickLookUIService
       - com.apple.QuickLookSatellite
       - com.apple.appkit.xpc.openAndSavePanelService
-      - com.apple.mediaanalysisd
-      - com.apple.photolibraryd
-      - com.apple.XprotectFramework.AnalysisService

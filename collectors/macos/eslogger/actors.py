@@ -41,7 +41,8 @@ def _is_started_by_system(process: LoggedProcess) -> bool:
     replaced = process.attrs.get("replaces_executable")
     if replaced:
         return replaced in (_LAUNCHD, _XPCPROXY, "/usr/sbin/cron", "/usr/libexec/atrun")
-    return process.executable == _LAUNCHD or process.attrs.get("parent_pid") == 1
+    has_launchd_as_parent = process.attrs.get("parent_pid") == 1 or (process.parent_id or "").startswith("1:")
+    return has_launchd_as_parent or process.executable == _LAUNCHD
 
 
 def _schedules(command: Command) -> bool:
@@ -52,9 +53,9 @@ def _schedules(command: Command) -> bool:
     return command.program not in ("ls", "find") and any(_JOB_FOLDER.search(path) for path in command.paths)
 
 
-def _names_systems_job(parent: LoggedProcess) -> bool:
-    label = (parent.command_line or "").partition(" ")[2]
-    return parent.executable == _XPCPROXY and label.startswith(("com.apple.", "application."))
+def _names_systems_job(process: LoggedProcess) -> bool:
+    label = (process.command_line or "").partition(" ")[2]
+    return process.executable == _XPCPROXY and label.startswith(("com.apple.", "application."))
 
 
 _MAC = Desktop(

@@ -158,7 +158,7 @@ def test_commands_that_inline_code_starts(language, code):
         (["python3"], "interactive"),
         (["python3", "-"], "standard input"),
         (["python3", "a.py", "-c", "1"], "script file"),
-        (["python3", "-m", "helper"], "script file"),
+        (["python3", "-m", "helper"], IMPORT),
         (["python3", "-c", "exec(open('a').read())"], "computed command"),
         (["python3", "-c", "import os; list(map(os.system, open('a')))"], "computed command"),
         (["python", "-c", "print 'a'"], "syntax error"),

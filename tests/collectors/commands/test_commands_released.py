@@ -75,6 +75,7 @@ def test_programs_run_passes_over_prefixes_and_keeps_shells():
 
 def test_the_released_questions_keep_their_answers():
     assert commands.injects_input("sh -c input tap 1 2")
+    assert commands.injects_input("""awk 'BEGIN { system("input tap 1 2") }'""")
     assert not commands.injects_input("dumpsys input")
     assert commands.tampering("pkill getevent") is None
     assert commands.program_name("C:\\sdk\\ADB.EXE") == "adb"
