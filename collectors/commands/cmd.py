@@ -80,6 +80,7 @@ def _read_loop(walk: Walk, loop: re.Match[str], body: str, scope: Scope) -> str:
 def environment_value(name: str, scope: Scope) -> str | None:
     """The value of a Windows environment variable, where the line set it or it is the same everywhere."""
     usual = {"userprofile": "~", "comspec": "cmd.exe", "cd": scope.cwd}
+    usual |= dict.fromkeys(("windir", "systemroot"), "C:\\Windows")
     return scope.variables.get(f"%{name.lower()}", usual.get(name.lower()))
 
 
