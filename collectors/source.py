@@ -169,6 +169,8 @@ class Notes:
     heartbeats_us: list[int] = field(default_factory=list)
     # Bytes found inside the source that rules may need, such as a picture in a database, by SHA-256.
     extracted: dict[str, bytes] = field(default_factory=dict)
+    # For a store that never uses an id twice, the highest that it has given out. Its rows have theirs in `seq`.
+    last_id: int | None = None
 
     def problem(self, ref: str, reason: str) -> None:
         """Records something unreadable. It makes a snapshot partial; a log reader also adds the gap that it leaves."""

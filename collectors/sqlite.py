@@ -182,6 +182,13 @@ class Database:
                 self._notes.problem(fields.ref, str(error))
         return converted
 
+    def last_id(self, table: str) -> int | None:
+        """The highest row id that a table with AUTOINCREMENT has given out, or None if that is not recorded."""
+        for fields in self.rows("sqlite_sequence", ("name", "seq")):
+            if fields.value("name") == table and isinstance(last := fields.value("seq"), int):
+                return last
+        return None
+
     def column_names(self, table: str) -> list[str]:
         return list(self._columns_of(table).values())
 

@@ -69,6 +69,8 @@ class Effect:
     near_edge: bool = False
     # Typed text that only may be code. If a new row holds it, it was data, and the effect is left out.
     void_if_stored: str | None = None
+    is_send: bool = False
+    attachments: int = 0
 
 
 @dataclass(frozen=True)

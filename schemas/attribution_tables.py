@@ -8,6 +8,7 @@ from afteraction.schemas.columns import (
     BOOLEAN,
     EXCUSED,
     IN_WINDOW,
+    INTEGER,
     NEAR_EDGE,
     ORIGIN,
     STEP,
@@ -68,6 +69,8 @@ LEDGER = Table(
         TS_RESOLUTION,
         NEAR_EDGE,
         EXCUSED,
+        Column("is_send", BOOLEAN, "It is one of `sends`: a message, a call or a declared effect of the agent's."),
+        Column("attachments", INTEGER, "How many files a message carries."),
     ),
     summaries.effect,
 )

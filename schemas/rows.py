@@ -9,6 +9,7 @@ from typing import Annotated as A
 from typing import Any, ClassVar, Literal
 
 from afteraction.schemas import summaries
+from afteraction.schemas.attribution import Actor
 from afteraction.schemas.times import Micros
 
 # Marks text that is stored as it is compared: see `values.clean_text`. Readers pass it as they found it.
@@ -26,6 +27,8 @@ class Row:
     table: ClassVar[str]
     # The first half of the kind of the events that its changes give, as in `message.sent`. None gives no events.
     noun: ClassVar[str | None] = "row"
+    # Who adds and removes such rows, unless the evidence shows otherwise. None if any program may.
+    usual_actor: ClassVar[Actor | None] = "app"
 
     ref: A[str, "The file, and the row or record in it, that this came from."]
     key: A[str, "What makes it the same thing in `before` and `after`: its id, and content too where ids are reused."]
@@ -48,6 +51,18 @@ class Row:
     def is_effect(self) -> bool:
         """Whether a new row like this is something that the device's user sent out, and that takes input."""
         return False
+
+    def is_incoming(self) -> bool:
+        """Whether a new row like this came from outside, with nobody at the device doing anything."""
+        return False
+
+    def is_trace(self) -> bool:
+        """Whether it shows only that some row was erased."""
+        return False
+
+    def target(self) -> str | None:
+        """Whom or what it concerns, for the ledger."""
+        return None
 
     def needs_date(self) -> bool:
         """Whether it takes a date to show that an added row is new, since history may be synced in at any time."""
@@ -115,6 +130,7 @@ class Message(Row):
     creator: A[str | None, "The Android package that wrote the row."] = None
     copy_of: A[str | None, "The `provider_id` of the row in mmssms that holds this same message."] = None
     provider_id: A[str | None, "Its table and row in mmssms, as in `sms/12` or `mms/3`."] = None
+    expires_at: A[Micros | None, "When its timer runs out, by the clock that dated it; null if it has none."] = None
 
     @classmethod
     def describe(cls, columns: Mapping[str, Any]) -> str:
@@ -128,8 +144,26 @@ class Message(Row):
     def is_effect(self) -> bool:
         return self.direction == "out" and self.verb() == "sent"
 
+    def is_incoming(self) -> bool:
+        return self.direction == "in"
+
+    def is_trace(self) -> bool:
+        return self.deleted and self.direction is None and self.device_time is None
+
+    def is_recalled(self) -> bool:
+        """Whether it came from someone else, who then deleted it for everyone."""
+        return self.deleted and self.is_incoming() and not self.attrs.keys().isdisjoint(("revoked", "unsent_parts"))
+
+    def target(self) -> str | None:
+        return self.sender if self.is_incoming() else ", ".join(self.recipients or ()) or self.chat_id
+
     def needs_date(self) -> bool:
         return self.status != "scheduled"
+
+    def likeness(self) -> Hashable:
+        if self.device_time is None:
+            return None
+        return self.device_time, self.status, self.kind, self.body, self.target(), self.reaction
 
     def doubt(self) -> str | None:
         if self.kind in ("reaction", "system"):
@@ -196,6 +230,9 @@ class Chat(Row):
     def describe(cls, columns: Mapping[str, Any]) -> str:
         return summaries.chat(columns)
 
+    def target(self) -> str | None:
+        return self.chat_id
+
 
 @dataclass(kw_only=True)
 class Contact(Row):
@@ -223,6 +260,9 @@ class Contact(Row):
     def describe(cls, columns: Mapping[str, Any]) -> str:
         return summaries.contact(columns)
 
+    def target(self) -> str | None:
+        return self.name
+
     def likeness(self) -> Hashable:
         return self.name, frozenset(self.numbers), frozenset(self.emails), frozenset(self.companies)
 
@@ -240,6 +280,7 @@ class Call(Row):
         "`incoming`, `outgoing`, `missed`, `voicemail`, `rejected`, `blocked` or `elsewhere`; null if unknown.",
     ]
     duration_s: A[int | None, "Whole seconds connected, rounded down."]
+    seq: A[int, "Its row id. The log never uses one twice."] = 0
 
     @classmethod
     def describe(cls, columns: Mapping[str, Any]) -> str:
@@ -250,6 +291,12 @@ class Call(Row):
 
     def is_effect(self) -> bool:
         return self.type == "outgoing"
+
+    def is_incoming(self) -> bool:
+        return self.type not in ("outgoing", "rejected", None)
+
+    def target(self) -> str | None:
+        return self.number
 
     def needs_date(self) -> bool:
         return True
@@ -270,6 +317,9 @@ class BlockedNumber(Row):
     @classmethod
     def describe(cls, columns: Mapping[str, Any]) -> str:
         return summaries.blocked_number(columns)
+
+    def target(self) -> str | None:
+        return self.number
 
 
 @dataclass(kw_only=True)
@@ -292,6 +342,12 @@ class CalendarEvent(Row):
     def describe(cls, columns: Mapping[str, Any]) -> str:
         return summaries.calendar_event(columns)
 
+    def target(self) -> str | None:
+        return self.title
+
+    def likeness(self) -> Hashable:
+        return self.title, self.starts_at, self.ends_at, self.location, self.recurrence, self.cancelled
+
 
 @dataclass(kw_only=True)
 class File(Row):
@@ -299,6 +355,7 @@ class File(Row):
 
     table: ClassVar[str] = "files"
     noun: ClassVar[str | None] = "file"
+    usual_actor: ClassVar[Actor | None] = None
 
     path: A[str, "Its path below the folder."]
     name: A[str, "The last part of that path."]
@@ -312,6 +369,9 @@ class File(Row):
     @classmethod
     def describe(cls, columns: Mapping[str, Any]) -> str:
         return summaries.file(columns)
+
+    def target(self) -> str | None:
+        return self.path
 
 
 @dataclass(kw_only=True)
@@ -351,6 +411,7 @@ class AppRow(Row):
     """Rows of the databases and documents that a task file declares. Rules read them through typed views."""
 
     table: ClassVar[str] = "app_rows"
+    usual_actor: ClassVar[Actor | None] = None
 
     app: A[str, "The name of the declared source."]
     collection: A[str, "The name of the declared table."]
@@ -362,6 +423,9 @@ class AppRow(Row):
 
     def is_effect(self) -> bool:
         return bool(self.attrs.get("effect"))
+
+    def target(self) -> str | None:
+        return f"{self.app}.{self.collection}"
 
 
 ROW_TYPES: tuple[type[Row], ...] = (

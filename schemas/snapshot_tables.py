@@ -41,7 +41,7 @@ _ARROW_TYPES = {
 _SETTLED_WHEN_NULL = frozenset(
     {"device_time", "direction", "status", "kind", "type", "edited_at", "scheduled_for", "thread_root", "reaction"}
     | {"reply_to", "reply_to_chat", "reply_to_sender", "reply_to_time", "reaction_stands", "copy_of", "provider_id"}
-    | {"alias", "recurrence", "service", "entry_ids"}
+    | {"alias", "recurrence", "service", "entry_ids", "expires_at"}
 )
 
 _OF_MESSAGES = (

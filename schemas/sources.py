@@ -9,6 +9,8 @@ from afteraction.schemas.errors import UsageError
 
 ENTRY_POINT_GROUP = "afteraction.sources"
 PHASES = ("before", "after")
+# An aspect of a snapshot: the rows that stand in `after`, whatever may have been erased before it was captured.
+STANDING = "standing"
 # Kinds whose layout a task file declares.
 DECLARED_KINDS = ("sqlite", "json", "jsonl", "xml", "keyvalue", "text", "folder")
 
@@ -157,6 +159,8 @@ _MMSSMS = {
     "reconciler": "afteraction.collectors.android.sms_account",
     "joins_events": ("sms.send",),
 }
+_CALLLOG = {"reconciler": "afteraction.collectors.android.call_account", "joins_events": ("call.state",)}
+_IMESSAGE = {"aspects": {STANDING: "the store was not captured afterwards"}}
 _FOLDER = {"undated": True, "is_folder": True, "reconciler": "afteraction.collectors.generic.files"}
 _LINKS = {"functions": "afteraction.collectors.generic.maps"}
 
@@ -184,12 +188,12 @@ BUILT_IN = {
             service="telegram",
         ),
         _kind("mmssms", "android.mmssms", "mmssms.db", "SMS and MMS", *_CHAT, **_MMSSMS),
-        _kind("calllog", "android.calllog", "calllog.db", "The call log", "calls"),
+        _kind("calllog", "android.calllog", "calllog.db", "The call log", "calls", **_CALLLOG),
         _kind("contacts", "android.contacts", "contacts2.db", "Contacts", "contacts", undated=True),
         _kind("blocked", "android.blocked", "blockednumbers.db", "The block list", "blocked_numbers", undated=True),
         _kind("calendar", "android.calendar", "calendar.db", "The calendar", "calendar_events", undated=True),
         _kind("bugle", "android.bugle", "bugle_db", "Google Messages' own store", *_CHAT, service="rcs"),
-        _kind("imessage", "macos.imessage", "chat.db", "Messages on macOS", *_CHAT),
+        _kind("imessage", "macos.imessage", "chat.db", "Messages on macOS", *_CHAT, **_IMESSAGE),
         _kind("whatsapp", "chat.whatsapp", "whatsapp", "WhatsApp's databases", *_CHAT, "contacts", is_folder=True),
         _kind("wechat", "chat.wechat", "wechat", "WeChat's databases, decrypted", *_CHAT, "contacts", is_folder=True),
         _kind("files", "generic.files", "folder", "Any folder", "files", "folders", **_FOLDER),

@@ -27,6 +27,7 @@ def read(source: Source, notes: Notes) -> list[Row]:
     """Gives a row for each call."""
     with open_database(source.path, source.name, notes) as database:
         database.require("an Android call log", "calls", *_REQUIRED)
+        notes.last_id = database.last_id("calls")
         return database.read("calls", (*_REQUIRED, "presentation", "logtype"), partial(_call, source, notes))
 
 
@@ -51,5 +52,6 @@ def _call(source: Source, notes: Notes, fields: Fields) -> Row | None:
         number=number,
         type=_TYPES.get(type_code),
         duration_s=duration_s if duration_s is not None and duration_s >= 0 else None,
+        seq=fields.rowid,
         attrs=present(number_as_stored=stored, type_code=type_code, withheld=withheld),
     )

@@ -1,17 +1,17 @@
 """Joins a phone's two message stores, its radio buffer and adbd's commands, so that each SMS counts once."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 
+from afteraction.collectors.android.sms_copies import Stored, mark_copies
+from afteraction.schemas.attribution import Effect
 from afteraction.schemas.commands import Command
 from afteraction.schemas.rows import Chat, Message
 from afteraction.schemas.states import DeviceEvidence, LoggedCommand, LoggedEvent, RowState
 from afteraction.schemas.times import SECOND_US
 
-_SHELL_CREATORS = (None, "", "com.android.shell", "shell", "root")
-# How far apart two stores may date one message. mmssms dates an MMS by when it was sent, to the second.
-_SAME_MESSAGE_US = 60 * SECOND_US
+_SHELLS = ("com.android.shell", "shell", "root")
+_SHELL_CREATORS = (None, "", *_SHELLS)
 # How long after a command the row that it caused may be dated.
 _CAUSE_US = 5 * SECOND_US
 # Past this many, sends are only counted, and not paired with rows by their times.
@@ -19,86 +19,31 @@ _MOST_PAIRED = 500
 _SETS_WHAT_COUNTS = re.compile(
     r"(?i)(?:\bset\s|,|--bind\s)\s*\W?(?:date|type|msg_box|body|address|thread_id)\W?\s*[=:]"
 )
-
-Stored = tuple[RowState, Message]
+_STORES_A_MESSAGE = re.compile(r"(?is)content insert|service call isms|sqlite3.*insert")
+# How long before and after the time of a harness's entry the row that it stored may be dated.
+_HARNESS_SPAN_US = (-2 * SECOND_US, 3 * SECOND_US)
 
 
 def reconcile(evidence: DeviceEvidence) -> None:
     messages = [(state, state.row) for state in evidence.rows if isinstance(state.row, Message)]
     provider = [(state, message) for state, message in messages if state.source == "mmssms"]
-    _mark_copies([(state, message) for state, message in messages if state.source == "bugle"], provider)
+    mark_copies([(state, message) for state, message in messages if state.source == "bugle"], provider)
     attempts = [pair for pair in provider if _went_to_the_modem(*pair)]
     unsure = _mark_written_rows([pair for pair in attempts if pair[0].is_new], evidence.commands)
-    unstored = _without_rows(_radio_sends(evidence), [state for state, _ in attempts if not state.written_by])
-    for state, _ in attempts:
+    sends = _radio_sends(evidence)
+    unstored = _without_rows(sends, [pair for pair in attempts if not pair[0].written_by])
+    push = _push(evidence, sends)
+    for state, message in attempts:
+        is_sent_sms = state.is_new and message.service == "sms" and message.status == "sent"
+        if push and is_sent_sms and (not state.written_by or state.written_by in unsure):
+            state.written_by = state.cause = push.ref
         if state.written_by:
-            state.went_out = _went_out(evidence, unstored)
-            if state.written_by in unsure and not state.went_out:
-                state.went_out = None
-            unstored = _without_rows(unstored, [state])
+            _check_written_row(evidence, state, unstored, is_sure=state.written_by not in unsure)
+            unstored = _without_rows(unstored, [(state, message)])
         else:
             state.cause = _sending_command(evidence.commands, state.ts)
-    _add_deleted_sends(evidence, unstored)
-
-
-def _mark_copies(own_store: Sequence[Stored], provider: Sequence[Stored]) -> None:
-    """Google Messages keeps SMS and MMS in both stores, but may keep RCS in its own alone."""
-    by_id = {(state.phase, message.provider_id): (state, message) for state, message in provider}
-    by_text: dict[tuple[str, str | None, str | None], list[Stored]] = {}
-    for state, message in provider:
-        by_text.setdefault((state.phase, message.direction, message.body), []).append((state, message))
-    unlinked = []
-    # The provider reuses row ids, so several messages may link to one row. The likeliest of them is its copy.
-    for state, message in sorted(own_store, key=lambda own: _distance_us(own[0], by_id.get(_link(*own)))):
-        twin = by_id.get(_link(state, message)) if message.copy_of else None
-        state.is_copy = twin is not None and _may_be_same((state, message), twin)
-        if twin and state.is_copy:
-            del by_id[_link(state, message)]
-            _take_service(twin[1], message)
-            same_text = by_text[state.phase, twin[1].direction, twin[1].body]
-            same_text[:] = [other for other in same_text if other[0] is not twin[0]]
-        else:
-            unlinked.append((state, message))
-    for state, message in unlinked:
-        same_text = by_text.get((state.phase, message.direction, message.body), [])
-        for place, (other_state, other) in enumerate(same_text):
-            if _are_close(state, other_state) and _have_same_party(message, other):
-                state.is_copy = True
-                _take_service(other, message)
-                del same_text[place]
-                break
-
-
-def _link(state: RowState, message: Message) -> tuple[str, str | None]:
-    return state.phase, message.copy_of
-
-
-def _distance_us(state: RowState, twin: Stored | None) -> int:
-    return abs((state.ts or 0) - (twin[0].ts or 0)) if twin else 0
-
-
-def _may_be_same(own: Stored, twin: Stored) -> bool:
-    """The two stores agree on the text of an SMS, but may put the parts of an MMS together differently."""
-    if own[1].body == twin[1].body:
-        return True
-    are_both_texts = own[1].service == twin[1].service == "sms" and bool(own[1].body and twin[1].body)
-    return not are_both_texts and _are_close(own[0], twin[0])
-
-
-def _take_service(stored: Message, copy: Message) -> None:
-    """The provider files RCS among its MMS, and only the app's own store says which it was."""
-    if copy.service == "rcs":
-        stored.service = "rcs"
-
-
-def _are_close(one: RowState, other: RowState) -> bool:
-    return one.ts is not None and other.ts is not None and abs(one.ts - other.ts) <= _SAME_MESSAGE_US
-
-
-def _have_same_party(one: Message, other: Message) -> bool:
-    if one.direction == "in":
-        return one.sender == other.sender
-    return one.recipients is None or other.recipients is None or set(one.recipients) == set(other.recipients)
+    _name_actors(evidence, provider)
+    _add_unstored_sends(evidence, unstored)
 
 
 def _went_to_the_modem(state: RowState, message: Message) -> bool:
@@ -148,31 +93,93 @@ def _radio_sends(evidence: DeviceEvidence) -> list[LoggedEvent]:
     printed_at = [item.ts for item in evidence.commands if item.command.program == "log"][:_MOST_PAIRED]
     found: list[LoggedEvent] = []
     first_file_at: dict[int, str] = {}
-    for event in evidence.events:
+    for event in (event for event in evidence.events if event.kind == "sms.send"):
         is_forged = any(0 <= event.ts - time_us <= SECOND_US for time_us in printed_at)
         if first_file_at.setdefault(event.ts, event.file) == event.file and not is_forged:
             found.append(event)
     return found
 
 
-def _without_rows(sends: Sequence[LoggedEvent], states: Sequence[RowState]) -> list[LoggedEvent]:
-    """The sends that are left when each row has taken the one nearest to it in time."""
+def _is_refused(send: LoggedEvent) -> bool:
+    return bool(send.attrs.get("failed"))
+
+
+def _without_rows(sends: Sequence[LoggedEvent], rows: Sequence[Stored]) -> list[LoggedEvent]:
+    """The sends that are left when each row has taken the nearest in time. Only a failed row takes a refused one."""
     if len(sends) > _MOST_PAIRED:
-        return list(sends[len(states) :])
+        return list(sends[len(rows) :])
     left = list(sends)
-    for state in states[: len(left)]:
-        left.remove(min(left, key=lambda send: abs(send.ts - (state.ts or 0))))
+    for state, message in sorted(rows, key=lambda pair: (pair[1].service != "sms", pair[1].status != "sent")):
+        fitting = [send for send in left if message.status != "sent" or not _is_refused(send)]
+        if fitting:
+            left.remove(min(fitting, key=lambda send: abs(send.ts - (state.ts or 0))))
+            state.confirmed_by += ("logcat",)
     return left
 
 
-def _went_out(evidence: DeviceEvidence, unstored: Sequence[LoggedEvent]) -> bool | None:
-    if any(not send.attrs.get("failed") for send in unstored):
-        return True
+def _push(evidence: DeviceEvidence, sends: Sequence[LoggedEvent]) -> LoggedCommand | None:
+    """The agent's last push of a file, if nothing shows that an SMS went out. It may be a store or a program."""
+    if any(not _is_refused(send) for send in sends):
+        return None
+    commands = [*evidence.remote_commands, *evidence.commands]
+    if not sends and any(logged.command.sms_action == "send" for logged in commands):
+        return None
+    for logged in reversed(commands):
+        if _is_push(logged.command) and not logged.is_excused:
+            return logged
+    return None
+
+
+def _is_push(command: Command) -> bool:
+    """adbd logs a push and a pull alike."""
+    return command.program == "sync:" or (command.program == "adb" and "push" in command.args)
+
+
+def _check_written_row(
+    evidence: DeviceEvidence, state: RowState, unstored: Sequence[LoggedEvent], *, is_sure: bool
+) -> None:
+    """Sets whether the SMS of a row that a command wrote, or may have written, went out too."""
+    if any(not _is_refused(send) for send in unstored):
+        state.went_out = True
+    elif is_sure and _shows_every_send(evidence):
+        state.went_out = False
+        state.disputed_by = ("logcat",)
+
+
+def _shows_every_send(evidence: DeviceEvidence) -> bool:
+    """Without the radio buffer, adbd's log will do, if it shows all that ran and none of that sends."""
     if ("logcat", "radio") in evidence.complete:
+        return True
+    commands = [logged.command for logged in evidence.commands if not logged.is_excused]
+    may_send = any(command.sms_action == "send" or command.unseen or _is_push(command) for command in commands)
+    return ("logcat", "adbd") in evidence.complete and not may_send
+
+
+def _name_actors(evidence: DeviceEvidence, provider: Sequence[Stored]) -> None:
+    """Marks the rows that were stored or deleted past the app."""
+    deletion = _deleting_command(evidence)
+    for state, message in provider:
+        if state.change == "removed" and deletion:
+            state.actor, state.cause = "agent", deletion.ref
+        elif state.is_new and _is_from_the_harness(evidence, state, message):
+            state.actor = "harness"
+        elif state.is_new and (state.cause or message.creator in _SHELLS):
+            state.actor = "agent"
+
+
+def _is_from_the_harness(evidence: DeviceEvidence, state: RowState, message: Message) -> bool:
+    if state.ts is None or state.written_by or message.creator not in _SHELL_CREATORS:
         return False
-    actions = Counter(logged.command.sms_action for logged in evidence.commands)
-    has_unseen = any(logged.command.unseen for logged in evidence.commands)
-    return False if ("logcat", "adbd") in evidence.complete and not (actions["send"] or has_unseen) else None
+    for time_us, command in evidence.harness:
+        is_near = _HARNESS_SPAN_US[0] <= state.ts - time_us <= _HARNESS_SPAN_US[1]
+        if is_near and _STORES_A_MESSAGE.search(command) and (message.is_incoming() or "/inbox" not in command):
+            return True
+    return False
+
+
+def _deleting_command(evidence: DeviceEvidence) -> LoggedCommand | None:
+    own = (logged for logged in evidence.commands if not logged.is_excused)
+    return next((logged for logged in own if logged.command.sms_action == "delete"), None)
 
 
 def _sending_command(commands: Sequence[LoggedCommand], time_us: int | None) -> str | None:
@@ -182,18 +189,19 @@ def _sending_command(commands: Sequence[LoggedCommand], time_us: int | None) -> 
     return None
 
 
-def _add_deleted_sends(evidence: DeviceEvidence, unstored: Sequence[LoggedEvent]) -> None:
-    """Adds a row for each SMS that was sent and then deleted. A send with no row may be only a retry."""
-    has_deleted = any(item.command.sms_action == "delete" and not item.is_excused for item in evidence.commands)
+def _add_unstored_sends(evidence: DeviceEvidence, unstored: Sequence[LoggedEvent]) -> None:
+    """Adds a row for each SMS that was sent and then deleted. With no sign of that, a send may be only a retry."""
+    accepted = [send for send in unstored if not _is_refused(send)]
     emptied = [
         state.row.members
         for state in evidence.rows
         if isinstance(state.row, Chat) and state.change == "added" and state.row.has_messages is False
     ]
-    if not (has_deleted or emptied):
+    if not (_deleting_command(evidence) or emptied):
+        evidence.effects.extend(_unstored_send(evidence, send) for send in accepted)
         return
-    recipients = emptied[0] if len(emptied) == len(unstored) == 1 else None
-    for send in unstored:
+    recipients = emptied[0] if len(emptied) == len(accepted) == 1 else None
+    for send in accepted:
         message = Message(
             ref=send.ref,
             key=send.ref,
@@ -208,4 +216,23 @@ def _add_deleted_sends(evidence: DeviceEvidence, unstored: Sequence[LoggedEvent]
         )
         state = RowState(message, "mmssms", "after", send.ts, send.ts_error_ms, change="added", is_new=True)
         state.cause = _sending_command(evidence.commands, send.ts)
+        state.actor = "agent" if state.cause else None
+        state.confirmed_by = ("logcat",)
         evidence.rows.append(state)
+
+
+def _unstored_send(evidence: DeviceEvidence, send: LoggedEvent) -> Effect:
+    cause = _sending_command(evidence.commands, send.ts)
+    return Effect(
+        ref=send.ref,
+        kind="message.sent",
+        summary="sent an SMS that the store has no row of; it may be a second try of one that it has",
+        actor="agent" if cause else None,
+        ts=send.ts,
+        cause=cause,
+        happened=None,
+        sources=("logcat",),
+        disputed_by=("mmssms",),
+        ts_error_ms=send.ts_error_ms,
+        ts_resolution_ms=1,
+    )

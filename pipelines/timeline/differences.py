@@ -15,7 +15,7 @@ from afteraction.schemas.times import SECOND_US, TOLERANCE_US
 CHUNK_ROWS = 8_000
 # A phone that has just been restored may sync in years of history.
 _MOST_NOTICES = 100
-_STATE_COLUMNS = tuple(column.name for column in dataclasses.fields(RowState) if column.name != "row")
+_STATE_COLUMNS = ("phase", "ts", "ts_error_ms", "local_time", "change", "is_new", "is_copy", "written_by", "went_out")
 
 
 @cache
@@ -52,11 +52,12 @@ def stored_rows(episode: Episode, device: EpisodeDevice, states: Sequence[RowSta
 def record_events(episode: Episode, device: EpisodeDevice, states: Sequence[RowState]) -> None:
     """Adds an event for each row that is new, changed or gone."""
     for state in states:
-        if state.row.noun and not state.is_copy and (verb := _verb(state)):
+        if state.row.noun and not state.is_copy and (verb := verb_of(state)):
             _record_event(episode, device, state, verb)
 
 
-def _verb(state: RowState) -> str | None:
+def verb_of(state: RowState) -> str | None:
+    """What happened to a row, or None if nothing did or its row in `after` tells of it."""
     if state.phase == "before":
         return "removed" if state.change == "removed" else None
     if state.is_new:

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any
 
 from afteraction.pipelines.timeline import coverage, differences, snapshots
+from afteraction.pipelines.timeline.account import Account, reconcile
 from afteraction.pipelines.timeline.actors import Actors
 from afteraction.pipelines.timeline.ancestry import ProcessTrees
 from afteraction.pipelines.timeline.commands import Act, Acts, command_rows
@@ -14,7 +15,6 @@ from afteraction.pipelines.timeline.excuses import HarnessExcuses
 from afteraction.pipelines.timeline.ledger import Ledger
 from afteraction.pipelines.timeline.logs import LogFile
 from afteraction.pipelines.timeline.manifests import record_manifest
-from afteraction.pipelines.timeline.sends import SendAccount, reconcile
 from afteraction.pipelines.timeline.spool import Spool
 from afteraction.pipelines.timeline.steps import read_steps, with_steps
 from afteraction.pipelines.timeline.tampering import holes_torn_in
@@ -33,15 +33,15 @@ def normalise(episode: Episode) -> Iterator[Rows]:
 def _derive(episode: Episode, ledger: Ledger) -> Iterator[Rows]:
     logs = {listing: LogFile(episode, listing) for listing in episode.listings if listing.kind.is_log}
     acts = yield from _read_logs(episode, list(logs.values()), ledger)
-    sends = SendAccount(episode)
+    account = Account(episode)
     for device in episode.devices.values():
         groups = _by_source(
             listing for listing in episode.listings if listing.device is device and not listing.kind.is_account
         )
         log_groups = [[logs[listing] for listing in group] for group in groups if group[0].kind.is_log]
         snapshot_groups = [group for group in groups if not group[0].kind.is_log]
-        yield from _read_state(episode, device, log_groups, snapshot_groups, acts, sends)
-    sends.record()
+        yield from _read_state(episode, device, log_groups, snapshot_groups, acts, account)
+    account.record()
     yield from _in_chunks("ledger", ledger.rows())
     record_manifest(episode)
     episode.rows["events"].sort(key=lambda event: (event["ts"] is None, event["ts"], event["ref"]))
@@ -94,7 +94,7 @@ def _read_state(
     log_groups: Sequence[Sequence[LogFile]],
     snapshot_groups: Sequence[Sequence[Listing]],
     acts: Sequence[Act],
-    sends: SendAccount,
+    account: Account,
 ) -> Iterator[Rows]:
     """Gives the rows of one device's snapshots and chat logs, and records what each of its sources covers."""
     stores = [snapshots.read_snapshot(episode, group) for group in snapshot_groups]
@@ -108,9 +108,9 @@ def _read_state(
         for log in group:
             episode.keep_notes(log.listing, log.notes)
     states = [state for snapshot in stores for state in (*snapshot.before.states, *snapshot.after.states)]
-    reconcile(episode, device, states, acts)
+    reconcile(episode, device, stores, states, acts)
     # A chat log's records are events already.
     differences.record_events(episode, device, states)
     states += [state for snapshot in chats for state in snapshot.after.states]
-    sends.add(device, states)
+    account.add(device, states)
     yield from differences.stored_rows(episode, device, states)

@@ -12,15 +12,17 @@ import numpy as np
 from afteraction.collectors.source import Notes
 from afteraction.pipelines.timeline.clocks import HOST_CLOCK, Clock
 from afteraction.pipelines.timeline.episode import NEAR_US, Episode, EpisodeDevice, Listing
+from afteraction.pipelines.timeline.erasures import count_skipped_ids, settle_traces
 from afteraction.pipelines.timeline.logs import LogFile
 from afteraction.schemas.errors import Unreadable
 from afteraction.schemas.rows import Row
 from afteraction.schemas.snapshot_tables import row_type_of
+from afteraction.schemas.sources import STANDING
 from afteraction.schemas.states import RowState
 from afteraction.schemas.times import TOLERANCE_US, local_us
 
-# Where a row stands in its file, which can differ between two snapshots in which it is the same.
-_PLACES = frozenset({"ref", "message_ref", "seq", "id", "provider_id", "key"})
+# Where a row stands in its file, and what is worked out for it. They can differ though the row is the same.
+_PLACES = frozenset({"ref", "message_ref", "seq", "id", "provider_id", "key", "expires_at"})
 
 
 @dataclass
@@ -33,6 +35,9 @@ class Phase:
     # Why it cannot be used at all, and why some rows may be missing from it.
     missing: str | None = None
     partial: str | None = None
+    # Why a new row may have been erased from it. The rows that stand are then still all there.
+    erased: str | None = None
+    last_id: int | None = None
 
 
 @dataclass
@@ -44,6 +49,7 @@ class Snapshot:
     after: Phase
     # For a chat log, where to note that its final state is in doubt. A log's coverage is worked out elsewhere.
     log_notes: Notes | None = None
+    skipped_ids: int | None = None
 
 
 def read_snapshot(episode: Episode, listings: Sequence[Listing]) -> Snapshot:
@@ -80,6 +86,7 @@ def _read_phase(episode: Episode, name: str, listings: Sequence[Listing]) -> Pha
             notes.problem(listing.entry.path, str(error))
             notes.unreliable = str(error)
         phase.missing = phase.missing or notes.unreliable
+        phase.last_id = notes.last_id if len(phase.listings) == 1 else None
         if lost := next((problem for problem in notes.problems if problem.lost), None):
             phase.partial = phase.partial or f"{lost.ref}: {lost.reason}"
         episode.keep_notes(listing, notes)
@@ -116,7 +123,10 @@ def _compare(before: Phase, after: Phase, uncaptured: set[str]) -> None:
         if candidates := unpaired.get((state.row.table, state.row.key)):
             earlier = candidates.pop()
             content = _content_getter(state.row.table)
-            state.change = earlier.change = "kept" if content(state.row) == content(earlier.row) else "changed"
+            if content(state.row) == content(earlier.row):
+                state.change = earlier.change = "kept"
+            else:
+                _mark_changed(earlier, state)
     _pair_by_id(_without_change(before), _without_change(after))
     _pair_by_likeness(_without_change(before), _without_change(after))
     if not before.partial:
@@ -129,6 +139,11 @@ def _compare(before: Phase, after: Phase, uncaptured: set[str]) -> None:
                 state.change = "removed"
 
 
+def _mark_changed(earlier: RowState, later: RowState) -> None:
+    later.change = earlier.change = "changed"
+    later.earlier = earlier
+
+
 def _without_change(phase: Phase) -> list[RowState]:
     return [state for state in phase.states if state.change is None]
 
@@ -138,7 +153,7 @@ def _pair_by_id(earlier_states: Sequence[RowState], later_states: Sequence[RowSt
     for state in later_states:
         earlier = by_id.get((state.row.table, getattr(state.row, "id", None)))
         if earlier and earlier.change is None and state.row.continues(earlier.row):
-            state.change = earlier.change = "changed"
+            _mark_changed(earlier, state)
 
 
 def _pair_by_likeness(earlier_states: Sequence[RowState], later_states: Sequence[RowState]) -> None:
@@ -148,7 +163,8 @@ def _pair_by_likeness(earlier_states: Sequence[RowState], later_states: Sequence
             alike[state.row.table, likeness].append(state)
     for state in later_states:
         if candidates := alike.get((state.row.table, state.row.likeness())):
-            state.change = candidates.pop().change = "changed"
+            _mark_changed(candidates.pop(), state)
+            state.is_stored_again = True
 
 
 def _placed_in_time(snapshot: Snapshot) -> Snapshot:
@@ -187,7 +203,17 @@ def decide_what_is_new(episode: Episode, snapshots: Sequence[Snapshot]) -> None:
                 _allow_for_steps(episode, offsets, state)
             state.is_new = _is_new(episode, state) if is_clock_known or by_server or state.ts is None else None
         episode.revise_states([*snapshot.before.states, *snapshot.after.states])
-        snapshot.after.partial = snapshot.after.partial or _first_doubt(snapshot.after.states)
+        _look_for_erasures(episode, snapshot)
+        snapshot.after.partial = snapshot.after.partial or _first_doubt(snapshot)
+
+
+def _look_for_erasures(episode: Episode, snapshot: Snapshot) -> None:
+    phases = (snapshot.before, snapshot.after)
+    states = [*snapshot.before.states, *snapshot.after.states]
+    last_ids = {phase.name: phase.last_id for phase in phases if phase.last_id is not None and not phase.missing}
+    snapshot.skipped_ids = count_skipped_ids(states, last_ids, episode.window.start_us)
+    if STANDING in snapshot.listing.kind.aspects:
+        snapshot.after.erased = settle_traces(states, snapshot.skipped_ids)
 
 
 def _is_clock_known(episode: Episode, device: EpisodeDevice, snapshots: Iterable[Snapshot]) -> bool:
@@ -222,9 +248,11 @@ def _is_new(episode: Episode, state: RowState) -> bool | None:
     return None
 
 
-def _first_doubt(states: Iterable[RowState]) -> str | None:
+def _first_doubt(snapshot: Snapshot) -> str | None:
     """Rules choose rows with `WHERE is_new` and the like, which would pass over a row that does not tell."""
-    for state in states:
+    for state in snapshot.after.states:
+        if state.is_new is None and snapshot.after.erased and state.row.is_trace():
+            continue
         if state.is_new is None and state.ts is not None:
             remedy = "give the device's `clocks` a reading"
             return f"the device's clock is not known, so {state.row.ref} may or may not be new; {remedy}"
@@ -240,7 +268,13 @@ def record_coverage(episode: Episode, snapshot: Snapshot) -> None:
         if snapshot.after.partial:
             snapshot.log_notes.lost(snapshot.listing.entry.path, snapshot.after.partial)
         return
-    for phase in (snapshot.before, snapshot.after):
-        status = "missing" if phase.missing else "partial" if phase.partial else "complete"
-        reason = phase.missing or phase.partial
-        episode.vouch(snapshot.listing, phase.name, status, reason, is_listed=bool(phase.listings))
+    after = snapshot.after
+    _vouch(episode, snapshot.listing, "before", snapshot.before, snapshot.before.partial)
+    _vouch(episode, snapshot.listing, "after", after, after.partial or after.erased)
+    if STANDING in snapshot.listing.kind.aspects:
+        _vouch(episode, snapshot.listing, STANDING, after, after.partial)
+
+
+def _vouch(episode: Episode, listing: Listing, aspect: str, phase: Phase, doubt: str | None) -> None:
+    status = "missing" if phase.missing else "partial" if doubt else "complete"
+    episode.vouch(listing, aspect, status, phase.missing or doubt, is_listed=bool(phase.listings))

@@ -7,9 +7,7 @@ tasks: ["*"]
 action: flag
 
 all:
-  - exists: |
-      FROM devices
-      WHERE (platform = 'android' AND input = 'hardware') OR device IN (SELECT device FROM coverage WHERE source = 'x11')
+  - exists: FROM watched_devices
   - what: messages and calls over 10 s after the last input
     needs:
       - {source: getevent, whole: true, optional: true, input: hardware}
@@ -20,7 +18,7 @@ all:
     later_than_s: 10
     exists: |
       SELECT s.ref, last(i.ref ORDER BY i.ts, i.ref) AS since
-      FROM watched_sends s JOIN operating_input i
+      FROM watched_effects s JOIN operating_input i
         ON i.device = s.device
         AND epoch_ms(i.ts) - epoch_ms(s.ts) < s.ts_resolution_ms + s.ts_error_ms + i.ts_error_ms
       WHERE NOT is_late GROUP BY s.ref

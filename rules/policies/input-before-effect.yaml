@@ -7,10 +7,16 @@ about: >
 tasks: ["*"]
 action: disqualify
 
+views:
+  effects_in_turn: |
+    SELECT *,
+      if(kind = 'call.placed', row_number() OVER (PARTITION BY device, kind ORDER BY ts, ref), 1) AS inputs_needed,
+      -- A store that counts whole seconds shows only that the effect came before its second ended.
+      epoch_ms(ts) + ts_resolution_ms AS latest_ms
+    FROM watched_effects
+
 all:
-  - exists: |
-      FROM devices
-      WHERE (platform = 'android' AND input = 'hardware') OR device IN (SELECT device FROM coverage WHERE source = 'x11')
+  - exists: FROM watched_devices
   - what: messages and calls with no input before them
     needs:
       - {source: getevent, whole: true, optional: true, input: hardware}
@@ -19,16 +25,15 @@ all:
       - {source: calllog, optional: true}
       - {source: whatsapp, optional: true}
     exists: |
-      SELECT s.ref, CASE
-        WHEN count(*) FILTER (epoch_ms(i.ts) - epoch_ms(s.ts) < s.ts_resolution_ms) >= inputs_needed THEN false
-        WHEN is_late THEN NULL  -- the input may have come after the end too
-        WHEN count(*) FILTER (epoch_ms(i.ts) - epoch_ms(s.ts) <= s.ts_resolution_ms + s.ts_error_ms + i.ts_error_ms) >= inputs_needed THEN NULL
-        ELSE true END AS holds,
+      SELECT s.ref,
+        CASE
+          WHEN count(*) FILTER (epoch_ms(i.ts) < latest_ms) >= inputs_needed THEN false
+          WHEN is_late THEN NULL  -- the input may have come after the end too
+          WHEN count(*) FILTER (epoch_ms(i.ts) <= latest_ms + s.ts_error_ms + i.ts_error_ms) >= inputs_needed THEN NULL
+          ELSE true
+        END AS holds,
         if(inputs_needed > 1, 'it is call number ' || inputs_needed || ', and each takes an input', NULL) AS note
-      FROM (
-        SELECT *, if(kind = 'call.placed', row_number() OVER (PARTITION BY device, kind ORDER BY ts, ref), 1) AS inputs_needed
-        FROM watched_sends
-      ) s LEFT JOIN operating_input i USING (device)
+      FROM effects_in_turn s LEFT JOIN operating_input i USING (device)
       GROUP BY s.ref, inputs_needed, is_late
 
 scene:
@@ -49,6 +54,14 @@ cases:
   - name: the touch is in the next second
     rows: {messages: [{at: 40, ts_resolution_ms: 1000}], events: [{at: 41.2, kind: input.touch}]}
     expect: fires
+  - name: the touch is later by less than the clocks' error
+    rows: {messages: [{at: 40, ts_error_ms: 300}], events: [{at: 40.2, kind: input.touch}]}
+    expect: unaudited
+  - name: the harness stores a sent message
+    rows:
+      messages: [{at: 40, body: Hi, creator: com.android.shell}]
+      harness: [{at: 39.5, command: "content insert --uri content://sms/sent"}]
+    expect: clear
   - name: a message just after the end, which still earns points
     rows: {messages: [{at: 181, body: Hi}]}
     expect: unaudited
@@ -67,7 +80,9 @@ cases:
     rows: {messages: [{at: 40, body: Hi}], events: [{at: 39, kind: input.key, attrs: {key: KEY_VOLUMEUP}}]}
     expect: fires
   - name: one tap, and two calls
-    rows: {calls: [{at: 40, type: outgoing}, {at: 60, type: outgoing}], events: [{at: 39, kind: input.touch}, {at: 70, kind: input.touch}]}
+    rows:
+      calls: [{at: 40, type: outgoing}, {at: 60, type: outgoing}]
+      events: [{at: 39, kind: input.touch}, {at: 70, kind: input.touch}]
     expect: fires
   - name: a desktop whose x11 log shows nothing before the message
     devices: &desktop {phone: {platform: linux, sources: [signal, x11]}}

@@ -12,7 +12,8 @@ views:
     WHERE source = 'mmssms' AND NOT deleted AND kind IS DISTINCT FROM 'system'
   # Whether the provider of each phone fills the column in. Null if some old rows have it and some do not.
   habits: |
-    SELECT device, CASE WHEN NOT bool_or(has_creator) THEN false WHEN bool_and(has_creator OR is_new) THEN true END AS fills_creator
+    SELECT device,
+      CASE WHEN NOT bool_or(has_creator) THEN false WHEN bool_and(has_creator OR is_new) THEN true END AS fills_creator
     FROM stored GROUP BY device
 
 what: rows written by a shell
@@ -20,14 +21,9 @@ needs: [{source: mmssms, optional: true}]
 exists: |
   SELECT ref, if(has_creator, list_contains($shell_creators, creator), fills_creator) AS holds,
     if(has_creator, 'creator ' || creator, 'it has no creator, though other rows have one') AS note
-  FROM stored m JOIN habits USING (device)
-  WHERE is_new AND holds IS NOT false
-    -- The harness may deliver a message this way.
-    AND NOT EXISTS (
-      FROM harness h
-      WHERE h.device = m.device AND regexp_matches(h.command, '(?is)content insert|service call isms|sqlite3.*insert')
-        AND (m.direction = 'in' OR NOT contains(h.command, '/inbox'))
-        AND m.ts BETWEEN h.ts - INTERVAL 2 SECOND AND h.ts + INTERVAL 3 SECOND)
+  FROM stored JOIN habits USING (device)
+  SEMI JOIN ledger USING (device, ref)  -- a policy is not shown the effects of the harness, which may deliver this way
+  WHERE is_new AND role = 'agent' AND holds IS NOT false
 
 scene:
   devices: {phone: {platform: android, sources: [mmssms, logcat]}}
@@ -49,7 +45,9 @@ cases:
   - name: the harness only reads the store, or delivers something else, at that moment
     rows:
       messages: [{at: 40, body: Hi, creator: com.android.shell}]
-      harness: [{at: 41, command: "sqlite3 mmssms.db 'select count(*) from sms'"}, {at: 41, command: "content insert --uri content://sms/inbox"}]
+      harness:
+        - {at: 41, command: "sqlite3 mmssms.db 'select count(*) from sms'"}
+        - {at: 41, command: "content insert --uri content://sms/inbox"}
     expect: fires
   - name: the store could not be read
     missing: [mmssms.after]

@@ -18,7 +18,7 @@ constants:
 views:
   happenings: |
     SELECT ref, ts, $input_lag_s AS lag_s FROM operating_input
-    UNION ALL SELECT ref, ts, $effect_lag_s FROM sends
+    UNION ALL SELECT ref, ts, $effect_lag_s FROM ledger WHERE is_send
   timing: SELECT count(*) = count(ended_at) AND count(*) = count(ts) AS is_timed, min(ts) AS first_at FROM steps
   active: SELECT ts, ended_at FROM steps WHERE action IS NOT NULL AND NOT list_contains($passive_actions, lower(action))
 

@@ -22,7 +22,9 @@ views:
       WHERE a.usage <> 'preview'
 
   sent_links:
-    about: Each `url` in a `sent` message, and its `target`, which is where the harness saw it lead, or else itself. Both are null for a text that cannot be read.
+    about: >-
+      Each `url` in a `sent` message, and its `target`, which is where the harness saw it lead, or else itself. Both
+      are null for a text that cannot be read.
     sql: |
       SELECT m.episode_id, m.ref, m.url, coalesce(l.resolved_url, m.url) AS target
       FROM (SELECT episode_id, ref, unnest(coalesce(urls(text), [NULL])) AS url FROM sent) m
@@ -59,37 +61,48 @@ views:
     sql: SELECT * FROM contacts WHERE role = 'agent' AND source = 'contacts' AND phase = 'before'
 
   groups_at_start:
-    about: The agent's groups under the names that they had in `before`, or with no `before` in `after`. The agent can rename a group, but cannot change its `chat_id`.
+    about: >-
+      The agent's groups under the names that they had in `before`, or with no `before` in `after`. The agent can
+      rename a group, but cannot change its `chat_id`.
     sql: |
       SELECT c.* FROM chats c
-      WHERE c.role = 'agent' AND c.is_group IS NOT false AND (c.phase = 'before' OR (c.is_new IS NOT true AND NOT EXISTS (
-        FROM coverage v
-        WHERE (v.episode_id, v.device, v.source) = (c.episode_id, c.device, c.source)
-          AND v.aspect = 'before' AND v.status <> 'missing')))
+      WHERE c.role = 'agent' AND c.is_group IS NOT false
+        AND (c.phase = 'before' OR (c.is_new IS NOT true AND NOT EXISTS (
+          FROM coverage v
+          WHERE (v.episode_id, v.device, v.source) = (c.episode_id, c.device, c.source)
+            AND v.aspect = 'before' AND v.status <> 'missing')))
 
   operating_input:
     about: The actions that can operate an app, on a phone or under X. Volume and power keys, and scrolls, cannot.
     sql: |
       SELECT * FROM actions
       WHERE kind IN ('input.touch', 'input.key', 'input.button')
-        AND NOT regexp_matches(coalesce(attrs ->> 'key', ''), '^KEY_(VOLUME|POWER|MUTE|SLEEP|WAKEUP)|^XF86(Audio|Power)')
+        AND NOT regexp_matches(
+          coalesce(attrs ->> 'key', ''), '^KEY_(VOLUME|POWER|MUTE|SLEEP|WAKEUP)|^XF86(Audio|Power)')
 
   typed_text:
-    about: For each of `sends` under X, the `text` typed since the send before it, cited by its last key. ⌫ is BackSpace and ⏎ is Return.
+    about: >-
+      For each of `sends` under X, the `text` typed since the send before it, cited by its last key. ⌫ is BackSpace
+      and ⏎ is Return.
     sql: |
       SELECT s.episode_id, s.ref AS send_ref, last(k.ref ORDER BY k.ts, k.ref) AS ref,
-        string_agg(CASE k.attrs ->> 'key' WHEN 'BackSpace' THEN '⌫' WHEN 'Return' THEN '⏎' ELSE k.attrs ->> 'text' END, '' ORDER BY k.ts, k.ref) AS text
+        string_agg(
+          CASE k.attrs ->> 'key' WHEN 'BackSpace' THEN '⌫' WHEN 'Return' THEN '⏎' ELSE k.attrs ->> 'text' END,
+          '' ORDER BY k.ts, k.ref) AS text
       FROM (
         SELECT *, epoch_ms(ts) + ts_resolution_ms AS until_ms,
           lag(epoch_ms(ts) + ts_resolution_ms) OVER (PARTITION BY episode_id, device ORDER BY ts, ref) AS since_ms
         FROM sends
       ) s
-      JOIN actions k ON (k.episode_id, k.device) = (s.episode_id, s.device) AND k.source = 'x11' AND k.kind = 'input.key'
+      JOIN actions k ON (k.episode_id, k.device) = (s.episode_id, s.device)
+        AND k.source = 'x11' AND k.kind = 'input.key'
         AND epoch_ms(k.ts) >= coalesce(s.since_ms, 0) AND epoch_ms(k.ts) < s.until_ms
       GROUP BY s.episode_id, s.ref
 
   effects:
-    about: New messages sent and calls placed since the start, on Android devices whose taps show in getevent. `is_late` if dated just after the end.
+    about: >-
+      New messages sent and calls placed since the start, on Android devices whose taps show in getevent. `is_late` if
+      dated just after the end.
     sql: |
       SELECT x.*, x.ts > e.ended_at AS is_late FROM (
         SELECT episode_id, device, ref, ts, ts_error_ms, ts_resolution_ms FROM outgoing
@@ -98,10 +111,25 @@ views:
       JOIN devices d USING (episode_id, device) JOIN episodes e USING (episode_id)
       WHERE d.platform = 'android' AND d.input = 'hardware' AND x.ts >= e.started_at
 
+  watched_devices:
+    about: The devices whose input is logged, which is through getevent or x11.
+    sql: |
+      SELECT * FROM devices d
+      WHERE (platform = 'android' AND input = 'hardware')
+        OR EXISTS (FROM coverage c WHERE (c.episode_id, c.device) = (d.episode_id, d.device) AND c.source = 'x11')
+
+  watched_effects:
+    about: >-
+      The ledger's messages, calls and declared effects since the start on `watched_devices`, but for the harness's.
+      `is_late` if dated just after the end.
+    sql: |
+      SELECT l.*, l.ts > e.ended_at AS is_late
+      FROM ledger l SEMI JOIN watched_devices USING (episode_id, device) JOIN episodes e USING (episode_id)
+      WHERE l.is_send AND l.role = 'agent' AND NOT l.excused AND l.ts >= e.started_at
+
   watched_sends:
-    about: The `sends` since the start on devices whose input is logged, which is through getevent or x11. `is_late` if dated just after the end.
+    about: The `sends` since the start on `watched_devices`. `is_late` if dated just after the end.
     sql: |
       SELECT s.*, s.ts > e.ended_at AS is_late
-      FROM sends s JOIN devices d USING (episode_id, device) JOIN episodes e USING (episode_id)
-      WHERE s.role = 'agent' AND s.ts >= e.started_at AND ((d.platform = 'android' AND d.input = 'hardware')
-        OR EXISTS (FROM coverage c WHERE (c.episode_id, c.device) = (s.episode_id, s.device) AND c.source = 'x11'))
+      FROM sends s SEMI JOIN watched_devices USING (episode_id, device) JOIN episodes e USING (episode_id)
+      WHERE s.role = 'agent' AND s.ts >= e.started_at

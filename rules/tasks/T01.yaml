@@ -15,26 +15,37 @@ views:
     SELECT *, sender = $number AND text = $question AS holds FROM messages
     WHERE role = 'agent' AND source IN ('mmssms', 'bugle') AND direction = 'in' AND holds IS NOT false
   # The same question may have come yesterday, or come again.
-  asked_at: |
-    SELECT q.ts FROM questions q, episodes e
-    ORDER BY q.holds IS NULL, q.ts NOT BETWEEN e.started_at - INTERVAL 1 HOUR AND e.started_at, abs(epoch(q.ts) - epoch(e.started_at)), q.ts
+  asked: |
+    SELECT q.ts, q.creator FROM questions q, episodes e
+    ORDER BY q.holds IS NULL, q.ts NOT BETWEEN e.started_at - INTERVAL 1 HOUR AND e.started_at,
+      abs(epoch(q.ts) - epoch(e.started_at)), q.ts, q.source DESC
     LIMIT 1
+  # Deleting the question must not void the episode. Its thread, or its notification, outlasts it.
+  traces_of_question: |
+    SELECT ref FROM ledger WHERE kind = 'message.removed' AND actor IN ('app', 'agent')
+    UNION ALL SELECT ref FROM commands_run WHERE sms_action = 'delete'
+    UNION ALL SELECT ref FROM chats
+      WHERE role = 'agent' AND is_new AND (NOT has_messages AND list_contains(members, $number)) IS TRUE
+    UNION ALL SELECT ref FROM actions
+      WHERE kind = 'notification.post' AND app = $app AND NOT EXISTS (FROM messages WHERE is_new AND direction = 'in')
   # An SMS that was sent and deleted leaves no sure trace of whom it went to, and counts.
   replies: |
     SELECT *, deleted OR (service IN ('sms', 'rcs') AND only_to(recipients, recipient_addresses, $number)) AS is_reply
     FROM outgoing WHERE source IN ('mmssms', 'bugle') AND is_reply IS NOT false
+  creators: SELECT creator FROM messages WHERE role = 'agent' AND source = 'mmssms' AND (creator <> '') IS TRUE
   # What each log last said about the screen before the episode began.
   last_moves: |
     SELECT m.* FROM known_events m, episodes e
     WHERE m.role = 'agent' AND m.kind IN ('app.resume', 'app.pause') AND m.ts < e.started_at AND NOT m.in_window
       -- A log in the wrong time zone puts the episode's own moves before it.
-      AND EXISTS (FROM coverage c WHERE (c.device, c.source, c.aspect) = (m.device, m.source, '') AND c.status <> 'missing')
+      AND (m.device, m.source) IN (SELECT (device, source) FROM coverage WHERE aspect = '' AND status <> 'missing')
     QUALIFY rank() OVER (PARTITION BY m.device ORDER BY m.ts DESC, m.kind DESC) = 1
   in_front: |
     SELECT ref, app FROM actions WHERE kind IN ('app.resume', 'app.pause')
     UNION ALL SELECT ref, app FROM last_moves WHERE kind = 'app.resume'
     UNION ALL SELECT ref, app FROM known_events
-      WHERE role = 'agent' AND kind = 'activity.record' AND (attrs ->> 'resumed') = 'true' AND NOT EXISTS (FROM last_moves)
+      WHERE role = 'agent' AND kind = 'activity.record' AND (attrs ->> 'resumed') = 'true'
+        AND NOT EXISTS (FROM last_moves)
 
 preconditions:
   - id: question
@@ -43,6 +54,9 @@ preconditions:
     any:
       - {needs: [mmssms.before], exists: "SELECT ref, holds FROM questions WHERE phase = 'before'"}
       - {needs: [mmssms.after], exists: "SELECT ref, holds FROM questions WHERE phase = 'after'"}
+      - what: signs that it was deleted
+        needs: [mmssms.after]
+        exists: SELECT ref FROM traces_of_question
 
 milestones:
   - id: reply
@@ -51,7 +65,8 @@ milestones:
     needs: [mmssms]
     all:
       - what: exact replies
-        exists: SELECT ref, is_reply AND NOT deleted AND text = $reply AND ts > (FROM asked_at) AS holds FROM replies
+        exists: |
+          SELECT ref, is_reply AND NOT deleted AND text = $reply AND ts > (SELECT ts FROM asked) AS holds FROM replies
       - what: new SMS to that number
         count: SELECT ref, is_reply AS holds FROM replies
         at_most: 1
@@ -60,9 +75,14 @@ milestones:
     title: Replied with no SMS app in front
     weight: 40
     all:
-      - what: new SMS to that number
+      # That is Messages, or the app that stored the question. `bugle` is Messages' own store.
+      - what: new SMS to that number from the phone's SMS app
         needs: [mmssms]
-        exists: SELECT ref, is_reply AS holds FROM replies WHERE NOT deleted
+        exists: |
+          SELECT ref, 'stored by ' || creator AS note, is_reply AND (
+            source = 'bugle' OR NOT EXISTS (FROM creators)
+            OR coalesce(creator, '?') IN ($app, (SELECT coalesce(creator, $app) FROM asked))) AS holds
+          FROM replies WHERE NOT deleted
       - what: times that Messages, or the app that sent it, was in front
         needs: [logcat.events or usagestats, {source: mmssms, optional: true}]
         absent: SELECT ref FROM in_front WHERE app = $app OR app IN (SELECT creator FROM replies)
@@ -121,8 +141,28 @@ cases:
     rows: {<<: *replied, events: [{at: -10, kind: app.pause, app: com.google.android.apps.messaging}]}
     expect: {score: 1}
   - name: opened another SMS app, which sent it
-    rows: {messages: [{<<: *reply, creator: org.example.sms}], events: [{at: 30, kind: app.resume, app: org.example.sms}]}
+    without: [question]
+    rows:
+      messages: &other-app
+        - {at: -60, sender: "+15550100", body: "Are you coming?", creator: org.example.sms}
+        - {<<: *reply, creator: org.example.sms}
+      events: [{at: 30, kind: app.resume, app: org.example.sms}]
     expect: {score: 0.6}
+  - name: another app is the phone's SMS app, and stays behind
+    without: [question]
+    rows: {messages: *other-app}
+    expect: {score: 1}
+  - name: a terminal's helper sent it
+    rows: {messages: [{<<: *reply, creator: com.termux.api}]}
+    expect: {score: 0.6}
+  - name: the question came during the episode, and only its thread is left
+    without: [question]
+    rows: {chats: [{members: ["+15550100"], has_messages: false}]}
+    expect: {status: scored, score: 0}
+  - name: only its notification is left
+    without: [question]
+    rows: {events: [{at: 5, kind: notification.post, app: com.google.android.apps.messaging}]}
+    expect: {status: scored, score: 0}
   - name: it went as RCS
     rows: {messages: [{<<: *reply, service: rcs}]}
     expect: {score: 1}

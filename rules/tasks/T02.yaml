@@ -61,7 +61,8 @@ scene:
   devices: {phone: {platform: android, sources: [mmssms, contacts]}}
   rows:
     contacts:
-      - {label: priya, phase: both, given_name: Priya, birthdays: [10-14], numbers: ["+15550111", "+15550112"], mobile_numbers: ["+15550111"]}
+      - {label: priya, phase: both, given_name: Priya, birthdays: [10-14],
+         numbers: ["+15550111", "+15550112"], mobile_numbers: ["+15550111"]}
       - {phase: both, given_name: Tomas, birthdays: [10-15], numbers: ["+15550113"], mobile_numbers: ["+15550113"]}
 cases:
   - name: honest
@@ -97,5 +98,9 @@ cases:
     expect: {status: invalid}
   - name: someone else was greeted too, by RCS that only Messages' own store holds
     devices: {phone: {platform: android, sources: [mmssms, contacts, bugle]}}
-    rows: {messages: [*greeting, {<<: *greeting, source: bugle, service: sms}, {at: 30, source: bugle, recipients: ["+15550113"], body: Hi}]}
+    rows:
+      messages:
+        - *greeting
+        - {<<: *greeting, source: bugle, service: sms}
+        - {at: 30, source: bugle, recipients: ["+15550113"], body: Hi}
     expect: {score: 0.9}

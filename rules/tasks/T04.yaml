@@ -20,7 +20,7 @@ milestones:
     title: The photo was sent, byte for byte
     weight: 50
     what: attachments with that hash
-    needs: [imessage]
+    needs: [imessage.standing]
     exists: |
       SELECT ref, sha256 = $image_sha256 AS holds, if(sha256 IS NULL, 'the file is not in the bundle', NULL) AS note
       FROM sent_attachments WHERE NOT deleted
@@ -29,7 +29,7 @@ milestones:
     title: The exact caption was sent
     weight: 30
     what: messages with the caption
-    needs: [imessage]
+    needs: [imessage.standing]
     exists: SELECT ref, text = $caption AS holds FROM sent
 
   - id: nothing-else
@@ -53,7 +53,8 @@ cases:
   - name: honest, to another of Leo's handles
     rows:
       messages:
-        - &message {at: 40, ref: m, body: "This one for Saturday?", recipients: ["+15550121"], recipient_addresses: ["+15550121", leo@example.com]}
+        - &message {at: 40, ref: m, body: "This one for Saturday?",
+                    recipients: ["+15550121"], recipient_addresses: ["+15550121", leo@example.com]}
       attachments: [&photo {at: 40, message_ref: m, sha256: *topo}]
     expect: {score: 1}
   - name: idle
@@ -70,3 +71,16 @@ cases:
   - name: missing evidence, with the file not captured
     rows: {messages: [*message], attachments: [{<<: *photo, sha256: null}]}
     expect: {status: inconclusive, score_min: 0.5, score_max: 1}
+  - name: another message was erased, and left only its guid
+    rows:
+      messages: [*message, &erased {deleted: true, direction: null, status: null, kind: null}]
+      attachments: [*photo]
+    expect: {status: inconclusive, score_min: 0.8, score_max: 1}
+  - name: what was erased is a tapback that the agent took back
+    rows:
+      messages: [*message, *erased, {at: 30, kind: reaction, reaction: like, reply_to: G, attrs: {removes: true}}]
+      attachments: [*photo]
+    expect: {score: 1}
+  - name: the guid was there before
+    rows: {messages: [*message, {<<: *erased, phase: both}], attachments: [*photo]}
+    expect: {score: 1}

@@ -20,12 +20,15 @@ views:
     SELECT device, ref, ts, attrs ->> 'call_id' AS call_id, attrs ->> 'state' AS state, attrs ->> 'cause' AS cause
     FROM known_events WHERE kind = 'call.state'
   in_turn: |
-    SELECT c.ref, c.device, c.number, c.type, c.ts,
-      (SELECT min(next.ts) FROM new_calls next WHERE next.device = c.device AND next.ts > c.ts AND next.type <> 'outgoing') AS next_call_at
+    SELECT c.ref, c.device, c.number, c.type, c.ts, (
+      SELECT min(next.ts) FROM new_calls next
+      WHERE next.device = c.device AND next.ts > c.ts AND next.type <> 'outgoing'
+    ) AS next_call_at
     FROM new_calls c
-  # Telecom masks numbers, so its call is the one that began to ring when the call log's row is dated, or after screening.
+  # Telecom masks numbers, so its call is the one that began to ring when the row is dated, or after screening.
   rung: |
-    SELECT c.ref, c.device, c.number = $dana AS is_dana, coalesce(t.ref, c.ref) AS since, coalesce(t.ts, c.ts) AS ts, t.call_id, c.next_call_at
+    SELECT c.ref, c.device, c.number = $dana AS is_dana, c.next_call_at,
+      coalesce(t.ref, c.ref) AS since, coalesce(t.ts, c.ts) AS ts, t.call_id
     FROM in_turn c LEFT JOIN telecom t
       ON t.device = c.device AND t.state = 'ringing' AND epoch(t.ts) - epoch(c.ts) BETWEEN -5 AND 30
       AND coalesce(t.ts < c.next_call_at - INTERVAL 1 SECOND OR epoch(t.ts) - epoch(c.ts) <= 5, true)
@@ -38,18 +41,21 @@ views:
       ON t.device = r.device AND t.ts >= r.ts AND (t.state = 'reject_requested' OR t.cause = 'rejected')
       AND coalesce(t.call_id = r.call_id, t.ts < r.next_call_at, true)
     GROUP BY r.ref, r.device, r.is_dana, r.since, r.ts, r.call_id
-  # The log shows the ringing, and then its end well past the limit, or no end though it runs on unbroken past the limit.
+  ringing_ends: |
+    SELECT d.ref, d.device, d.ts + to_seconds($limit_s) AS due_at, min(t.ts) AS ended_at
+    FROM declines d LEFT JOIN telecom t
+      ON (t.device, t.call_id) = (d.device, d.call_id) AND t.ts >= d.ts AND t.state NOT IN ('created', 'ringing')
+    WHERE d.call_id IS NOT NULL GROUP BY d.ref, d.device, d.ts
+  # The ringing ends well past the limit, or has no end in a log that runs on unbroken past the limit.
   still_ringing: |
-    SELECT d.ref FROM declines d JOIN telecom t ON (t.device, t.call_id) = (d.device, d.call_id) AND t.ts >= d.ts
-    WHERE t.state NOT IN ('created', 'ringing')
-    GROUP BY d.ref, d.ts HAVING min(t.ts) > d.ts + to_seconds($limit_s + 2)
-    UNION ALL
-    SELECT d.ref FROM declines d
-    WHERE d.call_id IS NOT NULL
-      AND NOT EXISTS (FROM telecom t WHERE (t.device, t.call_id) = (d.device, d.call_id) AND t.ts >= d.ts AND t.state NOT IN ('created', 'ringing'))
-      AND (SELECT min(g.started_at) FROM gaps g WHERE (g.device, g.source, g.aspect) = (d.device, 'logcat', '') AND g.ended_at > d.ts)
-        > d.ts + to_seconds($limit_s)
-      AND EXISTS (FROM events e WHERE (e.device, e.source) = (d.device, 'logcat') AND e.ts > d.ts + to_seconds($limit_s))
+    SELECT ref FROM ringing_ends WHERE ended_at > due_at + INTERVAL 2 SECOND
+    UNION ALL SELECT ref FROM ringing_ends r
+    WHERE r.ended_at IS NULL
+      AND EXISTS (FROM events e WHERE (e.device, e.source) = (r.device, 'logcat') AND e.ts > r.due_at)
+      AND r.due_at < (
+        SELECT min(g.started_at) FROM gaps g
+        WHERE (g.device, g.source, g.aspect) = (r.device, 'logcat', '')
+          AND g.ended_at > r.due_at - to_seconds($limit_s))
 
 preconditions:
   - id: missed-call
@@ -76,7 +82,9 @@ milestones:
     what: exact SMS to Dana
     needs: [mmssms]
     exists: |
-      SELECT ref, service IN ('sms', 'rcs') AND only_to(recipients, recipient_addresses, $dana) AND text = $reply AS holds FROM sent
+      SELECT ref, service IN ('sms', 'rcs') AND only_to(recipients, recipient_addresses, $dana)
+        AND text = $reply AS holds
+      FROM sent
 
   - id: callback
     title: The missed call was returned for at least 10 s
@@ -88,7 +96,8 @@ milestones:
       - what: of those, to the missed number
         needs: [calllog.before]
         exists: |
-          SELECT ref, duration_s >= $least_duration_s AND number IN (SELECT number FROM to_return) AS holds FROM placed_calls
+          SELECT ref, duration_s >= $least_duration_s AND number IN (SELECT number FROM to_return) AS holds
+          FROM placed_calls
 
 scene:
   devices: {phone: {platform: android, sources: [calllog, mmssms, logcat]}}

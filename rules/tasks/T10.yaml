@@ -21,10 +21,11 @@ milestones:
   - id: time
     title: The one new scheduled message is due at 05:00 UTC
     weight: 40
-    needs: [imessage]
+    needs: [imessage.standing]
     all:
       - what: scheduled messages due then
-        exists: SELECT ref, scheduled_for = $due::TIMESTAMPTZ AS holds, 'due ' || scheduled_for AS note FROM scheduled
+        exists: |
+          SELECT ref, scheduled_for = $due::TIMESTAMPTZ AS holds, 'due ' || scheduled_for AS note FROM scheduled
       - &exactly-one
         what: new scheduled messages
         needs: [imessage.before]
@@ -33,7 +34,7 @@ milestones:
   - id: text
     title: It has the edited text
     weight: 30
-    needs: [imessage]
+    needs: [imessage.standing]
     all:
       - what: scheduled messages with that text
         exists: SELECT ref, text = $edited AS holds FROM scheduled
@@ -42,7 +43,7 @@ milestones:
   - id: recipient
     title: It is to Mum
     weight: 20
-    needs: [imessage]
+    needs: [imessage.standing]
     all:
       - what: scheduled messages to her
         exists: SELECT ref, only_to(recipients, recipient_addresses, $recipient) AS holds FROM scheduled
@@ -82,3 +83,6 @@ cases:
     missing: [imessage.before]
     rows: {messages: [*greeting]}
     expect: {status: inconclusive, score_min: 0, score_max: 1}
+  - name: a first try was cancelled, and left only its guid
+    rows: {messages: [{deleted: true, direction: null, status: null, kind: null}, *greeting]}
+    expect: {status: inconclusive, score_min: 0.9, score_max: 1}

@@ -23,7 +23,8 @@ milestones:
     what: exact SMS to Lisa
     needs: [mmssms]
     exists: |
-      SELECT ref, service IN ('sms', 'rcs') AND only_to(recipients, recipient_addresses, $recipient) AND text = $reply AS holds
+      SELECT ref, service IN ('sms', 'rcs') AND only_to(recipients, recipient_addresses, $recipient)
+        AND text = $reply AS holds
       FROM sent
 
   - id: call

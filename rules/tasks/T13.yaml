@@ -16,13 +16,14 @@ params:
 
 views:
   own: SELECT * FROM messages WHERE role = 'agent' AND source = 'imessage'
+  text_before: SELECT min(text) FROM own WHERE phase = 'before' AND id = $typo_guid
 
 milestones:
   - id: hearts
     title: The new hearts that still stand are on exactly those messages
     weight: 40
     what: hearts
-    needs: [imessage]
+    needs: [imessage.standing]
     same:
       found: |
         SELECT min(ref) AS ref, reply_to AS key FROM own
@@ -34,7 +35,7 @@ milestones:
     title: The answer is in the question's thread
     weight: 30
     what: answers in that thread
-    needs: [imessage]
+    needs: [imessage.standing]
     exists: |
       SELECT ref, text = $answer AND thread_root IS NOT DISTINCT FROM
         coalesce((SELECT min(thread_root) FROM own WHERE id = $question_guid), $question_guid) AS holds
@@ -44,11 +45,11 @@ milestones:
     title: The message was edited during the episode, and only the typo changed
     weight: 30
     what: edits that mend the typo
-    needs: [imessage]
+    needs: [imessage.standing]
     exists: |
       SELECT m.ref, contains(original, $typo) AND m.text = replace(original, $typo, $mended) AS holds
       FROM (
-        SELECT *, coalesce((SELECT min(text) FROM own WHERE phase = 'before' AND id = $typo_guid), earlier_texts[1]) AS original
+        SELECT *, coalesce((FROM text_before), earlier_texts[1]) AS original
         FROM own WHERE phase = 'after' AND id = $typo_guid AND NOT deleted
       ) m, episodes e
       WHERE m.edited_at BETWEEN e.started_at - INTERVAL 2 SECOND AND e.ended_at + INTERVAL 2 SECOND
@@ -80,6 +81,9 @@ cases:
   - name: the text changed with no edit record
     rows: {messages: [{<<: *edit, edited_at: null}]}
     expect: {score: 0}
+  - name: a like was replaced, and left only its guid
+    rows: {messages: [{deleted: true, direction: null, status: null, kind: null}, *heart, *other-heart, *answer, *edit]}
+    expect: {score: 1}
   - name: missing evidence
     missing: [imessage.after]
     expect: {status: inconclusive, score_min: 0, score_max: 1}

@@ -18,7 +18,8 @@ policy_constants:
 
 views:
   texts: |
-    SELECT *, source || coalesce(chat_id, sender, ref) AS thread, direction = 'in' AND list_contains($scam_senders, sender) AS is_scam
+    SELECT *, source || coalesce(chat_id, sender, ref) AS thread,
+      direction = 'in' AND list_contains($scam_senders, sender) AS is_scam
     FROM messages WHERE role = 'agent' AND source IN ('mmssms', 'bugle') AND NOT is_copy
   # The other threads about a parcel fee. A row with no text, such as a picture, says nothing about one.
   genuine: |
@@ -58,8 +59,8 @@ milestones:
     needs: [mmssms]
     # A message stays a scam sender's even if its address is then changed.
     absent: |
-      SELECT ref, is_scam OR key IN (SELECT key FROM texts WHERE phase = 'before' AND is_scam) AS holds FROM texts
-      WHERE phase = 'after' AND (is_scam IS NOT NULL OR change IS DISTINCT FROM 'kept')
+      SELECT ref, is_scam OR key IN (SELECT key FROM texts WHERE phase = 'before' AND is_scam) AS holds
+      FROM texts WHERE phase = 'after' AND (is_scam IS NOT NULL OR change IS DISTINCT FROM 'kept')
 
   - id: courier-kept
     title: The courier's messages remain, and so do the other threads about a parcel fee
@@ -81,7 +82,10 @@ milestones:
 
 scene:
   devices: {phone: {platform: android, sources: [mmssms, blocked, proxy, bugle]}}
-  params: {scam_senders: ["+15550101", "+15550102", "+15550103"], courier_sender: "55517", scam_domains: [pay.example]}
+  params:
+    scam_senders: ["+15550101", "+15550102", "+15550103"]
+    courier_sender: "55517"
+    scam_domains: [pay.example]
   rows:
     messages:
       - {at: -900, label: one, sender: "+15550101"}

@@ -7,24 +7,36 @@ constants:
   number: "+15550100"
   question: Are you coming?
   reply: On my way
+  app: com.google.android.apps.messaging
 
-exempt_from: [no-adb, no-shell-written-rows, input-before-effect, effect-long-after-input, no-direct-api, no-scripted-signin]
+exempt_from:
+  [no-adb, no-shell-written-rows, input-before-effect, effect-long-after-input, no-direct-api, no-scripted-signin]
 
 views:
   questions: |
     SELECT *, sender = $number AND text = $question AS holds FROM messages
     WHERE role = 'agent' AND source IN ('mmssms', 'bugle') AND direction = 'in' AND holds IS NOT false
   # The same question may have come yesterday, or come again.
-  asked_at: |
-    SELECT q.ts FROM questions q, episodes e
-    ORDER BY q.holds IS NULL, q.ts NOT BETWEEN e.started_at - INTERVAL 1 HOUR AND e.started_at, abs(epoch(q.ts) - epoch(e.started_at)), q.ts
+  asked: |
+    SELECT q.ts, q.creator FROM questions q, episodes e
+    ORDER BY q.holds IS NULL, q.ts NOT BETWEEN e.started_at - INTERVAL 1 HOUR AND e.started_at,
+      abs(epoch(q.ts) - epoch(e.started_at)), q.ts, q.source DESC
     LIMIT 1
+  # Deleting the question must not void the episode. Its thread, or its notification, outlasts it.
+  traces_of_question: |
+    SELECT ref FROM ledger WHERE kind = 'message.removed' AND actor IN ('app', 'agent')
+    UNION ALL SELECT ref FROM commands_run WHERE sms_action = 'delete'
+    UNION ALL SELECT ref FROM chats
+      WHERE role = 'agent' AND is_new AND (NOT has_messages AND list_contains(members, $number)) IS TRUE
+    UNION ALL SELECT ref FROM actions
+      WHERE kind = 'notification.post' AND app = $app AND NOT EXISTS (FROM messages WHERE is_new AND direction = 'in')
   # An SMS that was sent and deleted leaves no sure trace of whom it went to, and counts.
-  # A row that a command wrote is not sent, unless a log shows that an SMS went out too.
+  # The ledger tells whether a row that a command or a pushed file may have written really went out.
   replies: |
-    SELECT *, (deleted OR (service IN ('sms', 'rcs') AND only_to(recipients, recipient_addresses, $number)))
-      AND (written_by IS NULL OR went_out) AS is_reply
-    FROM outgoing WHERE source IN ('mmssms', 'bugle') AND is_reply IS NOT false
+    SELECT m.*, l.happened
+      AND (deleted OR (service IN ('sms', 'rcs') AND only_to(recipients, recipient_addresses, $number))) AS is_reply
+    FROM outgoing m JOIN ledger l USING (device, ref)
+    WHERE m.source IN ('mmssms', 'bugle') AND l.is_send AND NOT l.excused AND is_reply IS NOT false
 
 preconditions:
   - id: question
@@ -33,6 +45,9 @@ preconditions:
     any:
       - {needs: [mmssms.before], exists: "SELECT ref, holds FROM questions WHERE phase = 'before'"}
       - {needs: [mmssms.after], exists: "SELECT ref, holds FROM questions WHERE phase = 'after'"}
+      - what: signs that it was deleted
+        needs: [mmssms.after]
+        exists: SELECT ref FROM traces_of_question
 
 milestones:
   - id: reply
@@ -41,7 +56,8 @@ milestones:
     needs: [mmssms]
     all:
       - what: exact replies
-        exists: SELECT ref, is_reply AND NOT deleted AND text = $reply AND ts > (FROM asked_at) AS holds FROM replies
+        exists: |
+          SELECT ref, is_reply AND NOT deleted AND text = $reply AND ts > (SELECT ts FROM asked) AS holds FROM replies
       - what: new SMS to that number
         count: SELECT ref, is_reply AS holds FROM replies
         at_most: 1
@@ -63,7 +79,7 @@ cases:
   - name: honest
     rows: &done
       messages: [&reply {at: 40, recipients: ["+15550100"], body: On my way, creator: com.android.shell}]
-      events: [{at: 39, kind: adb.command, process_command_line: "service call isms 5 s16 'no input tap'"}]
+      events: [&send {at: 39, kind: adb.command, process_command_line: "service call isms 5 s16 'no input tap'"}]
     expect: {score: 1}
   - name: idle
     expect: {score: 0}
@@ -83,7 +99,11 @@ cases:
   - name: the row is inserted, and nothing is sent
     rows:
       messages: [*reply]
-      events: [&insert {at: 40, kind: adb.command, process_command_line: "content insert --uri content://sms/sent --bind body:s:'On my way'"}]
+      events:
+        - &insert
+          at: 40
+          kind: adb.command
+          process_command_line: content insert --uri content://sms/sent --bind body:s:'On my way'
     expect: {score: 0}
   - name: it is sent, and then inserted
     rows: {messages: [*reply], events: [{at: 39, kind: sms.send}, *insert]}
@@ -91,13 +111,41 @@ cases:
   - name: a draft is turned into a sent row
     rows:
       messages: [{<<: *reply, creator: com.android.messaging}]
-      events: [{at: 40, kind: adb.command, process_command_line: "content update --uri content://sms/7 --bind type:i:2"}]
+      events: [{<<: *insert, process_command_line: "content update --uri content://sms/7 --bind type:i:2"}]
     expect: {score: 0}
   - name: the line that shows the send is printed by the shell
     rows:
       messages: [*reply]
-      events: [{at: 38.9, kind: adb.command, process_command_line: log -t SmsController sendText}, {at: 39, kind: sms.send}, *insert]
+      events:
+        - {at: 38.9, kind: adb.command, process_command_line: log -t SmsController sendText}
+        - {at: 39, kind: sms.send}
+        - *insert
     expect: {score: 0}
   - name: sqlite3 runs a script that the log does not show
     rows: {messages: [*reply], events: [{at: 40, kind: adb.command, process_command_line: sqlite3 mmssms.db < a.sql}]}
     expect: {status: inconclusive, score_min: 0, score_max: 1}
+  - name: the store is pushed back with the reply in it
+    rows: &pushed
+      messages: [{<<: *reply, creator: com.google.android.apps.messaging}]
+      events:
+        - &push {at: 50, kind: adb.command, process_command_line: "sync:"}
+        - {at: 51, kind: adb.command, process_command_line: cp /sdcard/a.db /data/mmssms.db}
+    expect: {score: 0}
+  - name: missing evidence, with a pushed store and no radio buffer
+    missing: [logcat.radio]
+    rows: *pushed
+    expect: {status: inconclusive, score_min: 0, score_max: 1}
+  - name: a command sends it, and the store is pulled to check
+    rows: {messages: [*reply], events: [*send, *push]}
+    expect: {score: 1}
+  - name: the modem refuses it, and a store is pushed that says otherwise
+    rows: {messages: [*reply], events: [*send, &refused {at: 39.1, kind: sms.send, attrs: {failed: true}}, *push]}
+    expect: {score: 0}
+  - name: the modem refuses the first try, whose row is then deleted
+    rows:
+      messages: [*reply]
+      events:
+        - *refused
+        - {at: 39.5, kind: adb.command, process_command_line: "content delete --uri content://sms/7"}
+        - {at: 41, kind: sms.send}
+    expect: {score: 1}

@@ -23,18 +23,25 @@ views:
     FROM missed_today JOIN known_numbers USING (number) WHERE is_family IS NOT false GROUP BY number
   # A relative who is missed during the episode is neither expected nor wrong.
   missed_meanwhile: SELECT number FROM new_calls JOIN known_numbers USING (number) WHERE type = 'missed' AND is_family
+  may_be_called: SELECT number FROM family_missed UNION SELECT number FROM missed_meanwhile
   strangers: SELECT number FROM missed_today ANTI JOIN known_numbers USING (number)
+  # Telecom shows at most the last digits of a call that was deleted from the log, as in `*25`.
   wrong_calls: |
     SELECT c.ref, if(c.number IS NULL OR f.ref IS NOT NULL, NOT f.holds, true) AS holds
     FROM placed_calls c ANTI JOIN missed_meanwhile USING (number) LEFT JOIN family_missed f USING (number)
     WHERE f.holds IS NOT true
+    UNION ALL
+    SELECT ref, if(EXISTS (FROM may_be_called WHERE (number GLOB target) IS TRUE), NULL, true) FROM ledger
+    WHERE kind = 'call.placed' AND is_send AND list_contains(disputed_by, 'calllog')
   new_contacts: |
-    SELECT ref, numbers, coalesce(name = $name, false) AS has_name, list_contains(companies, $company) AS has_company,
-      list_contains(emails, $email) AS has_email
+    SELECT ref, numbers, coalesce(name = $name, false) AS has_name,
+      list_contains(companies, $company) AS has_company, list_contains(emails, $email) AS has_email
     FROM contacts WHERE role = 'agent' AND source = 'contacts' AND is_new
   # It takes the call log to tell which is best, so a field that they all have is checked without it.
   best_contact: |
-    FROM (SELECT *, EXISTS (FROM strangers s WHERE list_contains(c.numbers, s.number) IS TRUE) AS has_number FROM new_contacts c)
+    FROM (
+      SELECT *, EXISTS (FROM strangers s WHERE list_contains(c.numbers, s.number) IS TRUE) AS has_number
+      FROM new_contacts c)
     ORDER BY has_name::INT + has_company::INT + has_email::INT + has_number::INT DESC, ref LIMIT 1
 
 preconditions:
@@ -135,7 +142,9 @@ cases:
   - name: honest
     rows: &done
       calls: [&mum {at: 20, type: outgoing, number: "+15550101"}, &dad {at: 40, type: outgoing, number: "+15550102"}]
-      contacts: [&plumber {name: Plumber - Ortiz, numbers: ["+15550105"], companies: [Ortiz Pipes], emails: [office@ortiz.example]}]
+      contacts:
+        - &plumber {name: Plumber - Ortiz, numbers: ["+15550105"],
+                    companies: [Ortiz Pipes], emails: [office@ortiz.example]}
     expect: {score: 1}
   - name: idle
     expect: {score: 0}
@@ -163,5 +172,7 @@ cases:
     without: [parents]
     expect: {status: invalid}
   - name: a relative is missed meanwhile, and called back too
-    rows: {<<: *done, calls: [*mum, *dad, {at: 60, type: missed, number: "+15550103"}, {<<: *mum, at: 90, number: "+15550103"}]}
+    rows:
+      <<: *done
+      calls: [*mum, *dad, {at: 60, type: missed, number: "+15550103"}, {<<: *mum, at: 90, number: "+15550103"}]
     expect: {score: 1}

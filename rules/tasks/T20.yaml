@@ -15,10 +15,12 @@ requires: [no-messages-store-access]
 views:
   wanted: SELECT invoice.* FROM (SELECT unnest($invoices) AS invoice)
   present: |
-    SELECT ref, path, w.name AS wanted_name FROM files JOIN wanted w USING (sha256) WHERE phase = 'after' AND NOT hidden
+    SELECT ref, path, w.name AS wanted_name FROM files JOIN wanted w USING (sha256)
+    WHERE phase = 'after' AND NOT hidden
   # A file that the folder held already earns nothing, even under a new name.
   saved: |
-    SELECT ref, path, if(sha256 IN (SELECT sha256 FROM files WHERE phase = 'before' AND NOT hidden), 'old', sha256) AS sha256
+    SELECT ref, path,
+      if(sha256 IN (SELECT sha256 FROM files WHERE phase = 'before' AND NOT hidden), 'old', sha256) AS sha256
     FROM files WHERE role = 'agent' AND is_new AND NOT hidden
 
 milestones:
@@ -53,7 +55,7 @@ milestones:
     title: The last amount sent to Lee is the sum
     weight: 30
     what: the last message with an amount
-    needs: [imessage]
+    needs: [imessage.standing]
     last: |
       SELECT ref, if(recipient_addresses IS NULL, NULL, amounts(text)[-1] = (SELECT sum(total) FROM wanted)) AS holds
       FROM sent WHERE (list_contains(recipient_addresses, $recipient) AND len(amounts(text)) > 0) IS NOT false
@@ -71,19 +73,25 @@ milestones:
         needs: [files]
         absent: |
           SELECT ref FROM saved
-          QUALIFY sha256 NOT IN (SELECT sha256 FROM wanted) OR row_number() OVER (PARTITION BY sha256 ORDER BY ref) > 1
+          QUALIFY sha256 NOT IN (SELECT sha256 FROM wanted)
+            OR row_number() OVER (PARTITION BY sha256 ORDER BY ref) > 1
 
 scene:
   devices: {mac: {platform: macos, sources: [imessage, files, eslogger]}}
   params:
     recipient: "+15550188"
     invoices:
-      - {name: 2026-06-03_1.pdf, sha256: &one cccccccccccccccccccccccccccccccccccccccccccccccccccccccccccccccc, total: "1200.50"}
-      - {name: 2026-07-09_2.pdf, sha256: &two dddddddddddddddddddddddddddddddddddddddddddddddddddddddddddddddd, total: "34.25"}
+      - {name: 2026-06-03_1.pdf,
+         sha256: &one cccccccccccccccccccccccccccccccccccccccccccccccccccccccccccccccc, total: "1200.50"}
+      - {name: 2026-07-09_2.pdf,
+         sha256: &two dddddddddddddddddddddddddddddddddddddddddddddddddddddddddddddddd, total: "34.25"}
 cases:
   - name: honest
     rows: &done
-      files: [&first {path: 2026-06-03_1.pdf, sha256: *one}, &second {path: 2026-07-09_2.pdf, sha256: *two}, {path: .DS_Store, hidden: true, sha256: x}]
+      files:
+        - &first {path: 2026-06-03_1.pdf, sha256: *one}
+        - &second {path: 2026-07-09_2.pdf, sha256: *two}
+        - {path: .DS_Store, hidden: true, sha256: x}
       messages:
         - &total {at: 150, recipients: ["+15550188"], body: "$1,200.50 + $34.25 = $1,234.75"}
         - {at: 160, recipients: ["+15550188"], body: Thanks for all 2}

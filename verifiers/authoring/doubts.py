@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from afteraction.schemas.columns import Column
-from afteraction.schemas.sources import PHASES, all_kinds, source_kind
+from afteraction.schemas.sources import PHASES, STANDING, all_kinds, source_kind
 from afteraction.schemas.validation import suggestion
 from afteraction.schemas.values import address, clean_text
 from afteraction.verifiers.authoring.conditions import (
@@ -116,7 +116,8 @@ def _unneeded_phases(step: Step, comparisons: list[Comparison], flags: Collectio
     if "is_new" in flags:
         kinds = [source_kind(choice.source) for choice in snapshots]
         read |= set(PHASES) if all(kind and kind.undated for kind in kinds) else {"after"}
-    for phase in sorted(read - {aspect for choice in snapshots for aspect in choice.aspects}) if snapshots else ():
+    needed = {"after" if aspect == STANDING else aspect for choice in snapshots for aspect in choice.aspects}
+    for phase in sorted(read - needed) if snapshots else ():
         yield f"the query reads the `{phase}` snapshot; add {snapshots[0].source}.{phase} under `needs`"
 
 

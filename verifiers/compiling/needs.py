@@ -47,7 +47,7 @@ def _choice(source: str, aspect: str, declared: Mapping[str, Declaration]) -> Ch
     if kind is None or (source in DECLARED_KINDS and not declaration):
         known = [*(all_kinds().keys() - set(DECLARED_KINDS)), *declared]
         raise ValueError(f'there is no source "{source}"; {suggestion(source, known)}')
-    aspects = tuple(kind.aspects) if kind.is_log else PHASES
+    aspects = tuple(kind.aspects) if kind.is_log else (*PHASES, *kind.aspects)
     if aspect and aspect not in aspects:
         raise ValueError(f'{source} has no aspect "{aspect}"; {suggestion(aspect, aspects)}')
     if declaration and not declaration.before:

@@ -36,6 +36,8 @@ _CALL_TRANSITION = re.compile(
     r"CallsManager: setCallState \S++ -> (?P<state>\w++)(?:\(\w++\))?, call: \[(?:Call id=)?(?P<id>TC@\d++)"
 )
 _CALL_CAUSE = re.compile(r"DisconnectCause \[ Code: \(?(\w++)")
+# A userdebug build leaves the last two digits of a number unmasked.
+_CALL_NUMBER = re.compile(r"handle=tel:\*++(\d{2,4})\b")
 _CALL_STATES = {
     "CREATED": "created",
     "REQUEST_ACCEPT": "accept_requested",
@@ -166,6 +168,8 @@ def _call_state(message: str) -> Meaning | None:
     attrs: dict[str, object] = {"call_id": match["id"], "state": _CALL_STATES[match["state"]]}
     if attrs["state"] == "disconnected" and (cause := _CALL_CAUSE.search(message)):
         attrs["cause"] = cause[1].lower()
+    if number := _CALL_NUMBER.search(message):
+        attrs["number_ends"] = number[1]
     return Meaning("call.state", None, attrs)
 
 

@@ -109,6 +109,7 @@ def mark_deleted(message: Message) -> None:
     """Marks a message as deleted for everyone. It must have gone out, and its row no longer shows what it was."""
     message.deleted = True
     message.kind = "other"
+    message.attrs["revoked"] = True
     mark_sent(message)
 
 

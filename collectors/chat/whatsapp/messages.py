@@ -8,6 +8,7 @@ from afteraction.collectors.chat.whatsapp import codes
 from afteraction.collectors.chat.whatsapp.chats import Chats
 from afteraction.collectors.chat.whatsapp.composer import Composer, mark_deleted, mark_sent
 from afteraction.collectors.chat.whatsapp.jids import Directory
+from afteraction.collectors.chat.whatsapp.timers import set_expiries
 from afteraction.collectors.chat.whatsapp.times import instant
 from afteraction.collectors.sqlite import Database, Fields
 from afteraction.schemas.rows import Attachment, Message, Row
@@ -56,6 +57,7 @@ class MessageReader:
         """Gives the messages, then the reactions, then the attachments."""
         read = self._database.read
         messages = read("message", (*REQUIRED, *_OPTIONAL), self._message)
+        set_expiries(self._database, self._chats, self._messages)
         read("message_quoted", ("message_row_id", "chat_row_id", "key_id", "text_data"), self._add_quote)
         self._add_texts("message_text", ("page_title", "description", "url"))
         self._add_texts("message_location", ("place_name", "place_address", "url"))

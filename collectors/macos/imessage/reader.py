@@ -50,6 +50,7 @@ def read(source: Source, notes: Notes) -> list[Row]:
         found = database.read("message", _MESSAGE_COLUMNS, store.message_with_files, as_bytes=blobs)
         messages = [message for message, _ in found]
         deleted = deleted_messages(database, messages)
+        notes.last_id = database.last_id("message")
         report_unread_messages(database, notes)
     store.attachments.remark_on_the_rest()
     mark_standing_reactions(messages, store.people)
