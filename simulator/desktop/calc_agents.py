@@ -74,7 +74,10 @@ def mouse_only(hands: CalcHands) -> None:
     hands.click(221, 52, "Copy.")
     hands.rig.wait_for("the Paste button", lambda: hands.rig.screen().crop(_PASTE_BUTTON) != greyed_out)
     hands.click_count(hands.row)
-    hands.click(245, 52, "Paste.")
+    with hands.redrawing():
+        hands.click(245, 52, "Paste.")
+    hands.click(696, 424, "Yes, overwrite the cell.")
+    hands.await_app()
     hands.click(82, 52, "Save.")
 
 
