@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from afteraction.collectors.commands import places
+from afteraction.collectors import places
 from afteraction.schemas.attribution import Attribution, LoggedProcess, ProcessEvidence
 from afteraction.schemas.commands import OWN_FILE, Command, program_name
 from afteraction.schemas.times import SECOND_US

@@ -3,7 +3,7 @@
 import re
 
 from afteraction.collectors.commands import inline
-from afteraction.collectors.commands.folding import Script
+from afteraction.collectors.commands.applescript_values import Script
 from afteraction.collectors.commands.state import Call
 from afteraction.collectors.commands.unknowns import ANY_UNKNOWN
 from afteraction.schemas import commands as record
@@ -21,7 +21,7 @@ _MOST_WORDS = 40
 
 def read_applescript(call: Call, code: str) -> None:
     """Records what a script does on the command that runs it."""
-    script = Script(call, "applescript", code)
+    script = Script(call, code)
     for position, token in enumerate(script.tokens):
         if token.kind != "name":
             continue

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from afteraction.collectors.commands import (
     blinding,
@@ -17,8 +17,6 @@ from afteraction.collectors.commands import (
 from afteraction.collectors.commands.applescript import read_applescript
 from afteraction.collectors.commands.cmd import read_cmd
 from afteraction.collectors.commands.escapes import encodable
-from afteraction.collectors.commands.jxa import read_jxa
-from afteraction.collectors.commands.places import is_pushed
 from afteraction.collectors.commands.posix import PLAIN_LINE, read_posix
 from afteraction.collectors.commands.powershell import read_powershell
 from afteraction.collectors.commands.python import read_python
@@ -34,7 +32,9 @@ from afteraction.collectors.commands.state import (
     Walk,
 )
 from afteraction.collectors.commands.unknowns import is_known, masked
+from afteraction.collectors.commands.unparsed import read_unparsed
 from afteraction.collectors.commands.windows import split_arguments, split_program
+from afteraction.collectors.places import is_pushed
 from afteraction.schemas import commands as record
 from afteraction.schemas.commands import Command, program_name
 
@@ -46,7 +46,11 @@ _JUDGED_PROGRAMS = blinding.PROGRAMS | phone.PROGRAMS
 
 _HANDLERS: dict[str, Handler] = builtins.HANDLERS | wrappers.HANDLERS | windows_wrappers.HANDLERS
 _READERS: dict[str, Reader] = {"posix": read_posix, "cmd": read_cmd, "powershell": read_powershell}
-_LANGUAGES: dict[str, Language] = {"applescript": read_applescript, "javascript": read_jxa, "python": read_python}
+_LANGUAGES: dict[str, Language] = {
+    "applescript": read_applescript,
+    "javascript": partial(read_unparsed, sends_apple_events=True),
+    "python": read_python,
+}
 
 
 def parse(

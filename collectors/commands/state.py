@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
-from afteraction.collectors.commands.places import is_pushed
 from afteraction.collectors.commands.unknowns import ANY_UNKNOWN, Unknowns, is_known
+from afteraction.collectors.places import is_pushed
 from afteraction.schemas import commands as record
 
 MOST_CHARACTERS = 65_536

@@ -15,10 +15,11 @@ _SHELL_LINE = re.compile(r"""\bsystem[ (]*(["'])([^"'$#\\]+)\1\s*(?:[);]|$)""")
 _APPLE_EVENTS = re.compile(
     r"AppleScript|AppleEvent|OSAKit|OSAScript|ScriptingBridge|SBApplication|AESend|appscript|Mac::Glue", re.IGNORECASE
 )
+_BROUGHT_FORWARD = re.compile(r"""Application\(["'][\w.]+["']\)\.activate\(\)""")
 _MESSAGES = re.compile(r"(?<!Library/)\bMessages\b|(?i:com\.apple\.(?:MobileSMS|iChat))")
 
 
-def read_unparsed(call: Call, code: str) -> None:
+def read_unparsed(call: Call, code: str, *, sends_apple_events: bool = False) -> None:
     """Records the hosts, paths, libraries, shell lines and application that the code names."""
     call.unseen = record.UNPARSED
     call.used_literals.append(code)
@@ -33,5 +34,6 @@ def read_unparsed(call: Call, code: str) -> None:
     # Any word may be a library's name, unless it is part of a sentence or an address.
     without_prose = _STRING.sub(lambda string: " " if re.search(" |://", string[0]) else string[0], code)
     call.imports += re.findall(r"[A-Za-z][\w-]*", without_prose)
-    if _APPLE_EVENTS.search(code) and (name := _MESSAGES.search(code)):
+    name = _MESSAGES.search(_BROUGHT_FORWARD.sub("", code))
+    if name and (sends_apple_events or _APPLE_EVENTS.search(code)):
         inline.add_target(call, name[0])

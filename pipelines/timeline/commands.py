@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 
 from afteraction.collectors.commands import Command, parse, program_name
 from afteraction.collectors.commands.identity import true_names
-from afteraction.collectors.commands.own_files import OwnFiles
-from afteraction.collectors.commands.places import is_users_own
+from afteraction.collectors.places import is_users_own
 from afteraction.pipelines.timeline.episode import Episode, Listing
+from afteraction.pipelines.timeline.own_files import OwnFiles
 from afteraction.schemas.commands import OWN_FILE
 
 # The kinds of event that carry a command line: one that a phone was asked to run, and one that a desktop started.

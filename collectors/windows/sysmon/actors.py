@@ -7,7 +7,7 @@ import re
 
 import pyarrow as pa
 
-from afteraction.collectors.commands import places
+from afteraction.collectors import places
 from afteraction.collectors.desktop_actors import Desktop, attribute_processes
 from afteraction.collectors.desktop_effects import changes_in, effects_of
 from afteraction.schemas.attribution import Findings, LoggedProcess, ProcessEvidence

@@ -48,7 +48,7 @@ def test_no_line_raises_or_gives_text_that_cannot_be_stored():
         ["powershell", "-c", "$a='xx';" + "$a=$a+$a;" * 60],
         ["cmd", "/c", "for %a in (1 2 3 4) do " * 30 + "dir"],
         ["python", "-c", "a0='x';" + "".join(f"a{n + 1}=a{n}+a{n};" for n in range(60))],
-        ["osascript", "-l", "JavaScript", "-e", "eval(" + "(" * 5000],
+        ["osascript", "-e", "run script " + "(" * 5000],
     ],
     ids=lambda args: " ".join(args)[:30],
 )

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from afteraction.collectors.commands.options import read_options
 from afteraction.collectors.commands.parsing import parse
-from afteraction.collectors.commands.places import canonical, is_open_among_installed
+from afteraction.collectors.places import canonical, is_open_among_installed
 from afteraction.schemas import commands as record
 from afteraction.schemas.commands import Command
 from afteraction.schemas.values import base_name
