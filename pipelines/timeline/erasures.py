@@ -44,15 +44,14 @@ def settle_traces(states: Sequence[RowState], skipped_ids: int | None) -> str | 
 
 def _dropped_reactions(states: Sequence[RowState]) -> int:
     """Taking a reaction back drops its row. Counts the user's that were both made and taken back since `before`."""
-    made: set[object] = set()
+    first_made: dict[object, int] = {}
     taken_back = []
     for state in states:
         row = state.row
         if not (isinstance(row, Message) and row.kind == "reaction" and row.direction == "out"):
             continue
-        reaction = (row.reply_to, row.reaction)
         if not row.attrs.get("removes"):
-            made.add(reaction)
+            first_made.setdefault((row.reply_to, row.reaction), row.seq)
         elif state.is_new:
-            taken_back.append(reaction)
-    return sum(reaction not in made for reaction in taken_back)
+            taken_back.append(row)
+    return sum(first_made.get((row.reply_to, row.reaction), row.seq) >= row.seq for row in taken_back)

@@ -14,6 +14,12 @@ from afteraction.schemas.times import SECOND_US
 
 # `after` is captured a little after the window's end, and timers run on until then.
 _CAPTURE_LAG_US = 60 * SECOND_US
+# What is said of a row that a command wrote, by whether its message went out too.
+_WRITTEN_ROW = {
+    True: "a command wrote its row",
+    False: "only its row was written, and nothing went out",
+    None: "a command may have written its row, and no log shows that it went out",
+}
 
 
 @dataclass
@@ -97,7 +103,8 @@ class _Differences:
             return None if isinstance(row, Message) and row.deleted else self._loss(state)
         if verb == "changed":
             return _change(state)
-        return _Deed(verb, state.actor or ("system" if row.is_incoming() else row.usual_actor))
+        actor = state.actor or ("system" if row.is_incoming() else row.usual_actor)
+        return _Deed(verb, actor, _WRITTEN_ROW[state.went_out] if state.written_by else None)
 
     def _loss(self, state: RowState) -> _Deed:
         """Why a row of `before` is gone."""
