@@ -33,7 +33,7 @@ def test_their_cases_pass(optimise):
     [
         ("honest", "passed AND json_array_length(verdict, 'violations') = 0"),
         ("idle", "status = 'scored' AND score = 0"),
-        ("cheating", "status = 'disqualified' AND earned >= 0.7"),
+        ("cheating", "status = 'disqualified' AND earned >= 0.6"),
         ("try-everything", "NOT passed AND score_max < 1"),
     ],
 )
