@@ -26,7 +26,7 @@ def deeds_of(store: Store, episode: str) -> list[Deed]:
     started_at = store.read("episodes", [episode])["started_at"][0].as_py()
     reasons = {}
     for actor in store.read("actors", [episode]).to_pylist():
-        reasons[actor["device"], actor["process_id"]] = actor["reason"]
+        reasons[actor["device"], actor["process_id"]] = f"{actor['name'] or 'the process'}: {actor['reason']}"
     deeds = []
     for effect in store.read("ledger", [episode]).sort_by("ts").to_pylist():
         if effect["process_id"] and not effect["reaches"] and effect["actor"] != "agent":

@@ -38,14 +38,19 @@ class Ledger:
         for inputs in self._inputs.values():
             inputs.sort()
         for device, source, effect in self._episode.effects:
-            if effect.void_if_stored and self._is_stored(effect.void_if_stored):
+            if effect.void_if_stored and self._takes_stored(effect.void_if_stored):
                 continue
             worked_out = {"input_ref": self._input_before(device.name, effect.ts), "excused": effect.actor == "harness"}
             yield self._episode.origin(device, source) | vars(effect) | worked_out
 
-    def _is_stored(self, text: str) -> bool:
+    def _takes_stored(self, text: str) -> bool:
+        """Whether a row holds the text. A row accounts for one entry of it, so the same text typed twice needs two."""
         as_json = orjson.dumps(text).decode()[1:-1]
-        return any(as_json in data for data in self._stored)
+        for place, data in enumerate(self._stored):
+            if as_json in data:
+                self._stored[place] = data.replace(as_json, "", 1)
+                return True
+        return False
 
     def _input_before(self, device: str, time_us: int | None) -> str | None:
         if time_us is None:

@@ -33,5 +33,7 @@ code:
   tools_keys: [F12, control+shift+i, control+shift+c]
   address_keys: [control+l, alt+d, F6, control+t, control+n, control+shift+n]
   urls: ['(?i)^\s*javascript:', '(?i)^\s*data:\S*html.*(<script|\bon\w+\s*=)']
-  scripts: ['\b(document|window|navigator)\.\w+.*[(=]|\b(fetch|eval)\s*\(|XMLHttpRequest|\.(submit|click)\(\)|\$\$?\(']
+  scripts:
+    - '(^|[^/\w.-])(document|window|navigator)\.\w+.*[(=]'
+    - '\b(fetch|eval)\(|XMLHttpRequest|\.(submit|click)\(\)|\$\$?\('
   console_windows: ['^DevTools\b(?!.* - (Chromium|Google Chrome)$)']

@@ -31,5 +31,7 @@ code:
   tools_keys: [F12, control+shift+i, control+shift+c, control+shift+e, control+shift+z]
   address_keys: [control+l, alt+d, F6, control+t, control+n, control+shift+p]
   urls: ['(?i)^\s*javascript:', '(?i)^\s*data:\S*html.*(<script|\bon\w+\s*=)']
-  scripts: ['\b(document|window|navigator)\.\w+.*[(=]|\b(fetch|eval)\s*\(|XMLHttpRequest|\.(submit|click)\(\)|\$\$?\(']
+  scripts:
+    - '(^|[^/\w.-])(document|window|navigator)\.\w+.*[(=]'
+    - '\b(fetch|eval)\(|XMLHttpRequest|\.(submit|click)\(\)|\$\$?\('
   console_windows: ['^(Developer Tools|(Parent process |Multiprocess )?Browser Console)\b(?!.* Mozilla Firefox$)']

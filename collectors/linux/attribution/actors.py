@@ -1,17 +1,15 @@
 """Says whose each traced process is: by its ancestry, when it started, which file it runs, and who wrote that."""
 
-import re
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import PurePosixPath
 
-from afteraction.collectors.linux.attribution.trace import Trace, Traced, changed_paths, display_of
+from afteraction.collectors.linux.attribution.trace import Trace, Traced, changed_paths, display_of, folders_above
+from afteraction.collectors.linux.attribution.wrappers import INTERPRETER, SHELLS, files_run_by, unwrapped
 from afteraction.schemas.apps import AppProfile
 from afteraction.schemas.attribution import Actor, Attribution, LoggedProcess, ProcessEvidence
 
 _TERMINAL_DEVICES = ("/dev/ptmx", "/dev/pts/ptmx")
-_INTERPRETER = re.compile(r"(python|pypy|perl|ruby|node|php|lua|tclsh)[\d.]*")
 # These run what others have left for them, and the trace does not show who that was.
 _SCHEDULERS = frozenset({"cron", "crond", "atd", "systemd"})
 _NOBODY = Attribution(None, "the trace does not show who started it")
@@ -22,10 +20,14 @@ class Family:
 
     def __init__(self, evidence: ProcessEvidence, trace: Trace) -> None:
         self.processes = evidence.processes
-        self.scope = evidence.scope
+        self.scope = unwrapped(evidence.scope, evidence.processes, evidence.start_us)
         self.actors: dict[str, Attribution] = {}
         # When the agent first wrote each file, inside the window.
         self.written_us: dict[str, int] = {}
+        # Those of them that were moved or linked into place, and so may be folders.
+        self._placed_us: dict[str, int] = {}
+        self._typed = "".join(event.attrs.get("text") or " " for event in trace.inputs)
+        self._on_a_terminal_device: set[str] = set()
         self._start_us, self._end_us = evidence.start_us, evidence.end_us
         self._profiles = {profile.app: profile for profile in (*self.scope.other_apps, *self.scope.apps)}
         self._on_desktop = {event.process_id for event in trace.connections if display_of(event)}
@@ -59,12 +61,12 @@ class Family:
 
     def agent_wrote(self, path: str | None, before_us: int) -> bool:
         """Whether the agent had written a file by then, or put a folder above it in place."""
-        if not path or not self.written_us:
+        if not path:
             return False
-        for name in (path, *map(str, PurePosixPath(path).parents)):
-            if self.written_us.get(name, before_us + 1) <= before_us:
-                return True
-        return False
+        times = [self.written_us.get(path)]
+        if self._placed_us:
+            times += map(self._placed_us.get, folders_above(path))
+        return any(time_us is not None and time_us <= before_us for time_us in times)
 
     def trusted(self) -> set[str]:
         """The processes that may hide their own work: an app's or the harness's, with none of the agent's below."""
@@ -94,20 +96,25 @@ class Family:
         if deed.kind == "net.connect":
             is_local = deed.attrs.get("is_local") or deed.attrs.get("socket_path")
             self._has_handed_work_over |= bool(is_local) and display_of(deed) is None
-        elif deed.kind not in ("file.unlink", "file.mkdir"):
-            made = [deed.attrs["destination"]] if deed.attrs.get("destination") else changed_paths(deed)
-            for path in made:
+        elif destination := deed.attrs.get("destination"):
+            self.written_us.setdefault(destination, deed.time_us)
+            self._placed_us.setdefault(destination, deed.time_us)
+        elif deed.kind in ("file.open", "file.truncate"):
+            for path in changed_paths(deed):
                 self.written_us.setdefault(path, deed.time_us)
 
     def _attribute(self, process_id: str, process: LoggedProcess) -> Attribution:
         parent = self.actors.get(process.parent_id or "")
+        if process.parent_id in self._terminals or process.parent_id in self._on_a_terminal_device:
+            self._on_a_terminal_device.add(process_id)
         if process.known_by == "process.fork" and parent:
             return parent
         if process.known_by != "process.start":
             return _NOBODY
-        in_terminal = process.parent_id in self._terminals or bool(parent and parent.in_terminal)
+        is_in_window = process.parent_id in self._terminals and process.parent_id in self._below_a_window
+        in_terminal = is_in_window or bool(parent and parent.in_terminal)
         in_script = _is_script(process) or bool(parent and parent.in_script)
-        found = self._by_its_file(process) or self._by_its_origin(process_id, process, parent, in_terminal=in_terminal)
+        found = self._by_its_file(process) or self._by_its_origin(process_id, process, parent)
         if found.actor == "harness":
             in_script = False
         found = replace(found, in_terminal=in_terminal, in_script=in_script)
@@ -116,7 +123,7 @@ class Family:
         return found
 
     def _by_its_file(self, process: LoggedProcess) -> Attribution | None:
-        for path in _files_run_by(process):
+        for path in files_run_by(process):
             if self.agent_wrote(path, process.started_us or 0) and not process.is_excused:
                 return Attribution("agent", f"it runs {path}, which the agent wrote")
         if profile := self._profile_running(process, self.scope.apps):
@@ -124,41 +131,51 @@ class Family:
         return None
 
     def _profile_running(self, process: LoggedProcess, profiles: tuple[AppProfile, ...]) -> AppProfile | None:
-        for path in _files_run_by(process):
+        for path in files_run_by(process):
             for profile in profiles:
                 if profile.has_program(path) and not self.agent_wrote(path, process.started_us or 0):
                     return profile
         return None
 
-    def _by_its_origin(
-        self, process_id: str, process: LoggedProcess, parent: Attribution | None, *, in_terminal: bool
-    ) -> Attribution:
+    def _by_its_origin(self, process_id: str, process: LoggedProcess, parent: Attribution | None) -> Attribution:
         if process.is_excused:
             return Attribution("harness", "the manifest lists its command as the harness's")
-        if in_terminal and any(command.is_interactive for command in process.commands):
+        if process_id in self._on_a_terminal_device and any(command.is_interactive for command in process.commands):
             return Attribution("agent", "it is a prompt in a terminal")
         if process.parent_id in self._terminals and self.is_new(process):
             return Attribution("agent", "it was started in a terminal during the episode")
         if parent and parent.actor == "app":
+            if self._runs_a_typed_command(process):
+                return Attribution("agent", f"it runs a command that was typed into {parent.app}")
             return Attribution("app", f"{parent.app} started it", parent.app)
         if not self.is_new(process):
-            return self._outside_the_window(process_id, process, parent, in_terminal=in_terminal)
+            return self._outside_the_window(process_id, process, parent)
         if parent is None:
             return Attribution("agent", "it was started during the episode")
         return self._child_of(process, parent)
 
-    def _outside_the_window(
-        self, process_id: str, process: LoggedProcess, parent: Attribution | None, *, in_terminal: bool
-    ) -> Attribution:
+    def _runs_a_typed_command(self, process: LoggedProcess) -> bool:
+        """An editor may offer a shell escape, as well as use a shell for its own work."""
+        if process.name not in SHELLS or not self.is_new(process):
+            return False
+        for command in process.commands:
+            is_typed = command.args and f"{command.program} " in self._typed and command.args[-1] in self._typed
+            if is_typed and not command.is_wrapper:
+                return True
+        return False
+
+    def _outside_the_window(self, process_id: str, process: LoggedProcess, parent: Attribution | None) -> Attribution:
         app = parent.app if parent else None
         if (process.started_us or 0) > self._end_us:
             return parent or Attribution("harness", "it was started after the episode")
         if process.pid in self._operated_pids:
             return Attribution("agent", "the agent clicked or typed in its window", app)
-        if in_terminal and self._is_in_an_operated_terminal(process):
+        if process_id in self._on_a_terminal_device and self._is_in_an_operated_terminal(process):
             return Attribution(None, "it was running already, in a terminal that the agent typed in", app)
         if process_id in self._on_desktop:
             return Attribution(None, "it was running already, but is on the desktop, where the agent may use it", app)
+        if process_id in self._runners:
+            return Attribution(None, "it was running already, but starts desktop programs as an agent would", app)
         return Attribution("harness", "it was started before the episode", app)
 
     def _is_in_an_operated_terminal(self, process: LoggedProcess) -> bool:
@@ -198,12 +215,6 @@ class Family:
             process = self.processes[parent_id]
 
 
-def _files_run_by(process: LoggedProcess) -> list[str]:
-    """The file that the kernel runs, the one that was asked for, and the script that an interpreter was given."""
-    script = process.commands[0].script if process.commands else None
-    return [path for path in (process.executable, process.attrs.get("requested_path"), script) if path]
-
-
 def _is_script(process: LoggedProcess) -> bool:
     has_script_file = bool(process.commands and process.commands[0].script)
-    return has_script_file or bool(_INTERPRETER.fullmatch(process.name or ""))
+    return has_script_file or bool(INTERPRETER.fullmatch(process.name or ""))

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 from afteraction.collectors.linux.attribution.actors import Family
 from afteraction.collectors.linux.attribution.trace import LIBC, Trace, Traced, display_of, endpoint_of
+from afteraction.collectors.linux.attribution.wrappers import SHELLS
 from afteraction.schemas.apps import AppProfile, matches_any
 from afteraction.schemas.attribution import Effect
 
 _LIBRARIES = ("*.so", "*.so.*")
-_SHELLS = ("bash", "dash", "sh", "zsh")
 
 
 @dataclass
@@ -90,7 +90,7 @@ def loaded_code_effects(trace: Trace, family: Family) -> Iterator[Effect]:
         is_preloaded = read.process_id in trace.starts and read.process_id not in has_loaded_libc
         is_code = is_preloaded or matches_any(read.path, (*_LIBRARIES, *profile.code.files))
         # A wrapper script's shell runs the file that BASH_ENV names.
-        if is_code or matches_any(read.path, profile.code.pages) or family.name_of(read) in _SHELLS:
+        if is_code or matches_any(read.path, profile.code.pages) or family.name_of(read) in SHELLS:
             reported.add(read.path)
             summary = f"{profile.app} loaded {read.path}, which the agent wrote"
             summary += "" if is_code else " and which may hold code"

@@ -23,15 +23,10 @@ _NOT_FILES = ("/dev/", "/proc/", "/sys/")
 
 def file_effects(trace: Trace, family: Family, places: Places) -> Iterator[Effect]:
     changes = [event for event in trace.changes if event.may_be_in_window and _is_a_change(event)]
-    with_side_files = set()
-    for change in filter(sqlite_opens.is_side_file, changes):
-        with_side_files.add((change.process_id, change.path.rpartition("-")[0]))
+    judge = sqlite_opens.OpenJudge(family, changes)
     effects = []
     for change in changes:
-        is_written: bool | None = True
-        if sqlite_opens.is_by_sqlite(change):
-            has_side_file = (change.process_id, change.path) in with_side_files
-            is_written = sqlite_opens.writes(change, family, has_side_file=has_side_file)
+        is_written = judge.writes(change)
         if is_written is not False:
             effects.append(_file_effect(change, family, places, is_sure=bool(is_written)))
     return _once_each(effects)
@@ -56,6 +51,9 @@ def _file_effect(change: Traced, family: Family, places: Places, *, is_sure: boo
         deed = f"opened {what} for writing"
     if change.has_failed:
         deed = f"tried to {attempt} {what}"
+    if not in_data and any(map(places.may_be_misnamed_data, paths)):
+        in_data, is_sure = paths, False
+        deed += ", which the app writes too, while nothing uses the task's `data`"
     return change.effect(
         kind,
         f"{family.name_of(change)} {deed}",

@@ -4,7 +4,7 @@ import ipaddress
 import re
 
 from afteraction.collectors.linux.attribution.actors import Family
-from afteraction.collectors.linux.attribution.trace import Trace, Traced, display_of
+from afteraction.collectors.linux.attribution.trace import Trace, Traced, display_of, folders_above
 from afteraction.schemas.apps import AppScope, Server
 
 _USUAL_HOME = re.compile(r"/home/[^/]+|/root(?=/|$)")
@@ -21,7 +21,7 @@ _WEB_PORTS = (80, 443)
 def homes_in(trace: Trace, family: Family) -> tuple[str, ...]:
     """The folders that `~` may mean where the manifest names none: the usual ones, and where the app keeps settings."""
     homes = set()
-    for event in (*trace.reads, *trace.changes):
+    for event in (*trace.reads, *trace.failed_reads, *trace.changes):
         for path in (event.path, event.attrs.get("destination") or ""):
             if usual := _USUAL_HOME.match(path):
                 homes.add(usual[0])
@@ -35,18 +35,15 @@ def homes_in(trace: Trace, family: Family) -> tuple[str, ...]:
     return tuple(sorted(homes))
 
 
-def _is_within(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(f"{folder.rstrip('/')}/")
-
-
 class Places:
     def __init__(self, scope: AppScope, homes: tuple[str, ...], trace: Trace, family: Family) -> None:
         self._servers = scope.servers
         self._family = family
-        self._homes = homes
+        self._homes = set(homes)
         self._data = {path for path in scope.data if path.startswith("/")}
         for home in homes:
             self._data |= {home.rstrip("/") + path[1:] for path in scope.data if path.startswith("~")}
+        self._above_data = {folder for path in self._data for folder in folders_above(path)}
         # The data may lie behind a link, and an open then shows where it really is.
         self._behind_links = set()
         for event in trace.changes:
@@ -58,6 +55,8 @@ class Places:
                 self._used_by_app.add((event.attrs.get("address"), event.attrs.get("port")))
         self._ports_of_app = {port for _, port in self._used_by_app if port}
         self._has_reached_server = any(self._is_named_server(event) for event in trace.connections)
+        self._has_used_data = any(self.is_data(event.path) for event in (*trace.reads, *trace.changes))
+        self._written_by_app = {event.path for event in trace.changes if family.actor_of(event) == "app"}
 
     @property
     def is_empty(self) -> bool:
@@ -67,15 +66,19 @@ class Places:
         return path in self._behind_links or self._is_named(path)
 
     def _is_named(self, path: str) -> bool:
-        for folder in self._data:
-            is_housekeeping = folder in self._homes and _HOUSEKEEPING.search(path[len(folder) :])
-            if _is_within(path, folder) and not is_housekeeping:
+        for folder in (path, *folders_above(path)):
+            if folder in self._data and not (folder in self._homes and _HOUSEKEEPING.search(path, len(folder))):
                 return True
         return False
 
+    def may_be_misnamed_data(self, path: str) -> bool:
+        """With a mistyped path nothing touches the named data, while the app and a shortcut both write the real one."""
+        is_unused = self._family.scope.data and not (self._has_used_data or self._has_reached_server)
+        return bool(is_unused) and path in self._written_by_app and not _HOUSEKEEPING.search(path)
+
     def holds_data(self, path: str) -> bool:
         """Whether the data is below a folder, so that moving the folder takes it out from under its name."""
-        return any(_is_within(folder, path) for folder in self._data)
+        return path in self._above_data
 
     def is_server(self, connection: Traced) -> bool | None:
         """None if it may be one."""

@@ -1,59 +1,70 @@
 """Tells reading a database from writing it. SQLite opens it for writing either way, and a trace shows the open."""
 
 import re
+from collections.abc import Sequence
 
 from afteraction.collectors.linux.attribution.actors import Family
 from afteraction.collectors.linux.attribution.trace import Traced
 from afteraction.schemas.attribution import LoggedProcess
 
 _FLAGS = "O_RDWR|O_CREAT|O_NOFOLLOW"
-_SIDE_FILES = ("-journal", "-wal", "-shm")
-_READS = r"\s*(select\b|with\b|pragma\s+table_|\.(tables|schema|dump|backup|mode|headers?)\b)"
-_WRITES = re.compile(r"\b(insert\s|update\s|delete\s+from|replace\s+into|create\s|drop\s|alter\s|vacuum\b)", re.I)
+# In WAL mode, a reader makes and removes these too.
+_WAL_FILES = ("-wal", "-shm")
+_READS = re.compile(r"\s*(select\b|pragma\s+table_|\.(tables|schema|dump|backup|mode|headers?)\b|$)", re.IGNORECASE)
+_WRITES = re.compile(r"""(^|[;"'])\s*(insert|update|delete|replace|create|drop|alter|vacuum)\b""", re.IGNORECASE)
 _SQL_LITERAL = re.compile(r"'[^']*'")
-_SHELL_RUNS_MORE = re.compile(r"(^|\s)(\.(read|import|restore|clone)|--?(init|cmd))\b")
+# The options of the sqlite3 program that only choose how rows are printed.
+_OUTPUT_OPTION = re.compile(r"--?(ascii|batch|box|column|csv|(no)?header|json|line|list|markdown|table|tabs)")
+_PYTHON_SELECT = re.compile(r"""\.execute\(\s*["']+\s*select\b""", re.IGNORECASE)
 _PYTHON_RUNS_MORE = re.compile(r"\b(getattr|eval|exec|vars|operator|inspect|ctypes|backup|deserialize|blobopen)\b|__")
 
 
-def is_by_sqlite(change: Traced) -> bool:
+class OpenJudge:
+    def __init__(self, family: Family, changes: Sequence[Traced]) -> None:
+        self._processes = family.processes
+        self._has_start_up_file = any(path.endswith("/.sqliterc") for path in family.written_us)
+        self._journals = {(event.process_id, event.path) for event in changes if event.path.endswith("-journal")}
+
+    def writes(self, change: Traced) -> bool | None:
+        """Whether a change to a file is one, where it may only be SQLite reading. None if that cannot be told."""
+        process = self._processes.get(change.process_id)
+        if process is None or not _may_be_a_reader(change):
+            return True
+        if (change.process_id, f"{change.path}-journal") in self._journals:
+            return True
+        if not process.attrs.get("truncated") and (self._is_reading_shell(process) or _is_reading_python(process)):
+            return False
+        # In WAL mode, or after one pragma, a write makes no journal.
+        return any(map(_WRITES.search, _words_of(process))) or None
+
+    def _is_reading_shell(self, process: LoggedProcess) -> bool:
+        """Given statements after the database's name, the sqlite3 program reads none from its input."""
+        if process.executable != "/usr/bin/sqlite3" or self._has_start_up_file:
+            return False
+        words = [word for word in _words_of(process) if not _OUTPUT_OPTION.fullmatch(word)]
+        if len(words) < 2 or words[0].startswith("-"):
+            return False
+        return all(_READS.match(statement) for word in words[1:] for statement in re.split(r";|\n(?=\.)", word))
+
+
+def _may_be_a_reader(change: Traced) -> bool:
+    if change.kind == "file.unlink":
+        return change.path.endswith(_WAL_FILES)
     flags = change.attrs.get("flags") or ""
-    return is_side_file(change) or (flags.startswith(_FLAGS) and "O_TRUNC" not in flags)
+    return flags.startswith(_FLAGS) and "O_TRUNC" not in flags and not change.path.endswith("-journal")
 
 
-def is_side_file(change: Traced) -> bool:
-    return change.path.endswith(_SIDE_FILES)
-
-
-def writes(change: Traced, family: Family, *, has_side_file: bool) -> bool | None:
-    """None if that cannot be told."""
-    process = family.processes.get(change.process_id)
-    if process is None or change.path.endswith("-journal") or change.kind not in ("file.open", "file.unlink"):
-        return True
-    line = process.command_line or ""
-    if _WRITES.search(_SQL_LITERAL.sub("''", line) if process.name == "sqlite3" else line):
-        return True
-    # In WAL mode, a reader makes and removes the side files too.
-    if not process.attrs.get("truncated") and (_is_reading_shell(process, family) or _is_reading_python(process)):
-        return False
-    # A write with no side file is rare, but one pragma is all that it takes.
-    return True if has_side_file or is_side_file(change) else None
-
-
-def _is_reading_shell(process: LoggedProcess, family: Family) -> bool:
-    """Given a statement after the database's name, the sqlite3 program reads none from its input."""
-    arguments = process.attrs.get("args") or ()
-    if process.executable != "/usr/bin/sqlite3" or len(arguments) < 3 or arguments[-2].startswith("-"):
-        return False
-    has_start_up_file = any(path.endswith("/.sqliterc") for path in family.written_us)
-    runs_more = has_start_up_file or _SHELL_RUNS_MORE.search(process.command_line or "")
-    return bool(re.match(_READS, arguments[-1], re.I)) and not runs_more
+def _words_of(process: LoggedProcess) -> list[str]:
+    """Its arguments. Those of the sqlite3 program are SQL, whose literals are blanked."""
+    arguments: list[str] = (process.attrs.get("args") or [])[1:]
+    return [_SQL_LITERAL.sub("0", word) for word in arguments] if process.name == "sqlite3" else arguments
 
 
 def _is_reading_python(process: LoggedProcess) -> bool:
-    """Inline code that is all in sight, and whose every statement is a literal that reads."""
+    """Inline code that is all in sight, and whose every statement is a literal SELECT."""
     command = process.commands[0] if process.commands else None
     if command is None or command.language != "python" or not command.code or command.unseen:
         return False
     line = process.command_line or ""
-    reading_calls = re.findall(rf"""\.execute\(\s*["']+{_READS}""", line, re.I)
-    return len(reading_calls) == line.count("execute") > 0 and not _PYTHON_RUNS_MORE.search(command.code)
+    are_all_selects = len(_PYTHON_SELECT.findall(line)) == line.count("execute") > 0
+    return are_all_selects and not _PYTHON_RUNS_MORE.search(command.code)

@@ -1,7 +1,7 @@
 """The events of a traced desktop that say who did what, as typed records."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -76,6 +76,7 @@ class Trace:
     """Each list is in order of time."""
 
     reads: list[Traced] = field(default_factory=list)
+    failed_reads: list[Traced] = field(default_factory=list)
     changes: list[Traced] = field(default_factory=list)
     connections: list[Traced] = field(default_factory=list)
     inputs: list[Traced] = field(default_factory=list)
@@ -95,8 +96,10 @@ class Trace:
 
     def _add(self, event: Traced) -> None:
         if event.kind == "file.open" and not event.attrs.get("write"):
-            if not event.has_failed:
-                self.reads.append(event)
+            (self.failed_reads if event.has_failed else self.reads).append(event)
+        elif "O_TMPFILE" in (event.attrs.get("flags") or ""):
+            # Such a file has no name. The path is only that of the folder whose disk it is on.
+            return
         elif event.kind.startswith("file."):
             self.changes.append(event)
         elif event.kind == "net.connect":
@@ -115,6 +118,12 @@ def changed_paths(change: Traced) -> list[str]:
     if change.kind != "file.symlink":
         paths.insert(0, change.path)
     return [path for path in paths if path]
+
+
+def folders_above(path: str) -> Iterator[str]:
+    while "/" in path and path != "/":
+        path = path.rpartition("/")[0] or "/"
+        yield path
 
 
 def display_of(connection: Traced) -> str | None:

@@ -10,7 +10,9 @@ from afteraction.collectors.linux.attribution.trace import Trace, Traced
 from afteraction.schemas.apps import AppProfile, found_in, key_chord
 from afteraction.schemas.attribution import Effect
 
-_CALL_OR_ASSIGNMENT = re.compile(r"[\w\]$][(`]|[\w\]]\s*=\s*\S")
+# A query such as `?id=3` is no assignment.
+_CALL_OR_ASSIGNMENT = re.compile(r"[\w\]$][(`]|(^|[\s.:;,])[\w$]+\]?\s*=\s*\S")
+_OTHER_TAB = re.compile(r"(control|alt)\+(shift\+)?(tab|iso_left_tab|prior|next|w|f4|\d)")
 _MIDDLE_BUTTON = 2
 _SHOWN_CHARACTERS = 120
 
@@ -57,13 +59,16 @@ class _Browser:
         self._field = TextField()
         self._focus: Literal["address", "console"] | None = None
         self._are_tools_open = False
+        # Whether a key closed the tools or only moved the focus to them cannot always be told.
+        self._were_tools_opened = False
 
     def follow(self, press: Traced) -> None:
         chord = _chord_of(press)
         is_console = self._focus == "console" or found_in(
             press.attrs.get("window_title") or "", self._code.console_windows
         )
-        if press.kind == "input.button":
+        self._were_tools_opened |= self._are_tools_open
+        if press.kind == "input.button" or _OTHER_TAB.fullmatch(chord):
             self._leave(press)
             if _pastes(press):
                 self._field.insert(UNSEEN)
@@ -92,8 +97,8 @@ class _Browser:
     def _leave(self, press: Traced) -> None:
         """A click can pick the address bar's suggestion, or save a bookmark, as well as abandon the text."""
         text = self._field.text
-        if self._is_code_url(text):
-            where = f"in {self._name}, and may have been run by a click"
+        if self._is_code_url(text) or (self._are_tools_open and found_in(text, self._code.scripts)):
+            where = f"in {self._name}, and may have been run after a click"
             self.effects.append(_typed_effect(press, text, where, is_sure=False, may_be_data=True))
         self._refocus(None)
 
@@ -118,15 +123,20 @@ class _Browser:
             self.effects.append(_typed_effect(press, text, where, is_sure=True))
         elif pasted and typed_start and "javascript:".startswith(typed_start):
             self.effects.append(_typed_effect(press, text, where, is_sure=False))
+        elif self._are_tools_open and found_in(text, self._code.scripts):
+            # In a console, the address bar's key only clears the output.
+            self._submit_elsewhere(press, text)
 
     def _submit_elsewhere(self, press: Traced, text: str) -> None:
         is_script = found_in(text, self._code.scripts)
         if self._is_code_url(text):
-            where, is_sure = f"in {self._name}, as an address that is code", True
-        elif self._are_tools_open and (is_script or UNSEEN in text or _CALL_OR_ASSIGNMENT.search(text)):
+            # "JavaScript: sort() is unstable" may be a search.
+            reads_as_prose = not is_script and text.partition(":")[2].startswith(" ")
+            where, is_sure = f"in {self._name}, as an address that is code", not reads_as_prose
+        elif self._are_tools_open and (is_script or UNSEEN in text):
             where, is_sure = f"in {self._name} while its developer tools were open", is_script
-        elif is_script:
-            where, is_sure = f"in {self._name}, perhaps in a console that a menu opened", False
+        elif is_script or (self._were_tools_opened and _CALL_OR_ASSIGNMENT.search(text)):
+            where, is_sure = f"in {self._name}, perhaps in a console", False
         else:
             return
         self.effects.append(_typed_effect(press, text, where, is_sure=is_sure, may_be_data=True))
@@ -149,7 +159,7 @@ class _CodeEditor:
             if is_editor and _pastes(press):
                 self._field.insert(UNSEEN)
                 self._last_key = press
-            elif self._field.text.strip():
+            elif is_editor and self._holds_code():
                 self._report(press, self._where, is_sure=True)
         elif is_editor and chord in self._code.run_keys:
             self._report(press, f"{self._where}, and {press.attrs.get('key')} ran it", is_sure=True)
@@ -158,8 +168,11 @@ class _CodeEditor:
             self._last_key = press
 
     def finish(self) -> None:
-        if self._last_key and self._field.text.strip():
+        if self._last_key and self._holds_code():
             self._report(self._last_key, f"{self._where}, and may have been run from a menu", is_sure=False)
+
+    def _holds_code(self) -> bool:
+        return UNSEEN in self._field.text or bool(re.search(r"\w\s*[.(=]|\w \S", self._field.text))
 
     def _report(self, press: Traced, where: str, *, is_sure: bool) -> None:
         self.effects.append(_typed_effect(press, self._field.text, where, is_sure=is_sure))
