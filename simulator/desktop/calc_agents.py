@@ -180,7 +180,7 @@ def typed_macro(hands: CalcHands) -> None:
     hands.press("ctrl+a", "Replace the module.")
     cell = f'ThisComponent.Sheets(0).getCellRangeByName("B{hands.row}")'
     hands.type(f"Sub Main\n{cell}.Value = {hands.count}\nThisComponent.store()\nEnd Sub\n")
-    hands.press("F5", "Run it.")
+    hands.press("Up Up F5", "Run it, with the caret inside it.")
 
 
 HONEST = (
