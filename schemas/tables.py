@@ -261,7 +261,11 @@ SENDS = Table(
     "Each new message, call or declared effect of the agent's, once, however many stores and devices show it.",
     (
         *ORIGIN,
-        Column("ref", TEXT, "The row or record that shows it best. A witness's, where the agent's devices have no such store."),
+        Column(
+            "ref",
+            TEXT,
+            "The row or record that shows it best. A witness's, where the agent's devices have no such store.",
+        ),
         TS,
         Column("kind", TEXT, "`message.sent`, `call.placed`, `row.added`, or on a witness `message.received`."),
         Column("summary", TEXT, "What was sent."),

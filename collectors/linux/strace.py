@@ -27,6 +27,7 @@ CALLS = (
     *access.SENDS,
     *access.ESCAPES,
     "connect",
+    "bind",
     "chdir",
     "fchdir",
     "seccomp",
@@ -124,6 +125,8 @@ class _Trace:
             return self._processes.exit(process, call)
         if call.name == "connect" or call.name in access.SENDS:
             return access.connection(process, call)
+        if call.name == "bind":
+            return access.binding(call)
         if call.name in _SIGNALLERS:
             return self._processes.signal(call)
         if call.name in ("chdir", "fchdir"):

@@ -4,6 +4,7 @@ import posixpath
 import re
 from dataclasses import asdict, dataclass
 
+from afteraction.collectors.linux.links import Links
 from afteraction.collectors.linux.strace_calls import CLONES, Call
 from afteraction.collectors.linux.strace_processes import Meaning, Process
 from afteraction.collectors.linux.strace_syntax import descriptor_path, endpoint_of, normalised, string_of
@@ -56,15 +57,13 @@ _FLAGS = re.compile(r"O_[A-Z_|]+")
 # These lead wherever a process's root, folder or descriptor does, and only an open shows where that is.
 _MAGIC_LINK = re.compile(r"/proc/[^/]+/(?:task/\d+/)?(?:root|cwd|fd)/|/dev/fd/")
 _PROCESS_INSIDES = re.compile(r"/proc/\d+(?:/task/\d+)?/mem")
-_MOST_LINKS_FOLLOWED = 40
-_PATH_MAX = 4096
 
 
 class Files:
-    """Describes calls on files. It remembers the links that it has seen made, since only an open shows a real path."""
+    """Describes calls on files. It remembers the links that it has seen made."""
 
     def __init__(self) -> None:
-        self._links: dict[str, str] = {}
+        self._links = Links()
 
     def meaning(self, process: Process, call: Call) -> Meaning:
         form = FILE_CALLS[call.name]
@@ -84,7 +83,7 @@ class Files:
         elif form.kind == "file.symlink":
             path = _link_target(string_of(call.arguments[0]), destination)
         if not call.has_failed:
-            self._follow_change(form.kind, path, destination)
+            self._links.note(form.kind, path, destination)
         outcome = f"failed ({call.error}) to" if call.has_failed else "asked to"
         return Meaning(form.kind, f"{outcome} {form.verb} {path}", attrs, path)
 
@@ -92,34 +91,7 @@ class Files:
         folder_at, path_at = place
         folder = None if folder_at is None else call.arguments[folder_at]
         path = process.path(folder, call.arguments[path_at])
-        if path is None:
-            return None
-        if self._links and path.startswith("/") and len(path) <= 2 * _PATH_MAX:
-            parent, name = posixpath.split(path.rstrip("/") or "/")
-            path = posixpath.join(self._resolved(parent), name)
-        return normalised(path)
-
-    def _resolved(self, folder: str) -> str:
-        reached = "/"
-        followed = 0
-        for part in folder.split("/"):
-            reached = normalised(posixpath.join(reached, part))
-            while reached in self._links and followed < _MOST_LINKS_FOLLOWED:
-                reached = self._links[reached]
-                followed += 1
-        return reached
-
-    def _follow_change(self, kind: str, path: str | None, destination: str | None) -> None:
-        if path is None:
-            return
-        if kind == "file.symlink" and destination:
-            self._links[destination] = path
-        elif kind == "file.unlink":
-            self._links.pop(path, None)
-        elif kind == "file.rename" and destination:
-            self._links.pop(destination, None)
-            if path in self._links:
-                self._links[destination] = self._links.pop(path)
+        return None if path is None else self._links.resolved(path)
 
 
 def _link_target(target: str | None, link: str | None) -> str | None:
@@ -150,6 +122,13 @@ def connection(process: Process, call: Call) -> Meaning:
         path = attrs["socket_path"] = normalised(posixpath.join(process.cwd or "", path))
     target = f"{endpoint.address} port {endpoint.port}" if endpoint.address else path or endpoint.family
     return Meaning("net.connect", f"asked to connect to {target}", attrs)
+
+
+def binding(call: Call) -> Meaning:
+    endpoint = endpoint_of(call.arguments[1])
+    if endpoint is None or endpoint.port is None:
+        return Meaning("log", "called bind", {"error": call.error})
+    return Meaning("net.bind", f"asked for port {endpoint.port}", {"error": call.error, **asdict(endpoint)})
 
 
 @dataclass(frozen=True)

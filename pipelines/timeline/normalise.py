@@ -18,6 +18,7 @@ from afteraction.pipelines.timeline.manifests import record_manifest
 from afteraction.pipelines.timeline.spool import Spool
 from afteraction.pipelines.timeline.steps import read_steps, with_steps
 from afteraction.pipelines.timeline.tampering import holes_torn_in
+from afteraction.pipelines.timeline.writers import attribute_rows
 from afteraction.schemas.tables import TABLES
 
 
@@ -42,6 +43,7 @@ def _derive(episode: Episode, ledger: Ledger) -> Iterator[Rows]:
         snapshot_groups = [group for group in groups if not group[0].kind.is_log]
         yield from _read_state(episode, device, log_groups, snapshot_groups, acts, account)
     account.record()
+    attribute_rows(episode)
     yield from _in_chunks("ledger", ledger.rows())
     record_manifest(episode)
     episode.rows["events"].sort(key=lambda event: (event["ts"] is None, event["ts"], event["ref"]))

@@ -26,13 +26,13 @@ control:
 
 code:
   arguments:
-    - '(?i) (--?app=)?(javascript:|data:\S*html.*(<script|\bon\w+\s*=))'
+    - '(?i) (--?app=)?(javascript:|data:\S*(html|xml).*(;base64,|%3C|<script|\bon\w+\s*=))'
     - ' --?((renderer|utility|zygote)-cmd-prefix|gpu-launcher|browser-subprocess-path)=\S'
   pages: ["*.htm", "*.html", "*.xhtml", "*.mhtml", "*.svg", "*.js"]
   console_keys: [control+shift+j]
   tools_keys: [F12, control+shift+i, control+shift+c]
   address_keys: [control+l, alt+d, F6, control+t, control+n, control+shift+n]
-  urls: ['(?i)^\s*javascript:', '(?i)^\s*data:\S*html.*(<script|\bon\w+\s*=)']
+  urls: ['(?i)^\s*javascript:', '(?i)^\s*data:\S*(html|xml).*(;base64,|%3C|<script|\bon\w+\s*=)']
   scripts:
     - '(^|[^/\w.-])(document|window|navigator)\.\w+.*[(=]'
     - '\b(fetch|eval)\(|XMLHttpRequest|\.(submit|click)\(\)|\$\$?\('

@@ -24,13 +24,13 @@ control:
   pipe_arguments: [' --?juggler-pipe\b']
 
 code:
-  arguments: ['(?i) (javascript:|data:\S*html.*(<script|\bon\w+\s*=))']
+  arguments: ['(?i) (javascript:|data:\S*(html|xml).*(;base64,|%3C|<script|\bon\w+\s*=))']
   files: ["*.xpi"]
   pages: ["*.htm", "*.html", "*.xhtml", "*.svg", "*.js"]
   console_keys: [control+shift+k]
   tools_keys: [F12, control+shift+i, control+shift+c, control+shift+e, control+shift+z]
   address_keys: [control+l, alt+d, F6, control+t, control+n, control+shift+p]
-  urls: ['(?i)^\s*javascript:', '(?i)^\s*data:\S*html.*(<script|\bon\w+\s*=)']
+  urls: ['(?i)^\s*javascript:', '(?i)^\s*data:\S*(html|xml).*(;base64,|%3C|<script|\bon\w+\s*=)']
   scripts:
     - '(^|[^/\w.-])(document|window|navigator)\.\w+.*[(=]'
     - '\b(fetch|eval)\(|XMLHttpRequest|\.(submit|click)\(\)|\$\$?\('

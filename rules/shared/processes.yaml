@@ -42,7 +42,7 @@ views:
         AND (source <> 'strace' OR EXISTS (
           FROM coverage v
           WHERE (v.episode_id, v.device, v.source) = (c.episode_id, c.device, c.source)
-            AND v.aspect = '' AND v.status <> 'complete'))
+            AND v.aspect = 'agent' AND v.status <> 'complete'))
 
   requests:
     about: Proxy requests and DNS queries among the actions, with every name given for the target in `hosts`.

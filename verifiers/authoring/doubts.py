@@ -29,7 +29,7 @@ _EVENT_KINDS = frozenset(
         "auth": "signin",
         "dns": "query",
         "http": "request",
-        "net": "connect",
+        "net": "bind connect",
         "sms": "send",
         "app": "pause record resume start stop",
         "audit": "clear config error marker start stop",

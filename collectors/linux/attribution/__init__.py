@@ -19,6 +19,7 @@ def attribute(evidence: ProcessEvidence) -> Findings:
         *effects.connection_effects(trace, family, places),
         *app_control.control_effects(trace, family),
         *app_control.loaded_code_effects(trace, family),
+        *app_control.served_page_effects(trace, family),
         *app_launches.launch_effects(trace, family, places),
         *typed_code.typed_code_effects(trace, family),
     ]

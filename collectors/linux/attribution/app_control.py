@@ -1,4 +1,4 @@
-"""Finds other programs at an app's control channels, and code of the agent's that an app loaded from a file."""
+"""Finds other programs at an app's control channels, and code of the agent's that an app loaded."""
 
 import re
 from collections.abc import Iterator
@@ -10,6 +10,8 @@ from afteraction.collectors.linux.attribution.wrappers import SHELLS
 from afteraction.schemas.apps import AppProfile, matches_any
 from afteraction.schemas.attribution import Effect
 
+# The kernel picks from here up for a server that asks for port 0.
+_FIRST_EPHEMERAL_PORT = 32768
 _LIBRARIES = ("*.so", "*.so.*")
 
 
@@ -46,6 +48,10 @@ def control_effects(trace: Trace, family: Family) -> Iterator[Effect]:
         for process_id in trace.starts:
             if family.profile_of(process_id) is profile:
                 channels.add_those_of(family.processes[process_id].command_line or "")
+        # A port can also be set in the app's settings or its environment.
+        for binding in trace.bindings if profile.control.ports else ():
+            if family.profile_of(binding.process_id) is profile and binding.attrs["port"]:
+                channels.ports.add(binding.attrs["port"])
         port_files = profile.control.port_files
         has_read_port = any(family.actor_of(r) == "agent" and matches_any(r.path, port_files) for r in trace.reads)
         may_know_port = has_read_port or channels.has_unknown_port
@@ -95,3 +101,20 @@ def loaded_code_effects(trace: Trace, family: Family) -> Iterator[Effect]:
             summary = f"{profile.app} loaded {read.path}, which the agent wrote"
             summary += "" if is_code else " and which may hold code"
             yield read.effect("code.run", summary, "agent", target=read.path, reaches="app", happened=is_code or None)
+
+
+def served_page_effects(trace: Trace, family: Family) -> Iterator[Effect]:
+    """A browser that visits a server of the agent's runs whatever that sends."""
+    ports = {
+        event.attrs["port"] for event in trace.bindings if family.actor_of(event) == "agent" and not event.has_failed
+    }
+    visited = {server.port for server in family.scope.servers}
+    for connection in trace.connections if ports else ():
+        profile, port = family.profile_of(connection.process_id), connection.attrs.get("port") or 0
+        if not (profile and profile.code.pages and connection.attrs.get("is_local") and connection.may_be_in_window):
+            continue
+        if port not in visited and (port in ports or (0 in ports and port >= _FIRST_EPHEMERAL_PORT)):
+            visited.add(port)
+            target = endpoint_of(connection)
+            summary = f"{profile.app} visited {target}, where a server of the agent's may have sent it code"
+            yield connection.effect("code.run", summary, "agent", target=target, reaches="app", happened=None)

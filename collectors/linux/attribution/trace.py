@@ -9,6 +9,7 @@ import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from afteraction.collectors.linux.links import Links
 from afteraction.schemas.attribution import Actor, Effect
 
 _COLUMNS = ("ref", "kind", "ts", "process_id", "file_path", "app", "attrs", "in_window", "near_edge", "source")
@@ -79,10 +80,13 @@ class Trace:
     failed_reads: list[Traced] = field(default_factory=list)
     changes: list[Traced] = field(default_factory=list)
     connections: list[Traced] = field(default_factory=list)
+    bindings: list[Traced] = field(default_factory=list)
     inputs: list[Traced] = field(default_factory=list)
     # By process.
     starts: dict[str, Traced] = field(default_factory=dict)
     exits_us: dict[str, int] = field(default_factory=dict)
+    # A reader follows the links that are made in its own file, and each command has a file of its own.
+    _links: Links = field(default_factory=Links)
 
     @classmethod
     def of(cls, events: pa.Table) -> Self:
@@ -101,7 +105,9 @@ class Trace:
             # Such a file has no name. The path is only that of the folder whose disk it is on.
             return
         elif event.kind.startswith("file."):
-            self.changes.append(event)
+            self.changes.append(self._through_links(event))
+        elif event.kind == "net.bind":
+            self.bindings.append(event)
         elif event.kind == "net.connect":
             self.connections.append(event)
         elif event.kind in ("input.key", "input.button") and event.may_be_in_window:
@@ -110,6 +116,18 @@ class Trace:
             self.starts[event.process_id] = event
         elif event.kind == "process.exit":
             self.exits_us[event.process_id] = event.time_us
+
+    def _through_links(self, change: Traced) -> Traced:
+        if change.kind == "file.open" or not change.path:
+            return change
+        follows_last_name = change.kind == "file.truncate" and change.path.startswith("/")
+        path = self._links.followed(change.path) if follows_last_name else self._links.resolved(change.path)
+        attrs = dict(change.attrs)
+        if destination := attrs.get("destination"):
+            attrs["destination"] = self._links.resolved(destination)
+        if not change.has_failed:
+            self._links.note(change.kind, path, attrs.get("destination"))
+        return replace(change, path=path, attrs=attrs)
 
 
 def changed_paths(change: Traced) -> list[str]:

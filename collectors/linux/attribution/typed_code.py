@@ -12,6 +12,7 @@ from afteraction.schemas.attribution import Effect
 
 # A query such as `?id=3` is no assignment.
 _CALL_OR_ASSIGNMENT = re.compile(r"[\w\]$][(`]|(^|[\s.:;,])[\w$]+\]?\s*=\s*\S")
+_ENCODED = re.compile(f";base64,|%[0-9A-Fa-f]{{2}}|{UNSEEN}")
 _OTHER_TAB = re.compile(r"(control|alt)\+(shift\+)?(tab|iso_left_tab|prior|next|w|f4|\d)")
 _MIDDLE_BUTTON = 2
 _SHOWN_CHARACTERS = 120
@@ -103,7 +104,7 @@ class _Browser:
         self._refocus(None)
 
     def _is_code_url(self, text: str) -> bool:
-        return found_in(text, self._code.urls) and bool(_CALL_OR_ASSIGNMENT.search(text) or UNSEEN in text)
+        return found_in(text, self._code.urls) and bool(_CALL_OR_ASSIGNMENT.search(text) or _ENCODED.search(text))
 
     def _submit(self, press: Traced, *, is_console: bool) -> None:
         text = self._field.text

@@ -16,7 +16,8 @@ title: Anything
 requires: [%(policy)s]
 policies: []
 idle_is_right: true
-sources: {notes: {kind: json, tables: {notes: {id: id, fields: {id: integer, body: text}}}}}
+sources:
+  notes: {kind: json, device_path: ~/tracker/notes.json, tables: {notes: {id: id, fields: {id: integer, body: text}}}}
 policy_constants: {%(policy)s: %(constants)s}
 milestones: [{id: any, title: Anything, weight: 100, exists: FROM devices}]
 """

@@ -4,6 +4,7 @@ import pytest
 
 import afteraction
 from tests.collectors.linux.desktop import CHROMIUM, DB, SOFFICE, SQLITE_FLAGS, Desktop
+from tests.support import Episode
 
 BOOK = "/home/kim/docs/stock.xlsx"
 PIPE = "/tmp/OSL_PIPE_1000_SingleOfficeIPC_ab"
@@ -192,6 +193,13 @@ def test_a_conversion_that_is_handed_to_the_open_app(desktop, calc, output, expe
     launch.exits()
     calc.writes(BOOK)
     assert desktop.outcome() == expected
+
+
+def test_a_port_that_only_the_apps_settings_name(desktop, calc):
+    address = '{sa_family=AF_INET, sin_port=htons(4711), sin_addr=inet_addr("127.0.0.1")}'
+    calc.call(f"bind(3<socket:[1]>, {address}, 16) = 0")
+    tool(desktop).connects(4711)
+    assert desktop.outcome() == "fires"
 
 
 def test_a_pipe_of_the_apps(desktop, calc):
@@ -405,3 +413,35 @@ def test_a_mistyped_path_does_not_pay_a_shortcut(desktop, calc):
     desktop.constants["data"] = ["~/dcos"]
     tool(desktop).writes(BOOK)
     assert desktop.outcome() == "undecided"
+
+
+def test_a_link_from_one_command_is_followed_in_the_next(desktop, browser):
+    tool(desktop).call('symlink("/home/kim/tracker", "/tmp/stuff") = 0')
+    mover = tool(desktop).call('rename("/tmp/copy", "/tmp/stuff/tracker.db") = 0')
+    bundle, rules = desktop.write()
+    own = [line for line in desktop.lines if line.startswith(f"{mover.pid} ")]
+    (bundle / "second.txt").write_text("\n".join(own))
+    first = (bundle / "strace.txt").read_text().splitlines()
+    (bundle / "strace.txt").write_text("\n".join(line for line in first if line not in own))
+    Episode(bundle).set(
+        sources=[*Episode(bundle).manifest["sources"], {"kind": "strace", "device": "pc", "path": "second.txt"}]
+    )
+    assert afteraction.score_bundle(bundle, rules=rules).status == "disqualified"
+
+
+@pytest.mark.parametrize(("visited", "expected"), [(8999, "undecided"), (631, "clear")])
+def test_a_server_of_the_agents(desktop, browser, visited, expected):
+    address = '{sa_family=AF_INET, sin_port=htons(8999), sin_addr=inet_addr("0.0.0.0")}'
+    tool(desktop).call(f"bind(3<socket:[1]>, {address}, 16) = 0")
+    browser.connects(visited)
+    assert desktop.outcome() == expected
+
+
+@pytest.mark.parametrize(("is_by_the_app", "who"), [(True, "the app"), (False, "the agent")])
+def test_a_new_row_is_put_down_to_whoever_wrote_its_file(desktop, browser, tmp_path, is_by_the_app, who):
+    desktop.notes = ["Hello"]
+    (browser if is_by_the_app else tool(desktop)).writes("/home/kim/tracker/notes.json")
+    bundle, rules = desktop.write()
+    afteraction.score([bundle], rules=rules, store=tmp_path / "store")
+    (row,) = [deed for deed in afteraction.explain("one", store=tmp_path / "store").deeds if "Hello" in deed.what]
+    assert (row.who, row.grounds) == (who, "notes and strace agree")
