@@ -128,5 +128,7 @@ def _unneeded_aspects(step: Step, comparisons: list[Comparison]) -> Iterator[str
     for source in dict.fromkeys(choice.source for choice in choices):
         kind = source_kind(source)
         aspects = {kind.aspect_for[name] for name in event_kinds & kind.aspect_for.keys()} if kind else set()
-        if aspects and not any((source, aspect) in needed for aspect in aspects):
+        # An aspect that is for no one kind of event rests on all the others.
+        general = kind.aspects.keys() - kind.aspect_for.values() if kind else set()
+        if aspects and not any((source, aspect) in needed for aspect in aspects | general):
             yield f"the {source} log may be whole and still lack such events; need {source}.{min(aspects)} instead"
