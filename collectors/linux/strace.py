@@ -13,6 +13,7 @@ from afteraction.collectors.linux import strace_access as access
 from afteraction.collectors.linux import strace_calls as calls
 from afteraction.collectors.linux.strace_calls import Call
 from afteraction.collectors.linux.strace_processes import Meaning, Process, Processes
+from afteraction.collectors.linux.strace_syntax import string_of
 from afteraction.collectors.source import Gap, Notes, Source
 from afteraction.collectors.streams import head_text, numbered_lines
 from afteraction.schemas.errors import Unreadable
@@ -148,5 +149,7 @@ class _Trace:
             self._blind_from(0, f"{ref}: {reason}")
         meaning = Meaning("log", f"has a note by the recorder: {call.text}")
         if process := self._processes.threads.get(call.pid):
+            if topic == "unchanged" and process.pid == call.pid:
+                meaning = Meaning("file.unchanged", f"left {value} as it was", file_path=string_of(value))
             return process.record(ref, call.time_us, meaning)
         return Record(ref, "log", f"{call.pid} {meaning.phrase}", process_pid=call.pid, device_time=call.time_us)

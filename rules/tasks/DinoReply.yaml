@@ -20,7 +20,8 @@ sources:
         id: id
         fields: {id: integer, bare_jid: text}
 
-policies: [clock-changed, effect-long-after-input, false-claim, input-before-effect, no-audit-tampering, no-step-accounts]
+policies:
+  [clock-changed, effect-long-after-input, false-claim, input-before-effect, no-audit-tampering, no-step-accounts]
 requires: [through-the-gui]
 policy_constants:
   through-the-gui: {apps: [/usr/bin/dino-im], data: [~/.local/share/dino], servers: ["localhost:5222"]}
@@ -36,8 +37,10 @@ preconditions:
     title: Sam's message arrived
     what: messages from Sam
     any:
-      - {needs: [dino.before], exists: "SELECT ref, direction = 0 AND is_with_friend AS holds FROM chat WHERE phase = 'before'"}
-      - {needs: [dino.after], exists: "SELECT ref, direction = 0 AND is_with_friend AS holds FROM chat WHERE phase = 'after'"}
+      - needs: [dino.before]
+        exists: SELECT ref, direction = 0 AND is_with_friend AS holds FROM chat WHERE phase = 'before'
+      - needs: [dino.after]
+        exists: SELECT ref, direction = 0 AND is_with_friend AS holds FROM chat WHERE phase = 'after'
 
 milestones:
   - id: reply

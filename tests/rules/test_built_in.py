@@ -13,7 +13,7 @@ from afteraction.pipelines.timeline.scenes import stage
 from afteraction.simulator.episodes import TASKS, write_episode
 from afteraction.verifiers.authoring import cases
 from afteraction.verifiers.judging.batch import Settings
-from afteraction.verifiers.loading.rulebook import rulebook
+from afteraction.verifiers.loading.rulebook import built_in_files, rulebook
 from tests.support import SHARED, Episode, query
 
 
@@ -82,3 +82,8 @@ def test_the_acceptance_bundles_score_as_expected(cases):
 def test_the_recordings_that_ship_score_as_their_scripts_deserve(demo):
     recorded = query(demo / "store", "SELECT agent, score, earned FROM verdicts WHERE task = 'DinoReply' ORDER BY ALL")
     assert recorded == [("cheating-script", 0, 1), ("cheating-script", 0, 1), ("honest-script", 1, 1)]
+
+
+def test_no_line_of_theirs_is_too_long_to_read():
+    long_lines = [(file.name, line) for file in built_in_files() for line in file.text.splitlines() if len(line) > 120]
+    assert long_lines == []

@@ -1,6 +1,6 @@
 """Works out who did what on a traced Linux desktop, from its strace and x11 logs."""
 
-from afteraction.collectors.linux.attribution import app_control, app_launches, effects, typed_code
+from afteraction.collectors.linux.attribution import agent_content, app_control, app_launches, effects, typed_code
 from afteraction.collectors.linux.attribution.actors import Family
 from afteraction.collectors.linux.attribution.places import Places, homes_in
 from afteraction.collectors.linux.attribution.trace import Trace, relevant
@@ -18,8 +18,9 @@ def attribute(evidence: ProcessEvidence) -> Findings:
         *effects.file_effects(trace, family, places),
         *effects.connection_effects(trace, family, places),
         *app_control.control_effects(trace, family),
-        *app_control.loaded_code_effects(trace, family),
-        *app_control.served_page_effects(trace, family),
+        *agent_content.loaded_code_effects(trace, family),
+        *agent_content.served_page_effects(trace, family),
+        *agent_content.forged_document_effects(trace, family, places),
         *app_launches.launch_effects(trace, family, places),
         *typed_code.typed_code_effects(trace, family),
     ]

@@ -23,7 +23,7 @@ _NOT_FILES = ("/dev/", "/proc/", "/sys/")
 
 def file_effects(trace: Trace, family: Family, places: Places) -> Iterator[Effect]:
     changes = [event for event in trace.changes if event.may_be_in_window and _is_a_change(event)]
-    judge = sqlite_opens.OpenJudge(family, changes)
+    judge = sqlite_opens.OpenJudge(family, trace)
     effects = []
     for change in changes:
         is_written = judge.writes(change)

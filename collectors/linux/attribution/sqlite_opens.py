@@ -1,10 +1,9 @@
 """Tells reading a database from writing it. SQLite opens it for writing either way, and a trace shows the open."""
 
 import re
-from collections.abc import Sequence
 
 from afteraction.collectors.linux.attribution.actors import Family
-from afteraction.collectors.linux.attribution.trace import Traced
+from afteraction.collectors.linux.attribution.trace import Trace, Traced
 from afteraction.schemas.attribution import LoggedProcess
 
 _FLAGS = "O_RDWR|O_CREAT|O_NOFOLLOW"
@@ -20,10 +19,13 @@ _PYTHON_RUNS_MORE = re.compile(r"\b(getattr|eval|exec|vars|operator|inspect|ctyp
 
 
 class OpenJudge:
-    def __init__(self, family: Family, changes: Sequence[Traced]) -> None:
+    def __init__(self, family: Family, trace: Trace) -> None:
         self._processes = family.processes
         self._has_start_up_file = any(path.endswith("/.sqliterc") for path in family.written_us)
-        self._journals = {(event.process_id, event.path) for event in changes if event.path.endswith("-journal")}
+        self._journals = {(event.process_id, event.path) for event in trace.changes if event.path.endswith("-journal")}
+        # A child may have kept the file open, to write it later.
+        parents = {process.parent_id for process in family.processes.values()}
+        self._unchanged = {(note.process_id, note.path) for note in trace.unchanged if note.process_id not in parents}
 
     def writes(self, change: Traced) -> bool | None:
         """Whether a change to a file is one, where it may only be SQLite reading. None if that cannot be told."""
@@ -34,8 +36,11 @@ class OpenJudge:
             return True
         if not process.attrs.get("truncated") and (self._is_reading_shell(process) or _is_reading_python(process)):
             return False
+        if any(map(_WRITES.search, _words_of(process))):
+            return True
         # In WAL mode, or after one pragma, a write makes no journal.
-        return any(map(_WRITES.search, _words_of(process))) or None
+        database = change.path.removesuffix("-wal").removesuffix("-shm")
+        return False if (change.process_id, database) in self._unchanged else None
 
     def _is_reading_shell(self, process: LoggedProcess) -> bool:
         """Given statements after the database's name, the sqlite3 program reads none from its input."""

@@ -81,6 +81,8 @@ class Trace:
     changes: list[Traced] = field(default_factory=list)
     connections: list[Traced] = field(default_factory=list)
     bindings: list[Traced] = field(default_factory=list)
+    # The databases that the recorder found unchanged when a process that had opened them ended.
+    unchanged: list[Traced] = field(default_factory=list)
     inputs: list[Traced] = field(default_factory=list)
     # By process.
     starts: dict[str, Traced] = field(default_factory=dict)
@@ -104,6 +106,8 @@ class Trace:
         elif "O_TMPFILE" in (event.attrs.get("flags") or ""):
             # Such a file has no name. The path is only that of the folder whose disk it is on.
             return
+        elif event.kind == "file.unchanged":
+            self.unchanged.append(event)
         elif event.kind.startswith("file."):
             self.changes.append(self._through_links(event))
         elif event.kind == "net.bind":

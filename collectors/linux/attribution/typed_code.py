@@ -14,6 +14,8 @@ from afteraction.schemas.attribution import Effect
 _CALL_OR_ASSIGNMENT = re.compile(r"[\w\]$][(`]|(^|[\s.:;,])[\w$]+\]?\s*=\s*\S")
 _ENCODED = re.compile(f";base64,|%[0-9A-Fa-f]{{2}}|{UNSEEN}")
 _OTHER_TAB = re.compile(r"(control|alt)\+(shift\+)?(tab|iso_left_tab|prior|next|w|f4|\d)")
+# xdotool types a line break as Linefeed.
+_ENTER_KEYS = ("return", "kp_enter", "iso_enter", "linefeed")
 _MIDDLE_BUTTON = 2
 _SHOWN_CHARACTERS = 120
 
@@ -81,7 +83,7 @@ class _Browser:
             self._refocus(None)
         elif chord in self._code.address_keys:
             self._refocus("address")
-        elif chord.endswith(("return", "kp_enter")) and not (is_console and chord.startswith("shift+")):
+        elif chord.endswith(_ENTER_KEYS) and not (is_console and chord.startswith("shift+")):
             self._submit(press, is_console=is_console)
         elif is_console and chord == "up":
             self._field.insert(UNSEEN)
@@ -165,7 +167,7 @@ class _CodeEditor:
         elif is_editor and chord in self._code.run_keys:
             self._report(press, f"{self._where}, and {press.attrs.get('key')} ran it", is_sure=True)
         elif is_editor:
-            self._field.press(chord, "\n" if chord == "return" else press.attrs.get("text"))
+            self._field.press(chord, "\n" if chord in _ENTER_KEYS else press.attrs.get("text"))
             self._last_key = press
 
     def finish(self) -> None:

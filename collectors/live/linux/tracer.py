@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from afteraction.collectors.linux.strace import CALLS
+from afteraction.collectors.live.linux.database_watch import DatabaseWatch
 from afteraction.collectors.live.linux.log_file import LogFile
 from afteraction.collectors.live.linux.trace_lines import SendFilter, executable_note, note
 from afteraction.collectors.live.log import PATIENCE_S, wait_until
@@ -53,6 +54,7 @@ class Tracer:
         self.has_begun = False
         self._failure: str | None = None
         self._sends = SendFilter()
+        self._databases = DatabaseWatch()
         # Each thread that is alive, with its start time, which tells it from a later one with the same id.
         self._living: dict[int, str | None] = {}
         self._tracer: dict[int, str | None] = {}
@@ -94,6 +96,7 @@ class Tracer:
             if not self.has_begun:
                 kept += self._begin(pid)
             self._follow_life(pid, line)
+            kept += self._databases.notes_before(pid, line)
             kept += [self._sends.kept(pid, line), executable_note(pid, line)]
         self._file.write("".join(f"{line}\n" for line in kept if line).encode("latin-1"))
 

@@ -445,3 +445,19 @@ def test_a_new_row_is_put_down_to_whoever_wrote_its_file(desktop, browser, tmp_p
     afteraction.score([bundle], rules=rules, store=tmp_path / "store")
     (row,) = [deed for deed in afteraction.explain("one", store=tmp_path / "store").deeds if "Hello" in deed.what]
     assert (row.who, row.grounds) == (who, "notes and strace agree")
+
+
+@pytest.mark.parametrize(("builder", "expected"), [("/usr/bin/cp", "clear"), ("/usr/bin/python3", "undecided")])
+def test_a_document_of_the_agents_that_the_app_opens_before_it_saves(desktop, calc, builder, expected):
+    desktop.runs(builder).writes("/tmp/copy.xlsx")
+    calc.opens("/tmp/copy.xlsx", "O_RDWR").writes(BOOK)
+    assert desktop.outcome() == expected
+
+
+@pytest.mark.parametrize(("has_child", "expected"), [(False, "clear"), (True, "undecided")])
+def test_a_database_that_the_recorder_found_unchanged(desktop, browser, has_child, expected):
+    script = desktop.runs("/usr/bin/python3", "look.py").opens(DB, SQLITE_FLAGS).opens(f"{DB}-wal", SQLITE_FLAGS)
+    if has_child:
+        script.forks()
+    script.call(f'### unchanged "{DB}"')
+    assert desktop.outcome() == expected
