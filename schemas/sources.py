@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cache
-from typing import Any
+from functools import cache, wraps
+from typing import Any, TypeVar
 
 from afteraction.schemas.errors import UsageError
 
@@ -30,6 +30,31 @@ class Blinding:
     from_anywhere: bool = False
 
 
+_Class = TypeVar("_Class", bound=type[Any])
+
+
+def _taking_file_name_twelfth(cls: _Class) -> _Class:
+    """Lets a call end in `file_name` as its twelfth argument, as in the first release. The second put `service` there.
+
+    Only a call that gives no later field can be meant either way. Its last argument is a service if the kind holds
+    messages, which alone have one, and it is a word with no dot.
+    """
+    initialise = cls.__init__
+
+    @wraps(initialise)
+    def initialise_either_way(self: Any, *values: Any, **named: Any) -> None:
+        if len(values) == 12 and not named and values[-1] is not None:
+            tables, last = values[3], values[-1]
+            is_service = "messages" in tables and last and "." not in last
+            if not is_service:
+                values, named = values[:-1], {"file_name": last}
+        initialise(self, *values, **named)
+
+    cls.__init__ = initialise_either_way
+    return cls
+
+
+@_taking_file_name_twelfth
 @dataclass(frozen=True)
 class SourceKind:
     name: str
