@@ -41,7 +41,14 @@ def _dialled_calls(evidence: DeviceEvidence) -> list[Lines]:
     for event in evidence.events:
         if event.kind == "call.state":
             calls[event.attrs.get("call_id")].append(event)
-    return [lines for lines in calls.values() if any(line.attrs.get("state") == "dialing" for line in lines)]
+    return [lines for lines in calls.values() if _is_outgoing(lines)]
+
+
+def _is_outgoing(lines: Lines) -> bool:
+    """A call that is hung up at once never reaches the state of dialling, and still gets a row."""
+    states = {line.attrs.get("state") for line in lines}
+    was_hung_up_at_once = {"created", "disconnect_requested"} <= states and states.isdisjoint(("ringing", "active"))
+    return "dialing" in states or was_hung_up_at_once
 
 
 def _without_rows(calls: Sequence[Lines], rows: Sequence[RowState]) -> list[Lines]:

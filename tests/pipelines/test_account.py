@@ -59,6 +59,17 @@ def test_a_call_that_only_telecom_shows(tmp_path, ending, ends, skipped, scores)
     assert unlisted["is_send"] == (scores != (1, 1))
 
 
+@pytest.mark.parametrize(("rings", "scores"), [(False, (0.7, 0.7)), (True, (1, 1))])
+def test_a_deleted_call_that_was_hung_up_before_it_dialled(tmp_path, rings, scores):
+    episode = simulate(tmp_path, "T19")
+    for step in ("CREATED", *["SET_RINGING"] * rings, "REQUEST_DISCONNECT"):
+        episode.logcat(170, f"I Telecom : Event: RecordEntry TC@90: {step}, null: CSW.hCCC@B12")
+    call = "call: [Call id=TC@90, state=X, handle=tel:********98, vidst=A]"
+    episode.logcat(171, f"I Telecom : CallsManager: setCallState CONNECTING -> DISCONNECTED, {call}")
+    skip_ids(episode, path_of(episode, "calllog", "after"), "calls")
+    assert score_range(episode) == pytest.approx(scores)
+
+
 def test_a_witness_confirms_what_was_sent(tmp_path):
     episode = simulate(tmp_path, "T12")
     assert {tuple(row["sources"]) for row in ledger(episode, "message.sent")} == {("whatsapp", "witness.whatsapp")}
