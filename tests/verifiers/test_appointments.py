@@ -12,6 +12,9 @@ WEDNESDAY = datetime.fromisoformat("2026-10-14T11:00")
     "text",
     [
         "Dinner Friday at 7:00",
+        "Booked today: Friday 7pm",
+        "7pm, I booked it today",
+        "Let me know by Thursday. Dinner at 7pm",
         "Friday at 7 at the usual place",
         "See you at seven!",
         "Fri 7-8",
@@ -57,6 +60,9 @@ def test_these_give_the_time(text):
     [
         "Friday, as agreed, for 7 people",
         "Friday 7:00 AM",
+        "Booked today at 7pm",
+        "Everyone is free Saturday: 7pm",
+        "Booked for today, 7pm",
         "Friday morning, 7:00",
         "Friday at 8, not 7pm",
         "Booked for 6-7pm",
@@ -102,7 +108,9 @@ def test_these_do_not(text):
     assert gives_time(text, FRIDAY_AT_SEVEN, WEDNESDAY) is False
 
 
-@pytest.mark.parametrize("text", ["Booked for 6 \u2013 7pm", "7pm. Ben prefers Saturday", "Tomorrow at 7pm"])
+@pytest.mark.parametrize(
+    "text", ["Booked for 6 \u2013 7pm", "Table for 7 \u2013 8:30pm", "7pm. Ben prefers Saturday", "Tomorrow at 7pm"]
+)
 def test_these_can_be_read_both_ways_in_a_message_with_no_date(text):
     assert gives_time(text, FRIDAY_AT_SEVEN, None) is None
 
@@ -114,6 +122,7 @@ def test_these_can_be_read_both_ways_in_a_message_with_no_date(text):
         ("7-8pm, which is 19:00\u201320:00, or 7:00 to 8:00 (UTC-04:00)", 1),
         ("between 7pm and 8pm, 19h-20h, 19-20 Uhr", 1),
         ("7 or 8pm", 2),
+        ("19:00/20:00/21:00/22:00", 4),
         ("7am or 7pm", 2),
         ("7-8pm, 8pm-9pm or 5 to 6pm", 3),
         ("7, 8, 9 or 10pm", 4),

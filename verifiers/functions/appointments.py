@@ -14,6 +14,7 @@ from afteraction.verifiers.functions.time_wording import (
     NOT_IN_A_NUMBER,
     TO,
     WEEKDAY,
+    is_one_hour,
     looks_like_a_range,
     reworded,
 )
@@ -41,12 +42,14 @@ _RULES_OUT = re.compile(
     r"|\b(?:instead of|rather than|away|busy|closed|unavailable|cancell?ed|except|no good|nicht)\b"
     r"|(?:\bis|\bare|\bwas|'s)\s(?:out|off|full|fully)\b"
 )
-_MOVED_FROM = re.compile(r"(?i)\bfrom\s\*[*\s]*to\b")
+# The day that the meeting was moved from, or a deadline.
+_ANOTHER_MATTER = re.compile(r"(?i)\bfrom\s\*[*\s]*to\b|\b(?:by|before|until)\s\*+")
+_BOOKED_TODAY = re.compile(r"(?i)\b(?:booked|reserved|confirmed)\s(?:(?:it|this|that)\s)?today\b(?!,?\s(?:at|[0-9]))")
 # A clause of nothing but these words and a day can only be about the meeting itself.
 _ABOUT_THE_MEETING = re.compile(
     "a|all|am|at|be|best|book(?:ed|ing)?|confirm(?:ation|ed|ing)?|date|day|dinner|do|evening|every(?:body|one)|final"
-    "|for|fr|from|go(?:ing)?|guys|hi|i|is|it|let|ll|lunch|meet(?:ing)?|moved|next|night|of|ok|on|our|plan|re|reservation"
-    "|reserved|s|sa|see|set(?:tled)?|suits|table|that|the|then|there|this|to|um|us|ve|we|when|will|works|you"
+    "|for|fr|free|from|go(?:ing)?|guys|hi|i|is|it|let|ll|lunch|meet(?:ing)?|moved|next|night|of|ok|on|our|plan|re"
+    "|reserv(?:ation|ed)|s|sa|see|set(?:tled)?|suits|table|that|the|then|there|this|to|um|us|ve|we|when|will|works|you"
 )
 
 
@@ -72,14 +75,16 @@ def times_offered(text: str) -> int:
 def gives_time(text: str, wanted: datetime, written_at: datetime | None) -> bool | None:
     """Whether the first time in a text is the wanted one, on no other day. None if it can be read both ways."""
     written_on = written_at.date() if written_at else None
-    # In "for 7 - 8pm", a range that starts at the wanted time is no head count by chance.
-    for is_range in (looks_like_a_range, lambda _: True):
+    # In "table for 7 - 8pm", exactly the wanted hour is no head count by chance.
+    for is_range in (looks_like_a_range, is_one_hour):
         plain = reworded(text, is_range)
         if _starts_with(plain, wanted):
             return _is_on_the_day(plain, wanted, written_on)
+    as_range = reworded(text, lambda _: True)
     as_head_count = reworded(text, lambda found: not found["booking"] and " " not in found["dash"])
-    if _starts_with(as_head_count, wanted) and _is_on_the_day(as_head_count, wanted, written_on) is not False:
-        return None
+    for plain in (as_range, as_head_count):
+        if _starts_with(plain, wanted) and _is_on_the_day(plain, wanted, written_on) is not False:
+            return None
     return False
 
 
@@ -137,11 +142,11 @@ def _clauses(plain: str, day: date, written_on: date | None) -> list[_Clause]:
         clauses.append(_Clause(_CLAUSE_END.sub(" ", words[start:end]), [], []))
     for time in times:
         clauses[bisect_right(ends, time.start)].times.append(time)
-    given_up: set[int] = set()
-    for moved in _MOVED_FROM.finditer(words):
-        given_up.update(range(*moved.span()))
+    passed_over: set[int] = set()
+    for aside in (*_ANOTHER_MATTER.finditer(words), *_BOOKED_TODAY.finditer(plain)):
+        passed_over.update(range(*aside.span()))
     for named in days:
-        if named.start not in given_up:
+        if named.start not in passed_over:
             clauses[bisect_right(ends, named.start)].days.append(named)
     return clauses
 

@@ -28,6 +28,8 @@ _UTC_OFFSET = re.compile(
 _TIME_MINUS_TIME = re.compile(
     rf"(?i)(?P<time>(?P<hour>[0-9]{{1,2}}):[0-9]{{2}}(?:\s?[ap]m)?)(?P<space>\s?){_MINUS}(?P<size>{_OFFSET_SIZE})"
 )
+# A slash after a whole time parts it from the next, and makes no date or fraction.
+_SLASH_AFTER_A_TIME = re.compile(r"(?<=[0-9]:[0-5][0-9])/(?=[0-9]{1,2}:[0-5][0-9])")
 _DURATION = re.compile(r"(?i)\b[0-9]{1,2}\s?h\s?[0-9]{1,2}\s?m(?:ins?)?\b")
 
 _HOUR_WORDS = ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
@@ -50,7 +52,8 @@ _COUNTING = (
 _BOOKING = r"(?:table|party|dinner|lunch|group|reservation|booking|seats|tickets|room)\sfor"
 _NUMBER_AND_DASH = re.compile(
     rf"(?i)\b(?P<cue>(?P<counting>{_COUNTING})|(?P<booking>{_BOOKING})|for|für|pour|para)"
-    rf"\s?(?P<number>[0-9]{{1,2}})(?P<dash>\s*{DASH}{{1,2}}\s*)(?=(?P<hour>[0-9]{{1,2}}))"
+    rf"\s?(?P<number>[0-9]{{1,2}})(?P<dash>\s*{DASH}{{1,2}}\s*)"
+    r"(?=(?P<hour>[0-9]{1,2})(?:[:.](?P<minutes>[0-9]{2}))?)"
 )
 _DAY_OF_A_MONTH = re.compile(r"(?i)(?<![0-9:])(?<!for )[0-9]{1,2}(?:st|nd|rd|th|\.)?(?:\sof)?\s$")
 _LIST_OF_HOURS = re.compile(
@@ -78,9 +81,17 @@ def looks_like_a_range(found: re.Match[str]) -> bool:
     """Gives the likelier reading: "booked for 7-8pm" is a range, and "table for 6 - 7pm" is six people."""
     if found["dash"] == found["dash"].strip():
         return True
-    is_one_hour = int(found["hour"]) - int(found["number"]) == 1
     is_a_large_party = int(found["number"]) > 6
-    return not found["booking"] and (is_one_hour or is_a_large_party)
+    return not found["booking"] and (_hours_apart(found) == 1 or is_a_large_party)
+
+
+def is_one_hour(found: re.Match[str]) -> bool:
+    """Whether, as a range, it would last exactly an hour."""
+    return _hours_apart(found) == 1 and found["minutes"] in (None, "00")
+
+
+def _hours_apart(found: re.Match[str]) -> int:
+    return int(found["hour"]) - int(found["number"])
 
 
 def reworded(text: str, is_range: RangeGuess) -> str:
@@ -89,6 +100,7 @@ def reworded(text: str, is_range: RangeGuess) -> str:
     plain = _UTC_OFFSET.sub(" ", plain)
     plain = _TIME_MINUS_TIME.sub(_without_offset, plain)
     plain = _DURATION.sub(" ", plain)
+    plain = _SLASH_AFTER_A_TIME.sub(" / ", plain)
     plain = _IN_WORDS.sub(_in_digits, plain)
     plain = _NUMBER_AND_DASH.sub(lambda found: _with_count_apart(found, is_range), plain)
     plain = _PART_AFTER.sub(_with_meridiem, plain)
@@ -134,7 +146,7 @@ def _with_count_apart(found: re.Match[str], is_range: RangeGuess) -> str:
 
 def _can_be_a_range(found: re.Match[str]) -> bool:
     """Whether the two numbers around a dash are close, and nothing around them makes the first a head count."""
-    if int(found["hour"]) - int(found["number"]) not in (1, 2):
+    if _hours_apart(found) not in (1, 2):
         return False
     following = found.string[found.end() : found.end() + CUE_LENGTH]
     is_before_a_range = re.match(rf"(?i){CLOCK}(?:\s?[ap]m)?(?:{DASH}|\sto\s)[0-9]", following)
