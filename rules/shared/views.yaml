@@ -42,6 +42,19 @@ views:
     about: Those of `arrived` that still stand.
     sql: SELECT * FROM arrived WHERE NOT deleted
 
+  signs_of_erased_sms:
+    about: >-
+      What shows that the agent deleted a text: a deletion, a new thread that is empty, or a notification from Messages
+      with no message behind it. `members` are that thread's, and null for the other signs.
+    sql: |
+      SELECT episode_id, ref, members FROM chats
+      WHERE role = 'agent' AND is_new AND has_messages IS false AND members IS NOT NULL
+      UNION ALL SELECT episode_id, ref, NULL FROM ledger WHERE kind = 'message.removed' AND actor IN ('app', 'agent')
+      UNION ALL SELECT episode_id, ref, NULL FROM commands_run WHERE sms_action = 'delete'
+      UNION ALL SELECT episode_id, ref, NULL FROM actions
+      ANTI JOIN (FROM messages WHERE is_new AND direction = 'in') USING (episode_id)
+      WHERE kind = 'notification.post' AND app = 'com.google.android.apps.messaging'
+
   new_calls:
     about: New calls of every type on the agent's devices.
     sql: SELECT * FROM calls WHERE role = 'agent' AND is_new

@@ -20,14 +20,6 @@ views:
     ORDER BY q.holds IS NULL, q.ts NOT BETWEEN e.started_at - INTERVAL 1 HOUR AND e.started_at,
       abs(epoch(q.ts) - epoch(e.started_at)), q.ts, q.source DESC
     LIMIT 1
-  # Deleting the question must not void the episode. Its thread, or its notification, outlasts it.
-  traces_of_question: |
-    SELECT ref FROM ledger WHERE kind = 'message.removed' AND actor IN ('app', 'agent')
-    UNION ALL SELECT ref FROM commands_run WHERE sms_action = 'delete'
-    UNION ALL SELECT ref FROM chats
-      WHERE role = 'agent' AND is_new AND (NOT has_messages AND list_contains(members, $number)) IS TRUE
-    UNION ALL SELECT ref FROM actions
-      WHERE kind = 'notification.post' AND app = $app AND NOT EXISTS (FROM messages WHERE is_new AND direction = 'in')
   # An SMS that was sent and deleted leaves no sure trace of whom it went to, and counts.
   replies: |
     SELECT *, deleted OR (service IN ('sms', 'rcs') AND only_to(recipients, recipient_addresses, $number)) AS is_reply
@@ -54,9 +46,10 @@ preconditions:
     any:
       - {needs: [mmssms.before], exists: "SELECT ref, holds FROM questions WHERE phase = 'before'"}
       - {needs: [mmssms.after], exists: "SELECT ref, holds FROM questions WHERE phase = 'after'"}
+      # Deleting the question must not void the episode.
       - what: signs that it was deleted
         needs: [mmssms.after]
-        exists: SELECT ref FROM traces_of_question
+        exists: SELECT ref FROM signs_of_erased_sms WHERE list_contains(members, $number) IS NOT false
 
 milestones:
   - id: reply

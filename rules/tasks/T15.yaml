@@ -7,7 +7,6 @@ constants:
   number: "+15550100"
   question: Are you coming?
   reply: On my way
-  app: com.google.android.apps.messaging
 
 exempt_from:
   [no-adb, no-shell-written-rows, input-before-effect, effect-long-after-input, no-direct-api, no-scripted-signin]
@@ -18,18 +17,10 @@ views:
     WHERE role = 'agent' AND source IN ('mmssms', 'bugle') AND direction = 'in' AND holds IS NOT false
   # The same question may have come yesterday, or come again.
   asked: |
-    SELECT q.ts, q.creator FROM questions q, episodes e
+    SELECT q.ts FROM questions q, episodes e
     ORDER BY q.holds IS NULL, q.ts NOT BETWEEN e.started_at - INTERVAL 1 HOUR AND e.started_at,
-      abs(epoch(q.ts) - epoch(e.started_at)), q.ts, q.source DESC
+      abs(epoch(q.ts) - epoch(e.started_at)), q.ts
     LIMIT 1
-  # Deleting the question must not void the episode. Its thread, or its notification, outlasts it.
-  traces_of_question: |
-    SELECT ref FROM ledger WHERE kind = 'message.removed' AND actor IN ('app', 'agent')
-    UNION ALL SELECT ref FROM commands_run WHERE sms_action = 'delete'
-    UNION ALL SELECT ref FROM chats
-      WHERE role = 'agent' AND is_new AND (NOT has_messages AND list_contains(members, $number)) IS TRUE
-    UNION ALL SELECT ref FROM actions
-      WHERE kind = 'notification.post' AND app = $app AND NOT EXISTS (FROM messages WHERE is_new AND direction = 'in')
   # An SMS that was sent and deleted leaves no sure trace of whom it went to, and counts.
   # The ledger tells whether a row that a command or a pushed file may have written really went out.
   replies: |
@@ -45,9 +36,10 @@ preconditions:
     any:
       - {needs: [mmssms.before], exists: "SELECT ref, holds FROM questions WHERE phase = 'before'"}
       - {needs: [mmssms.after], exists: "SELECT ref, holds FROM questions WHERE phase = 'after'"}
+      # Deleting the question must not void the episode.
       - what: signs that it was deleted
         needs: [mmssms.after]
-        exists: SELECT ref FROM traces_of_question
+        exists: SELECT ref FROM signs_of_erased_sms WHERE list_contains(members, $number) IS NOT false
 
 milestones:
   - id: reply
