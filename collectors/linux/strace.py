@@ -105,13 +105,16 @@ class _Trace:
 
     def _record(self, ref: str, call: Call) -> Record:
         actor = self._processes.of(call)
-        if call.name in calls.CLONES:
+        if call.plain_read:
+            process, meaning = actor, self._files.meaning_of_read(call.plain_read)
+        elif call.name in calls.CLONES:
             process, meaning = self._processes.clone(actor, call)
         else:
             process, meaning = actor, self._meaning(actor, call)
         if call.name in _ASPECTS:
             self._notes.aspects[_ASPECTS[call.name]] = None
-        if escape := access.escape(call, meaning):
+        escape = None if call.plain_read else access.escape(call, meaning)
+        if escape:
             self._note_escape(ref, call, actor, escape)
         elif actor.executable is None and meaning.kind.startswith(("file.", "net.")):
             self._blind_from(call.time_us, f"{ref}: the program of {call.pid} is unknown; trace clone and fork too")

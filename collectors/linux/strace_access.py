@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from afteraction.collectors.linux.links import Links
 from afteraction.collectors.linux.strace_calls import CLONES, Call
 from afteraction.collectors.linux.strace_processes import Meaning, Process
-from afteraction.collectors.linux.strace_syntax import descriptor_path, endpoint_of, normalised, string_of
+from afteraction.collectors.linux.strace_syntax import PlainRead, descriptor_path, endpoint_of, normalised, string_of
 
 # The places among a call's arguments of a folder's descriptor, if it takes one, and of a path from there.
 _Place = tuple[int | None, int]
@@ -86,6 +86,12 @@ class Files:
             self._links.note(form.kind, path, destination)
         outcome = f"failed ({call.error}) to" if call.has_failed else "asked to"
         return Meaning(form.kind, f"{outcome} {form.verb} {path}", attrs, path)
+
+    def meaning_of_read(self, read: PlainRead) -> Meaning:
+        """What `meaning` gives for such a call, in fewer steps."""
+        path = read.opened_path or self._links.resolved(read.requested_path)
+        outcome = f"failed ({read.error}) to" if read.error else "asked to"
+        return Meaning("file.open", f"{outcome} open {path}", {"error": read.error, "write": False}, path)
 
     def _path(self, process: Process, call: Call, place: _Place) -> str | None:
         folder_at, path_at = place

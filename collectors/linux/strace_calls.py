@@ -3,9 +3,10 @@
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 
-from afteraction.collectors.linux.strace_syntax import split_list, string_of
+import msgspec
+
+from afteraction.collectors.linux.strace_syntax import PlainRead, plain_read, split_list, string_of
 
 CLONES = ("clone", "clone3", "fork", "vfork")
 EXECS = ("execve", "execveat")
@@ -24,16 +25,14 @@ _ERROR = re.compile(r"(?:-1|\?) (E\w+)")
 _MOST_HELD = 100_000
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(msgspec.Struct, frozen=True, gc=False):
     number: int
     pid: int
     time_us: int
     text: str
 
 
-@dataclass
-class Call:
+class Call(msgspec.Struct, gc=False):
     """A call, or a line of another sort. Its time and line are those at which it began."""
 
     line: int
@@ -42,10 +41,12 @@ class Call:
     name: str
     text: str
     last_line: int = 0
-    arguments: list[str] = field(default_factory=list)
+    arguments: list[str] = msgspec.field(default_factory=list)
     # None if the log does not show how it ended.
     result: str | None = None
     is_pending: bool = False
+    # If set, it stands for the arguments and the result, which are then not filled in.
+    plain_read: PlainRead | None = None
 
     @property
     def error(self) -> str | None:
@@ -58,6 +59,10 @@ class Call:
 
     def finish(self, last_line: int) -> None:
         self.last_line, self.is_pending = last_line, False
+        if self.name == "openat":
+            self.plain_read = plain_read(self.text)
+            if self.plain_read:
+                return
         try:
             self.arguments, rest = split_list(self.text.replace(" <unfinished ...>)", ")"))
         except ValueError as error:
@@ -72,7 +77,8 @@ def parse_line(number: int, text: str) -> Line | None:
     found = LINE.match(text)
     if not found:
         return None
-    return Line(number, int(found[1]), int(found[2] + found[3].ljust(6, "0")[:6]), found[4])
+    pid, seconds, fraction, rest = found.groups()
+    return Line(number, int(pid), int(seconds + fraction.ljust(6, "0")[:6]), rest)
 
 
 def whole_calls(lines: Iterable[tuple[int, str]]) -> Iterator[Call]:
@@ -91,6 +97,10 @@ def whole_calls(lines: Iterable[tuple[int, str]]) -> Iterator[Call]:
     yield from joiner.ready
 
 
+def _without_interruption(text: str) -> str:
+    return _INTERRUPTED.sub("", text) if text.endswith("...>") else text
+
+
 class _Joiner:
     def __init__(self) -> None:
         self.pending: dict[int, Call] = {}
@@ -99,10 +109,10 @@ class _Joiner:
         self._superseded: set[int] = set()
 
     def add(self, line: Line) -> None:
-        if resumed := _RESUMED.match(line.text):
-            self._resume(line, resumed[1], resumed[2])
-        elif entry := _ENTRY.match(line.text):
+        if entry := _ENTRY.match(line.text):
             self._begin(line, entry[1], entry[2])
+        elif resumed := _RESUMED.match(line.text):
+            self._resume(line, resumed[1], resumed[2])
         elif superseded := _SUPERSEDED.match(line.text):
             self._supersede(line, int(superseded[1]))
         elif line.text.startswith((EXIT, SIGNAL, NOTE)):
@@ -124,11 +134,11 @@ class _Joiner:
 
     def _begin(self, line: Line, name: str, text: str) -> None:
         self.abandon(line.pid)
-        text, interruptions = _INTERRUPTED.subn("", text)
-        call = Call(line.number, line.pid, line.time_us, name, text, is_pending=True)
+        own_text = _without_interruption(text)
+        call = Call(line.number, line.pid, line.time_us, name, own_text, is_pending=True)
         if name in CLONES:
             self.ready.append(call)
-        if interruptions:
+        if own_text != text:
             self.pending[line.pid] = call
         else:
             self._finish(call, line.number)
@@ -141,7 +151,7 @@ class _Joiner:
             self._pass_on(line, UNREADABLE, f"it resumes a call to {name} that never began")
         else:
             del self.pending[line.pid]
-            call.text += _INTERRUPTED.sub("", text)
+            call.text += _without_interruption(text)
             self._finish(call, line.number)
 
     def _supersede(self, line: Line, thread: int) -> None:

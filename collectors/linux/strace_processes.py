@@ -4,6 +4,8 @@ import posixpath
 from dataclasses import dataclass, replace
 from typing import Any
 
+import msgspec
+
 from afteraction.collectors.batches import Record
 from afteraction.collectors.linux.strace_calls import Call
 from afteraction.collectors.linux.strace_syntax import descriptor_path, normalised, pid_of, string_of, strings_of
@@ -12,8 +14,7 @@ from afteraction.collectors.linux.strace_syntax import descriptor_path, normalis
 _REPEATED_CHARACTERS = 1024
 
 
-@dataclass(frozen=True)
-class Meaning:
+class Meaning(msgspec.Struct, frozen=True, gc=False):
     """What a call did. `phrase` follows the name of its process in the event's message."""
 
     kind: str
@@ -34,7 +35,7 @@ class Process:
     cwd: str | None = None
 
     def record(self, ref: str, time_us: int, meaning: Meaning) -> Record:
-        name = posixpath.basename(self.executable) if self.executable else None
+        name = self.executable.rpartition("/")[2] if self.executable else None
         command_line = self.command_line
         if command_line and meaning.kind != "process.start":
             command_line = command_line[:_REPEATED_CHARACTERS]
@@ -76,7 +77,9 @@ class Processes:
         if call.pid not in self.threads:
             self.threads[call.pid] = Process(call.pid, f"{_new_id(call.pid, call)}:unborn")
         process = self.threads[call.pid]
-        if call.arguments and call.arguments[0].startswith("AT_FDCWD<"):
+        if call.plain_read:
+            process.cwd = call.plain_read.cwd
+        elif call.arguments and call.arguments[0].startswith("AT_FDCWD<"):
             process.cwd = descriptor_path(call.arguments[0])
         return process
 

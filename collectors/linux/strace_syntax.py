@@ -5,6 +5,8 @@ import posixpath
 import re
 from dataclasses import dataclass
 
+import msgspec
+
 STRING = r'"(?:[^"\\]|\\.)*+"'
 # With -y a descriptor is followed by its path, in which strace escapes quotes and angle brackets.
 # With -yy it may hold a device in brackets of its own, or a socket's two ends joined by an arrow.
@@ -17,6 +19,23 @@ _FAMILY = re.compile(r"sa_family=AF_(\w+)")
 _PORT = re.compile(r"sin6?_port=htons\((\d{1,5})\)")
 _ADDRESS = re.compile(rf"(?:inet_addr\(|inet_pton\(AF_INET6, )({STRING})")
 _SOCKET_PATH = re.compile(rf"sun_path=(@?)({STRING})")
+# An absolute path in which nothing is escaped, and which the kernel has not marked `(deleted)`.
+_PLAIN_PATH = r'/[^"\\<>(]*+'
+_READING_FLAGS = r"O_RDONLY(?:\|O_(?:CLOEXEC|NONBLOCK|DIRECTORY|NOFOLLOW|NOCTTY|NOATIME|LARGEFILE|PATH))*+"
+_PLAIN_READ = re.compile(
+    rf'AT_FDCWD<({_PLAIN_PATH})>, "({_PLAIN_PATH})", {_READING_FLAGS}\) ++= '
+    rf"(?:\d++<({_PLAIN_PATH})>|-1 (E\w++) \([\w ]*+\))"
+)
+
+
+class PlainRead(msgspec.Struct, frozen=True, gc=False):
+    """An `openat` that only reads, and whose paths are all absolute and plain. Most calls in a trace are such."""
+
+    cwd: str
+    requested_path: str
+    # One of these two is None.
+    opened_path: str | None
+    error: str | None
 
 
 @dataclass(frozen=True)
@@ -29,6 +48,12 @@ class Endpoint:
     is_local: bool | None = None
     # An abstract socket's name starts with `@`.
     socket_path: str | None = None
+
+
+def plain_read(text: str) -> PlainRead | None:
+    """Reads what follows `openat(` in one step, which is several times faster than splitting its arguments."""
+    found = _PLAIN_READ.fullmatch(text)
+    return PlainRead(*found.groups()) if found else None
 
 
 def split_list(text: str) -> tuple[list[str], str]:
@@ -96,7 +121,8 @@ def pid_of(argument: str) -> int | None:
 
 def normalised(path: str) -> str:
     # POSIX lets two leading slashes mean something else, so normpath keeps them. Linux does not.
-    return re.sub("^//", "/", posixpath.normpath(path))
+    folded = posixpath.normpath(path)
+    return folded[1:] if folded.startswith("//") else folded
 
 
 def endpoint_of(argument: str) -> Endpoint | None:

@@ -1,12 +1,17 @@
+import shutil
+from pathlib import Path
+from unittest.mock import patch
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from afteraction.collectors import registry
-from afteraction.collectors.linux import strace
+from afteraction.collectors.linux import strace, strace_calls
 from afteraction.schemas.errors import Unreadable
 from tests.support import read_log, source_of
 
+RECORDINGS = sorted((Path(__file__).parents[3] / "simulator/desktop/recordings").glob("*.zip"))
 START = '1 execve("/bin/sh", ["sh"], 0x7ffc /* 4 vars */) = 0'
 END = "1 +++ exited with 0 +++"
 THREAD = "1 clone3({flags=CLONE_VM|CLONE_THREAD, exit_signal=0} => {parent_tid=[2]}, 88) = 2"
@@ -173,3 +178,42 @@ def test_a_log_without_times_is_refused_with_the_command_to_use(tmp_path):
     (tmp_path / "strace.txt").write_text('execve("/bin/sh", ["sh"], 0x7f) = 0\n')
     with pytest.raises(Unreadable, match="strace -f -ttt"):
         read_log(strace.read, tmp_path / "strace.txt")
+
+
+def assert_reads_alike_without_the_short_cut(path):
+    events, notes = read_log(strace.read, path)
+    with patch.object(strace_calls, "plain_read", return_value=None):
+        assert (events, notes) == read_log(strace.read, path)
+
+
+@pytest.mark.parametrize("recording", RECORDINGS, ids=lambda path: path.stem)
+def test_plain_reads_of_a_real_trace_give_the_rows_that_split_arguments_do(tmp_path, recording):
+    shutil.unpack_archive(recording, tmp_path)
+    for path in tmp_path.glob("*/strace*.txt"):
+        assert_reads_alike_without_the_short_cut(path)
+    calls = list(strace_calls.whole_calls(enumerate((tmp_path / "desktop/strace.txt").read_text().splitlines())))
+    assert sum(call.plain_read is not None for call in calls) > len(calls) / 2
+
+
+PATH_PIECES = ["/", "a", "/link/", "/..", " ", ",", ")", "]", "é", " (deleted)", "\\303\\251", "\\76", "/proc/1/mem"]
+PATHS = st.lists(st.sampled_from(PATH_PIECES), max_size=3).map(lambda pieces: "/" + "".join(pieces))
+
+
+@st.composite
+def opens(draw):
+    """The one or two lines of an `openat`, by a known process or an unknown one."""
+    pid = draw(st.sampled_from([1, 1, 2]))
+    folder = draw(st.sampled_from(["AT_FDCWD<{}>"] * 4 + ["AT_FDCWD", "3<{}>"])).format(draw(PATHS))
+    path = draw(st.sampled_from(['"{}"'] * 4 + ['".{}"', '"{}"...'])).format(draw(PATHS))
+    flags = draw(st.sampled_from(["O_RDONLY", "O_RDONLY|O_CLOEXEC|O_PATH", "O_RDONLY|O_TRUNC", "O_RDWR"]))
+    results = ["4<{}>", "-1 ENOENT (No such file or directory)"] * 3 + ["4", "?", "4</dev/null<char 1:3>>"]
+    result = draw(st.sampled_from(results)).format(draw(PATHS))
+    interruption = draw(st.sampled_from(["", f" <unfinished ...>\n{pid} <... openat resumed>"]))
+    return f"{pid} openat({folder}, {path}, {flags}{interruption}) = {result}"
+
+
+@given(st.lists(opens() | st.sampled_from(['1 symlink("/real", "/link") = 0', '1 unlink("b") = 0']), max_size=8))
+def test_plain_reads_of_any_form_give_the_rows_that_split_arguments_do(tmp_path_factory, calls):
+    folder = tmp_path_factory.mktemp("trace")
+    read(folder, *"\n".join([START, *calls, END]).split("\n"))
+    assert_reads_alike_without_the_short_cut(folder / "strace.txt")
