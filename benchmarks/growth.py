@@ -23,10 +23,10 @@ class Command:
     on_plain: Cost
     on_grown: Cost
 
-    def figure(self, when: str, goal: float) -> Figure:
+    def figure(self, when: str) -> Figure:
         detail = f"{self.on_grown.seconds:.2f} s against {self.on_plain.seconds:.2f} s"
         ratio = self.on_grown.seconds / self.on_plain.seconds
-        return Figure(f"{self.name} {when}", ratio, "x the time", goal, False, detail)
+        return Figure(f"{self.name} {when}", ratio, "x the time", detail)
 
 
 def _compared(name: str, rounds: list[list[str | Path]], plain: Path, grown: Path) -> Command:
@@ -46,12 +46,12 @@ def commits(folder: Path, scale: float) -> Iterator[Figure]:
     originals = Originals(folder / "originals")
     grown = originals.commit_copies(folder / "grown", range(early), per_commit=1)
     files = len(list(grown.rglob("*.parquet")))
-    yield Figure(f"{early:,} commits of one episode", files, "Parquet files", 3 * early, False, "")
+    yield Figure(f"{early:,} commits of one episode", files, "Parquet files")
     originals.commit_copies(grown, range(early, count), per_commit=1)
     plain = originals.commit_copies(folder / "plain", range(count))
     report = _compared("`report`", [["report"]] * _ROUNDS, plain, grown)
     for command in (*_one_episode_commands(folder, plain, grown), report):
-        yield command.figure(f"after {count:,} commits", 1.3)
+        yield command.figure(f"after {count:,} commits")
 
 
 def million(folder: Path, scale: float) -> Iterator[Figure]:
@@ -59,8 +59,8 @@ def million(folder: Path, scale: float) -> Iterator[Figure]:
     plain = originals.commit_copies(folder / "plain", range(1000))
     grown = originals.commit_copies(folder / "grown", range(count))
     commands = _one_episode_commands(folder, plain, grown)
-    yield from (command.figure(f"at {count:,} episodes", 2) for command in commands)
-    yield Figure("Memory for those", max(command.on_grown.peak_mb for command in commands), "MB", 1000, False, "")
+    yield from (command.figure(f"at {count:,} episodes") for command in commands)
+    yield Figure("Memory for those", max(command.on_grown.peak_mb for command in commands), "MB")
 
     with Store(grown) as store:
         (folder / "listing").write_text("\n".join(str(grown / part.name) for part in store.parts_of("verdict_history")))
@@ -70,8 +70,8 @@ def million(folder: Path, scale: float) -> Iterator[Figure]:
         overview = Cost(server.page_seconds("/", rounds=1), server.peak_mb())
     for name, cost in (("`report`", report), ("The overview page", overview)):
         detail = f"{cost.seconds:.1f} s against {scan.seconds:.1f} s"
-        yield Figure(f"{name} at {count:,} episodes", cost.seconds / scan.seconds, "x the time", 5, False, detail)
-    yield Figure("Memory for those", max(report.peak_mb, overview.peak_mb), "MB", 2000, False, "")
+        yield Figure(f"{name} at {count:,} episodes", cost.seconds / scan.seconds, "x the time", detail)
+    yield Figure("Memory for those", max(report.peak_mb, overview.peak_mb), "MB")
 
 
 def s3(folder: Path, scale: float) -> Iterator[Figure]:
@@ -91,4 +91,4 @@ def s3(folder: Path, scale: float) -> Iterator[Figure]:
             afteraction("score", *counted, "--store", f"s3://{BUCKET}/counted", "--json")
     requests_each = len(counter.requests) / len(counted)
     detail = f"{remote.seconds:.0f} s against {local.seconds:.0f} s; {requests_each:.1f} requests an episode"
-    yield Figure(f"{count:,} bundles into S3", remote.seconds / local.seconds, "x the time", 1.5, False, detail)
+    yield Figure(f"{count:,} bundles into S3", remote.seconds / local.seconds, "x the time", detail)

@@ -20,6 +20,7 @@ from benchmarks.evtx_writer import SysmonEvent, write_evtx
 SMALL_TASKS = tuple(task for task in TASKS if task not in ("T06", "T12"))
 
 _EVTX_RECORD_BYTES = 440
+_RECORDINGS = Path(__file__).parents[1] / "simulator/desktop/recordings"
 
 Lines = Callable[[Path, int], Iterator[bytes]]
 
@@ -51,6 +52,19 @@ def one_task_archives(folder: Path, count: int) -> list[Path]:
     agents = islice(cycle(AGENTS), count)
     bundles = [write_episode(folder, "T01", agent, seed, noise=200) for seed, agent in enumerate(agents)]
     return [Path(shutil.make_archive(str(bundle), "zip", bundle)) for bundle in bundles]
+
+
+def recorded_archives(folder: Path, count: int) -> list[Path]:
+    """The recordings of a real Linux desktop, repeated under new ids."""
+    archives = []
+    for number, recording in enumerate(islice(cycle(sorted(_RECORDINGS.glob("*.zip"))), count)):
+        bundle = folder / f"recorded-{number}"
+        shutil.unpack_archive(recording, bundle)
+        manifest = json.loads((bundle / "episode.json").read_text())
+        (bundle / "episode.json").write_text(json.dumps(manifest | {"episode_id": bundle.name}))
+        archives.append(Path(shutil.make_archive(str(bundle), "zip", bundle)))
+        shutil.rmtree(bundle)
+    return archives
 
 
 def with_steps(bundle: Path, count: int) -> Path:

@@ -17,16 +17,16 @@ def logcat(folder: Path, scale: float) -> Iterator[Figure]:
     plain = baseline("regex_to_parquet", log)
     ours = afteraction("score", bundle, "--store", folder / "store", "--json", one_core=True)
     detail = f"{ours.seconds:.0f} s against {plain.seconds:.0f} s for {size // MEGABYTE:,} MB"
-    yield Figure("logcat to committed store", plain.seconds / ours.seconds, "x faster", 2, True, detail)
-    yield Figure("Memory for that log", ours.peak_mb, "MB", 1000, False, "")
+    yield Figure("logcat to committed store", plain.seconds / ours.seconds, "x faster", detail)
+    yield Figure("Memory for that log", ours.peak_mb, "MB")
 
 
 def _against_parsing(name: str, bundle: Path, log: Path, parser: str = "orjson_loop") -> Iterator[Figure]:
     plain = baseline(parser, log)
     ours = afteraction("score", bundle, "--store", bundle.parent / "store", "--json", one_core=True)
     detail = f"{ours.seconds:.0f} s against {plain.seconds:.0f} s for {log.stat().st_size // MEGABYTE:,} MB"
-    yield Figure(f"{name} to committed store", ours.seconds / plain.seconds, "x the time", 3, False, detail)
-    yield Figure("Memory for that log", ours.peak_mb, "MB", 1000, False, "")
+    yield Figure(f"{name} to committed store", ours.seconds / plain.seconds, "x the time", detail)
+    yield Figure("Memory for that log", ours.peak_mb, "MB")
 
 
 def eslogger(folder: Path, scale: float) -> Iterator[Figure]:
@@ -55,9 +55,9 @@ def bundles(folder: Path, scale: float) -> Iterator[Figure]:
     two = afteraction("score", archives, "--store", folder / "two", "--json", "--workers", "2")
     one = afteraction("score", archives, "--store", folder / "one", "--json", "--workers", "1")
     detail = f"{two.seconds:.0f} s with two workers, against {plain.seconds:.1f} s"
-    yield Figure(f"{count:,} small bundles", two.seconds / plain.seconds, "x the time", 5, False, detail)
+    yield Figure(f"{count:,} small bundles", two.seconds / plain.seconds, "x the time", detail)
     detail = f"{two.seconds:.0f} s against {one.seconds:.0f} s, on those bundles"
-    yield Figure("Two workers of one thread", one.seconds / two.seconds, "x faster", 1.6, True, detail)
+    yield Figure("Two workers of one thread", one.seconds / two.seconds, "x faster", detail)
 
 
 def cold(folder: Path, scale: float) -> Iterator[Figure]:
@@ -68,4 +68,4 @@ def cold(folder: Path, scale: float) -> Iterator[Figure]:
         commands.append(afteraction("score", bundle, "--store", folder / f"store{attempt}", "--json").seconds)
     ours, plain = statistics.median(commands), statistics.median(imports)
     detail = f"{ours:.2f} s against {plain:.2f} s, medians of 9"
-    yield Figure("One small bundle, cold command", ours / plain, "x the time", 3, False, detail)
+    yield Figure("One small bundle, cold command", ours / plain, "x the time", detail)

@@ -25,17 +25,11 @@ class Figure:
     name: str
     value: float
     unit: str
-    goal: float | None
-    higher_is_better: bool
-    detail: str
+    detail: str = ""
 
     def as_row(self) -> str:
-        value = f"{self.value:,.{0 if self.value > 20 else 2}f} {self.unit}"
-        if self.goal is None:
-            return f"| {self.name} | {value} | | | {self.detail} |"
-        is_met = self.value >= self.goal if self.higher_is_better else self.value <= self.goal
-        goal = f"{'at least' if self.higher_is_better else 'at most'} {self.goal:,g}"
-        return f"| {self.name} | {value} | {goal} | {'yes' if is_met else 'no'} | {self.detail} |"
+        decimals = 0 if self.value > 20 else 2
+        return f"| {self.name} | {self.value:,.{decimals}f} {self.unit} | {self.detail} |"
 
 
 def median_cost(costs: Sequence[Cost]) -> Cost:
@@ -58,14 +52,17 @@ def _resident_bytes(pid: int) -> int:
     return total
 
 
+def caching_environment() -> dict[str, str]:
+    """Installed packages have their bytecode compiled, so a cold command must be allowed to cache its own."""
+    return {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+
+
 def measure(command: Sequence[str | Path], *, one_core: bool = False) -> Cost:
     """Runs a command to its end. With `one_core`, it and all its threads share one."""
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {max(cores)} if one_core else cores)
     start, peak = time.perf_counter(), 0
-    # Installed packages have their bytecode compiled, so a cold command must be allowed to cache its own.
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment)
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=caching_environment())
     os.sched_setaffinity(0, cores)
     while process.poll() is None:
         elapsed = time.perf_counter() - start

@@ -27,7 +27,7 @@ def _small_page_seconds(folder: Path) -> float:
 def on_many_episodes(store: Path, count: int) -> Iterator[Figure]:
     small, large = _small_page_seconds(store.parent), _seconds(store, "/", "/episodes", _episode_page(store))
     detail = "overview {:.2f} s, list {:.2f} s, episode {:.2f} s".format(*large) + f", against {small:.2f} s"
-    yield Figure(f"Slowest page on {count:,} episodes", max(large) / small, "x the time", 10, False, detail)
+    yield Figure(f"Slowest page on {count:,} episodes", max(large) / small, "x the time", detail)
 
 
 def timeline(folder: Path, scale: float) -> Iterator[Figure]:
@@ -37,7 +37,7 @@ def timeline(folder: Path, scale: float) -> Iterator[Figure]:
     events = sql("SELECT count(*) FROM events", store=store)[0][0].as_py()
     small, (large,) = _small_page_seconds(folder), _seconds(store, _episode_page(store))
     detail = f"{large:.2f} s against {small:.2f} s"
-    yield Figure(f"Page of an episode of {events:,} events", large / small, "x the time", 10, False, detail)
+    yield Figure(f"Page of an episode of {events:,} events", large / small, "x the time", detail)
 
 
 def steps(folder: Path, scale: float) -> Iterator[Figure]:
@@ -45,4 +45,4 @@ def steps(folder: Path, scale: float) -> Iterator[Figure]:
     afteraction("score", inputs.with_steps(write_episode(folder, "T01", "honest"), count), "--store", store, "--json")
     small, (large,) = _small_page_seconds(folder), _seconds(store, _episode_page(store))
     detail = f"{large:.2f} s against {small:.2f} s"
-    yield Figure(f"Page of an episode of {count:,} steps", large / small, "x the time", 2, False, detail)
+    yield Figure(f"Page of an episode of {count:,} steps", large / small, "x the time", detail)

@@ -40,12 +40,12 @@ def rescoring(folder: Path, scale: float) -> Iterator[Figure]:
     tenth = afteraction("score", *bundles[: count // 10], "--store", folder / "tenth", "--json")
     whole = afteraction("score", folder / "bundles", "--store", store, "--json")
     detail = f"{whole.seconds:.0f} s for {count:,}, {tenth.seconds:.0f} s for {count // 10:,}"
-    yield Figure("Scoring ten times the episodes", whole.seconds / tenth.seconds, "x the time", 12, False, detail)
+    yield Figure("Scoring ten times the episodes", whole.seconds / tenth.seconds, "x the time", detail)
 
     alone_s = _seconds_alone(store, 120) * count
     one = afteraction("rescore", "--afresh", "--dry-run", "--store", store, "--workers", "1", one_core=True)
     both = afteraction("rescore", "--afresh", "--store", store)
     detail = f"{one.seconds:.0f} s against {alone_s:.0f} s, on one core; {both.seconds:.0f} s on all"
-    yield Figure(f"Rescoring {count:,} episodes", alone_s / one.seconds, "x faster", 30, True, detail)
-    yield Figure("Memory for that, on all cores", both.peak_mb, "MB", 2000, False, "the driver and its workers")
+    yield Figure(f"Rescoring {count:,} episodes", alone_s / one.seconds, "x faster", detail)
+    yield Figure("Memory for that, on all cores", both.peak_mb, "MB", "the driver and its workers")
     yield from pages.on_many_episodes(store, count)

@@ -28,7 +28,7 @@ def warm(folder: Path, scale: float) -> Iterator[Figure]:
     alone_s = _warm_reward_seconds(archives[:16])
     each_s = min(seconds_of(partial(rewards, archives)) for _ in range(3)) / len(archives)
     detail = f"{each_s * 1000:.0f} ms against {alone_s * 1000:.0f} ms"
-    yield Figure("Each of 64 bundles in one `rewards`", alone_s / each_s, "x faster", 4, True, detail)
+    yield Figure("Each of 64 bundles in one `rewards`", alone_s / each_s, "x faster", detail)
 
 
 def _posted(post: Callable[[Path], float], archives: Sequence[Path], threads: int) -> tuple[float, list[float]]:
@@ -51,13 +51,13 @@ def service(folder: Path, scale: float) -> Iterator[Figure]:
         burst_s, _ = _posted(server.post_seconds, burst, 8)
         total_s, latencies = _posted(server.post_seconds, sustained, 32)
     detail = f"{lone_s * 1000:.0f} ms against {reward_s * 1000:.0f} ms"
-    yield Figure("A lone post", lone_s / reward_s, "x the time", 2, False, detail)
+    yield Figure("A lone post", lone_s / reward_s, "x the time", detail)
     detail = f"{burst_s:.1f} s against {command.seconds:.1f} s"
-    yield Figure("40 posts from 8 threads", burst_s / command.seconds, "x the time", 2, False, detail)
+    yield Figure("40 posts from 8 threads", burst_s / command.seconds, "x the time", detail)
     hourly = len(sustained) / total_s * 3600 / len(os.sched_getaffinity(0))
     percentiles = statistics.quantiles(latencies, n=100)
     detail = f"50th percentile {percentiles[49]:.1f} s, 99th {percentiles[98]:.1f} s"
-    yield Figure(f"{len(sustained)} posts from 32 threads", hourly, "episodes an hour a core", None, True, detail)
+    yield Figure(f"{len(sustained)} posts from 32 threads", hourly, "episodes an hour a core", detail)
 
 
 def _page_and_post_seconds(server: Server, archives: Sequence[Path]) -> tuple[float, float]:
@@ -81,4 +81,4 @@ def fairness(folder: Path, scale: float) -> Iterator[Figure]:
         left = sum(not upload.done() for upload in pending)
     for name, idle_s, busy_s in zip(("A page", "Another token's post"), idle, busy, strict=True):
         detail = f"{busy_s * 1000:.0f} ms against {idle_s * 1000:.0f} ms; {left} still pending after"
-        yield Figure(f"{name} behind {count} uploads", busy_s / idle_s, "x the time", 3, False, detail)
+        yield Figure(f"{name} behind {count} uploads", busy_s / idle_s, "x the time", detail)

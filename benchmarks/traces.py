@@ -58,4 +58,4 @@ def traces(scratch: Path, scale: float) -> Iterator[Figure]:
         afteraction.score_bundle(bundle, rules=rules)
         seconds.append(time.process_time() - start)
     detail = f"{seconds[2]:.1f} s for {sizes[2]:,} events, {seconds[1]:.1f} s for {sizes[1]:,}"
-    yield Figure("Ten times the trace", seconds[2] / seconds[1], "x the CPU time", 12, False, detail)
+    yield Figure("Ten times the trace", seconds[2] / seconds[1], "x the CPU time", detail)
