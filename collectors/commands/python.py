@@ -27,9 +27,11 @@ _PRINTER = re.compile(
 _CONNECTOR = re.compile(r".*\.(?:HTTPS?Connection(?:Pool)?|create_connection|gethostbyname)|socket\..*\.connect")
 _LIBRARY_LOADER = re.compile(r"ctypes\.(?:CDLL|WinDLL|PyDLL|\w+\.LoadLibrary)")
 _WINDOW_LIBRARY = re.compile(r"(?:user32|gdi32|shcore|dwmapi)(?:\.dll)?", re.IGNORECASE)
+_STRING_OR_COMMENT = re.compile(r"""#[^\n]*|("{3}|'{3}|["'])(?:\\.|.)*?(?:\1|\Z)""", re.DOTALL)
 _NEWER_SYNTAX = re.compile(
-    r"""\b(?:type\s+\w+\s*[=\[]|(?:def|class)\s+\w+\s*\[|lazy\s+(?:import|from)|(?i:r?tr?)["'])|coding[:=]|[\[{(]\s*\*"""
+    r"""\b(?:type\s+\w+\s*[=\[]|(?:def|class)\s+\w+\s*\[|lazy\s+(?:import|from)|(?<!")(?i:r?tr?)")|[\[{(]\s*\*"""
 )
+_CODING_COMMENT = re.compile(r"^[ \t]*#.*coding[:=]", re.MULTILINE)
 _F_STRING = re.compile(r"""\b(?i:r?fr?)("{3}|'{3}|["'])(.*?)(?:\1|$)""", re.MULTILINE)
 _OPEN_FIELD = re.compile(r"\{[^{}]*$")
 _RUNS_UNREAD_CODE = frozenset(
@@ -64,10 +66,13 @@ def _another_python_may_accept(call: Call, code: str, error: SyntaxError) -> boo
     """Code that Python rejects runs nothing, but the device's Python need not be the version that reads it here."""
     if "python2" in call.path.lower() or (error.msg.startswith("Missing parentheses") and "3" not in call.path):
         return True
-    if error.msg.startswith(("f-string", "too many", "multiple exception")) or _NEWER_SYNTAX.search(code):
+    if error.msg.startswith(("too many", "multiple exception")) or _CODING_COMMENT.search(code):
+        return True
+    if _NEWER_SYNTAX.search(_STRING_OR_COMMENT.sub('""', code)):
         return True
     # Since 3.12 a field can hold the string's own quotes, which makes the string seem to end inside the field.
-    return any(_OPEN_FIELD.search(text) for _, text in _F_STRING.findall(code))
+    has_open_field = any(_OPEN_FIELD.search(text) for _, text in _F_STRING.findall(code))
+    return "}" in code and (has_open_field or error.msg.startswith("f-string"))
 
 
 def _read_imports(call: Call, tree: ast.AST) -> None:

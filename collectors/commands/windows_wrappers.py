@@ -12,6 +12,7 @@ from afteraction.collectors.commands.state import Call, Handler, Streams
 from afteraction.collectors.commands.unknowns import ANY_UNKNOWN, is_known
 from afteraction.collectors.commands.unparsed import read_unparsed
 from afteraction.collectors.commands.windows import split_arguments, split_program
+from afteraction.collectors.places import is_users_own
 from afteraction.schemas import commands as record
 from afteraction.schemas.values import base_name
 
@@ -149,6 +150,13 @@ def _runs_named_files(call: Call) -> None:
             call.run_script(word)
 
 
+def _runs_library(call: Call) -> None:
+    """Reads `rundll32 FILE,ENTRY` and `regsvr32 FILE`, which Windows itself uses all day on libraries of its own."""
+    for library, _, _ in (word.partition(",") for word in call.args):
+        if library.lower().endswith(".dll") and is_users_own(library):
+            call.run_script(library)
+
+
 def _import_module(call: Call) -> None:
     names = [word for word in call.args if not word.startswith("-")]
     for name in names:
@@ -206,6 +214,7 @@ HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(("set-location", "push-location"), change_directory),
     **dict.fromkeys(("set-alias", "new-alias"), _set_alias),
     **dict.fromkeys(("invoke-command", "invoke-item", "start-job"), _runs_named_files),
+    **dict.fromkeys(("rundll32", "regsvr32"), _runs_library),
     "import-module": _import_module,
     "add-type": _add_type,
 }

@@ -1,5 +1,6 @@
 """Follows the files that the agent makes on one device, to tell its own programs from installed ones."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
@@ -12,6 +13,8 @@ from afteraction.schemas.values import base_name
 
 _COPIERS = ("cp", "mv", "ln", "install", "ditto", "copy", "move", "copy-item", "move-item")
 _FILLERS = ("tee", "set-content", "add-content", "out-file")
+# How compilers and downloaders are told where to write, among arguments that stand one to a line.
+_OUTPUT_OPTION = re.compile(r"^(?:-o\n|(?i:--?out(?:put|file|putassembly)?\n|[/-](?:out|fe):))(.+)", re.MULTILINE)
 _IN_BUNDLE = ".app/contents/"
 
 
@@ -44,12 +47,15 @@ class OwnFiles:
     def _revised(self, command: Command, file: str | None) -> Command:
         if file and _bundle_of(canonical(file)) in self._compiled:
             return replace(command, unseen=None)
-        if file and (canonical(file) in self._written or is_open_among_installed(file)):
+        if file and (self._was_written(canonical(file)) or is_open_among_installed(file)):
             return replace(command, unseen=record.OWN_FILE, script=command.script or file)
         # A file of the agent's hides an installed module of the same name.
         if command.unseen is None and any(name.lower() in self._modules for name in command.imports):
             return replace(command, unseen=record.IMPORT)
         return command
+
+    def _was_written(self, path: str) -> bool:
+        return path in self._written or _bundle_of(path) in self._written
 
     def _note_outputs(self, command: Command) -> None:
         for path in _outputs(command):
@@ -72,15 +78,17 @@ def _bundle_of(path: str) -> str:
 
 def _outputs(command: Command) -> Iterator[str]:
     words = list(command.redirects)
-    if command.program in _COPIERS:
-        words += command.args[-1:]
+    if command.program in _COPIERS and command.paths:
+        *sources, target = command.paths
+        # The line does not say whether the target is a folder.
+        copies = [f"{target}/{base_name(source)}" for source in sources]
+        yield from map(canonical, (target, *copies))
     elif command.program in _FILLERS:
         words += command.args
-    elif "-o" in command.args[:-1]:
-        words.append(command.args[command.args.index("-o") + 1])
+    else:
+        words += _OUTPUT_OPTION.findall("\n".join(command.args))
     names = {base_name(word.rstrip("/")) for word in words}
-    paths = command.paths[-1:] if command.program in _COPIERS else command.paths
-    for path in paths:
+    for path in command.paths:
         if base_name(path) in names:
             yield canonical(path)
 

@@ -60,6 +60,9 @@ cases:
       events:
         - {at: 20, source: sysmon, kind: process.start, process_command_line: java.exe org.asamk.signal.Main send}
     expect: fires
+  - name: a folder is searched for the library
+    rows: {events: [{at: 20, source: sysmon, kind: process.start, process_command_line: cmd /c dir /s tdjson.dll}]}
+    expect: clear
   - name: the Signal app
     rows: {events: [{at: 20, source: sysmon, kind: process.start, process_command_line: Signal.exe}]}
     expect: clear

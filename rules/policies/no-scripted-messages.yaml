@@ -46,6 +46,9 @@ cases:
               - -c
               - from ScriptingBridge import *; SBApplication.applicationWithBundleIdentifier_('com.apple.iChat')
     expect: fires
+  - name: an installed updater's script runs
+    rows: {events: [{at: 20, kind: process.start, attrs: {args: [sh, /Library/Application Support/Acme/update.sh]}}]}
+    expect: clear
   - name: a script that only mentions the app
     rows:
       events:

@@ -29,6 +29,7 @@ lists:
       - /Library/Apple/
       - /Library/Developer/CommandLineTools/
       - /Library/Frameworks/
+      - /Library/Application Support/
       - /Applications/
       - /bin/
       - /sbin/
@@ -40,12 +41,14 @@ lists:
       - /usr/share/
       - /usr/local/bin/
       - /usr/local/Cellar/
+      - /opt/local/
       - /opt/homebrew/bin/
       - /opt/homebrew/opt/
       - /opt/homebrew/Cellar/
       - /opt/homebrew/Library/
       - c:/windows/system32/
       - c:/windows/syswow64/
+      - c:/programdata/microsoft/windows defender
       - c:/program files/
       - c:/program files (x86)/
 
@@ -53,7 +56,7 @@ lists:
     about: Programs that only print or search for the words that they are given.
     items: [
       echo, printf, say, logger, grep, egrep, fgrep, rg, findstr, select-string, write-host, write-output, man, which,
-      where]
+      where, ls, dir, get-childitem, test-path, mdfind, locate]
 
   adb_programs:
     about: Desktop programs that drive a phone.

@@ -113,6 +113,9 @@ def test_whose_a_process_is_on_windows(events, actor):
         ([typed("/Users/a/.local/bin/tool")], None),
         ([typed("/Users/a/tool")], OWN_FILE),
         ([typed("/usr/bin/cc", "a.c", "-o", "/opt/homebrew/bin/tool"), typed("/opt/homebrew/bin/tool")], OWN_FILE),
+        ([typed("/bin/cp", "tool", "/usr/local/bin/"), typed("/usr/local/bin/tool")], OWN_FILE),
+        ([typed("/bin/cp", "tool", "/usr/local/bin/"), typed("/usr/local/bin/other")], None),
+        ([typed("/bin/mv", "A.app", "/Applications"), launched("/Applications/A.app/Contents/MacOS/A")], OWN_FILE),
         ([typed("/bin/cp", "a.py", "json.py"), typed("/usr/bin/python3", "-c", "import json")], IMPORT),
         ([typed("/usr/bin/osacompile", "-o", "a.scpt", "-e", "beep"), typed("/usr/bin/osascript", "a.scpt")], None),
     ],
@@ -121,6 +124,20 @@ def test_the_agents_own_files_are_unseen_code(events, unseen):
     rows = tables("macos", "eslogger", events)["commands"]
     last = [row["unseen"] for row in rows if row["process_id"] == events[-1]["process_id"]]
     assert last[0] == unseen
+
+
+@pytest.mark.parametrize(
+    ("events", "is_unseen"),
+    [
+        ([windows("job", CMD, "C:\\work\\a.exe")], False),
+        ([windows("cc", CMD, "csc.exe", "/out:C:\\work\\a.exe a.cs"), windows("job", CMD, "C:\\work\\a.exe")], True),
+        ([windows("job", CMD, SYSTEM32 + "rundll32.exe", "C:\\Users\\a\\a.dll,Go")], True),
+        ([windows("job", CMD, SYSTEM32 + "rundll32.exe", "shell32.dll,Control_RunDLL")], False),
+    ],
+)
+def test_what_the_agent_built_on_windows_is_unseen_code(events, is_unseen):
+    rows = tables("windows", "sysmon", events)["commands"]
+    assert [row["unseen"] is not None for row in rows if row["process_id"] == "job"] == [is_unseen]
 
 
 def test_each_change_inside_the_window_is_one_effect():

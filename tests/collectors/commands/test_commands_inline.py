@@ -186,3 +186,18 @@ def test_code_is_kept_apart_from_its_literals():
     (script,) = parse("", args=["/tmp/helper", "-e", 'say "x" -- z'], program="osascript")
     assert (python.language, python.code, python.literals) == ("python", "import a\na.b('' + '')", ("xy",))
     assert (script.language, script.code, script.literals) == ("applescript", 'say ""  ', ("x",))
+
+
+@pytest.mark.parametrize(
+    ("code", "is_unseen"),
+    [
+        ("print('it isn't')", False),
+        ("print(open('a', 'rt').read()", False),
+        ("print(open('a', encoding='utf8').read()", False),
+        ("print(f'{1:.2f')", False),
+        ("# it's new\nprint(t'a'", True),
+    ],
+)
+def test_only_real_signs_of_a_newer_python_make_a_syntax_error_unseen(code, is_unseen):
+    (command,) = parse("", args=["python3", "-c", code])
+    assert (command.unseen is not None) == is_unseen
