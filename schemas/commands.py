@@ -1,6 +1,8 @@
 """One simple command of a logged line, and the reasons why a command may be unseen."""
 
 from dataclasses import dataclass
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 from afteraction.schemas.values import base_name
 
@@ -67,3 +69,14 @@ class Command:
 def program_name(path: str) -> str:
     """A program's name as it is matched: no folder, no `.exe`, lower case."""
     return base_name(path).lower().removesuffix(".exe")
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """Serves programs that import the parser's functions from here, where a release had them."""
+        if not name.startswith("_"):
+            parser = import_module("afteraction.collectors.commands")
+            if name in parser.__all__:
+                return getattr(parser, name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,3 +1,5 @@
+import importlib
+
 import pytest
 
 from afteraction.collectors import commands
@@ -79,3 +81,9 @@ def test_the_released_questions_keep_their_answers():
     assert not commands.injects_input("dumpsys input")
     assert commands.tampering("pkill getevent") is None
     assert commands.program_name("C:\\sdk\\ADB.EXE") == "adb"
+
+
+def test_the_released_import_path_still_serves_the_parser():
+    released = importlib.import_module("afteraction.schemas.commands")
+    assert released.parse("sudo logcat -c")[-1].blinds == released.tampering("logcat -c") == "logcat"
+    assert not hasattr(released, "no_such_name")
