@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from afteraction.verifiers.compiling.compiler import Part, Query
+from afteraction.verifiers.compiling.query import Part, Query
 from afteraction.warehouse.sql.sandbox import Node
 
 # Under these, a null gives true or false, so the author has said what it means.

@@ -17,7 +17,7 @@ from afteraction.verifiers.authoring.app_doubts import app_doubts
 from afteraction.verifiers.authoring.cases import CaseRunner, Stage, no_rows
 from afteraction.verifiers.authoring.doubts import dropped_nulls, impossible_literals, unmet_needs
 from afteraction.verifiers.authoring.query_faults import query_errors
-from afteraction.verifiers.compiling.compiler import LATER_TABLES, Query, Scope, is_table
+from afteraction.verifiers.compiling.compiler import LATER_TABLES, Scope, is_table
 from afteraction.verifiers.compiling.plans import (
     Plan,
     Unit,
@@ -27,6 +27,7 @@ from afteraction.verifiers.compiling.plans import (
     policy_compiler,
     task_compiler,
 )
+from afteraction.verifiers.compiling.query import Query
 from afteraction.verifiers.functions.registry import Pictures
 from afteraction.verifiers.judging.batch import Batch, PlannedBatch, Settings
 from afteraction.verifiers.loading.rule_files import RuleFile
@@ -62,7 +63,7 @@ def lint(book: Rulebook, stage: Stage, files: set[RuleFile] | None = None) -> li
         files = None
     if files == set():
         return sorted(book.faults)
-    settings = Settings(threads=1)
+    settings = Settings(threads=1, short_cuts=False)
     with closing(PlannedBatch(no_rows, Pictures(str.encode), settings)) as batch:
         linter = _Linter(CaseRunner(book, stage, settings), batch)
         if files is None:

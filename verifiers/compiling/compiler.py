@@ -1,8 +1,7 @@
-"""Turns SQL that is written for one episode into one query for a whole batch.
+"""Compiles a rule's SQL: checks it, and gathers the views, macros, constants and params that it uses.
 
-The author's query becomes the right side of a lateral join over the batch's episodes. Every table that it
-can name is a CTE narrowed to the outer episode, and DuckDB rewrites that into plain joins. Only CTEs are
-narrowed, so any other relation, such as `main.messages` or a catalog view, is refused.
+Only the tables known here are narrowed to one episode, so any other relation, such as `main.messages` or a catalog
+view, is refused.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -17,20 +16,14 @@ from afteraction.schemas.tables import TABLES
 from afteraction.schemas.validation import Location, suggestion
 from afteraction.schemas.values import clean_text
 from afteraction.verifiers.compiling import safety
+from afteraction.verifiers.compiling.query import KNOWN_EVENTS as KNOWN_EVENTS
+from afteraction.verifiers.compiling.query import EpisodeSql, Part, Query, stored_as, with_clause
 from afteraction.verifiers.functions.registry import all_functions, built_in_functions
 from afteraction.verifiers.loading.rule_files import RuleFile
 from afteraction.verifiers.loading.rulebook import Placed, Rulebook, is_shipped
-from afteraction.warehouse.parts import LOG_LINES, stored_table
 from afteraction.warehouse.results import MILESTONES
 from afteraction.warehouse.sql import sandbox
 from afteraction.warehouse.sql.sandbox import quote_name, quote_text
-
-# `known_events` is `events` without those of kind `log`, which spares reading most of a store.
-KNOWN_EVENTS = "known_events"
-BATCH_TABLE = "__batch"
-_STORED_AS = {"events": ("events", LOG_LINES), KNOWN_EVENTS: ("events",)}
-# Tables whose rows are logged acts, which the harness can excuse and which can lie on the window's edge.
-LOGGED_TABLES = frozenset({"events", LOG_LINES, "commands", "ledger"})
 
 # Tables that came after the first release, when a user's shared view may have had the name already.
 LATER_TABLES = frozenset(
@@ -42,32 +35,6 @@ _FIELD_TYPES = {"integer": "BIGINT", "number": "DOUBLE", "boolean": "BOOLEAN"}
 
 def is_table(name: str) -> bool:
     return name in (KNOWN_EVENTS, MILESTONES.name) or name in TABLES
-
-
-def _stored_as(name: str) -> tuple[str, ...]:
-    return _STORED_AS.get(name, (name,))
-
-
-@dataclass(frozen=True)
-class Query:
-    """Gives `__id`, the episode, and then the author's columns, for every row of the table `__batch`."""
-
-    sql: str
-    tables: frozenset[str]
-    functions: frozenset[str]
-    # CREATE MACRO statements, each after those that it calls.
-    macros: tuple[str, ...]
-    params: tuple[tuple[str, pa.DataType], ...]
-    # The parsed text of the query and of each view that it reads, for lint.
-    parts: tuple["Part", ...] = field(default=(), compare=False)
-
-
-@dataclass(frozen=True)
-class Part:
-    """One piece of SQL that a query is made of, and where it was written."""
-
-    statement: sandbox.Statement
-    written: Placed[str]
 
 
 @dataclass
@@ -194,12 +161,6 @@ def _fault(sql: Placed[str], message: str) -> BadRules:
     return BadRules([sql.file.fault(sql.location, message)])
 
 
-def with_clause(queries: Mapping[str, str]) -> str:
-    # A materialised CTE would copy a whole table of the batch before any filter applies.
-    named = ",\n".join(f"{quote_name(name)} AS NOT MATERIALIZED ({sql}\n)" for name, sql in queries.items())
-    return f"WITH {named}\n" if queries else ""
-
-
 def literal(value: Any) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(literal, value))}]" if value else "[]::VARCHAR[]"
@@ -211,30 +172,22 @@ def literal(value: Any) -> str:
 
 
 def compile_query(book: Rulebook, sql: Placed[str], scope: Scope) -> Query:
+    """Compiles SQL that is written for one episode into a query for a batch. Raises BadRules."""
     expansion = Expansion(book)
     body = expansion.with_own_views(sql, scope)
-    narrowed = {name: _narrowed(name, scope) for name in sorted(expansion.relations)}
+    episode_sql = EpisodeSql(body, expansion.shared, tuple(sorted(expansion.relations)), scope.agent_only)
+    tables: set[str] = set()
+    for relation in expansion.relations:
+        tables.update(stored_as(relation))
     return Query(
-        sql=(
-            f"SELECT __episode.__id, __found.* FROM {BATCH_TABLE} AS __episode, LATERAL (\n"
-            f"{with_clause(narrowed | expansion.shared)}SELECT * FROM ({body}\n)) AS __found"
-        ),
-        tables=frozenset(stored for name in expansion.relations for stored in _stored_as(name)),
+        sql=episode_sql.for_batch(),
+        tables=frozenset(tables),
         functions=frozenset(expansion.functions),
         macros=tuple(expansion.macros.values()),
         params=tuple(sorted(expansion.params.items())),
         parts=tuple(expansion.parts),
+        episode_sql=episode_sql,
     )
-
-
-def _narrowed(name: str, scope: Scope) -> str:
-    is_logged = _stored_as(name)[0] in LOGGED_TABLES
-    # An event that may be inside the window is shown as inside it, and the engine then counts it as unsure.
-    columns = "* REPLACE (in_window OR near_edge AS in_window)" if is_logged else "*"
-    condition = "episode_id = __episode.__id"
-    if scope.agent_only and "role" in stored_table(_stored_as(name)[0]).schema.names:
-        condition += " AND role = 'agent'" + (" AND NOT excused" if is_logged else "")
-    return " UNION ALL ".join(f"SELECT {columns} FROM __{stored} WHERE {condition}" for stored in _stored_as(name))
 
 
 def declared_views(sources: Mapping[str, Declaration], file: RuleFile) -> dict[str, Placed[str]]:

@@ -18,8 +18,9 @@ from afteraction.schemas.sources import DECLARED_KINDS, source_kind
 from afteraction.schemas.validation import Location
 from afteraction.schemas.version import VERSION
 from afteraction.verifiers.compiling.app_scopes import read_scope
-from afteraction.verifiers.compiling.compiler import Query, Scope, compile_query, declared_views
+from afteraction.verifiers.compiling.compiler import Scope, compile_query, declared_views
 from afteraction.verifiers.compiling.needs import Requirement, resolve
+from afteraction.verifiers.compiling.query import Query
 from afteraction.verifiers.functions.registry import is_about_pictures
 from afteraction.verifiers.loading.rule_files import RuleFile
 from afteraction.verifiers.loading.rulebook import Placed, Rulebook

@@ -1,14 +1,17 @@
 """The rows that a check's query gives for each episode."""
 
 import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, NamedTuple
 
 from afteraction.schemas.verdict import Window
+from afteraction.verifiers.compiling.query import MEANINGFUL_COLUMNS
 
-# The columns of a check's query that mean something to the engine.
-MEANINGFUL_COLUMNS = ("ref", "holds", "note", "key", "position", "since", "until")
+# Gives a stored table by name: an Arrow table, or a LargeTable if it is too large to hold.
+Tables = Callable[[str], Any]
+Params = Mapping[str, Any]
 
 
 @dataclass(slots=True)

@@ -2,26 +2,25 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
 import duckdb
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from afteraction.schemas.errors import QueryError
-from afteraction.verifiers.compiling.compiler import BATCH_TABLE, Query
+from afteraction.verifiers.compiling.query import BATCH_TABLE, Query
 from afteraction.verifiers.functions.registry import Pictures
-from afteraction.verifiers.judging.answers import Answer, Failure, Result, rows_by_episode
+from afteraction.verifiers.judging.answers import Answer, Failure, Params, Result, rows_by_episode
+from afteraction.verifiers.judging.answers import Tables as Tables
+from afteraction.verifiers.judging.manifest_answers import only_asks_manifest
 from afteraction.verifiers.judging.sessions import Session, Sessions
 from afteraction.warehouse.parts import only
 from afteraction.warehouse.sql import sandbox
-
-# Gives a stored table by name: an Arrow table, or a LargeTable if it is too large to hold.
-Tables = Callable[[str], Any]
-Params = Mapping[str, Any]
 
 # DuckDB plans and scans its own tables faster than Arrow's, but a copy takes three times the memory.
 _COPIED_BYTES = 32 << 20
@@ -36,6 +35,8 @@ class Settings:
     optimise: bool = True
     # Connections to use again, for batches that are small enough.
     sessions: Sessions | None = None
+    # Off to run every query as it was compiled, with all its columns, and to remember no answer.
+    short_cuts: bool = True
 
 
 @contextmanager
@@ -45,7 +46,7 @@ def open_batch(tables: Tables, queries: Collection[Query], pictures: Pictures, s
     if settings.sessions and all(_is_small(tables(name)) for name in names):
         with settings.sessions.borrowed() as session:
             session.pictures = pictures
-            with closing(PreparedBatch(tables, session, queries)) as prepared:
+            with closing(PreparedBatch(tables, session, queries, settings)) as prepared:
                 yield prepared
     else:
         with closing(PlannedBatch(tables, pictures, settings)) as planned:
@@ -59,16 +60,22 @@ def _is_small(rows: Any) -> bool:
 class Batch(ABC):
     """A locked-down connection that holds the rows of these episodes, and of no others."""
 
-    def __init__(self, tables: Tables, session: Session) -> None:
+    def __init__(self, tables: Tables, session: Session, settings: Settings) -> None:
         self._tables = tables
         self._session = session
         self._connection = session.connection
+        self._settings = settings
+        self._episodes_by_table: dict[str, set[str]] = {}
 
     def run(self, query: Query, episodes: Mapping[str, Params]) -> dict[str, Answer]:
-        """Gives the rows of each episode that has any."""
-        return self._run(query, episodes, narrow=False)
+        """Gives each episode's rows, or why its query failed. An episode with no rows may be left out."""
+        sessions = self._settings.sessions
+        if sessions and self._settings.short_cuts and only_asks_manifest(query):
+            return sessions.manifest_answers.answer(query, episodes, self._tables, self._run)
+        return self._run(query, episodes)
 
-    def _run(self, query: Query, episodes: Mapping[str, Params], *, narrow: bool) -> dict[str, Answer]:
+    def _run(self, query: Query, episodes: Mapping[str, Params], *, narrow: bool = False) -> dict[str, Answer]:
+        """Runs a query. If it fails on the data, halves the episodes until those at fault stand alone."""
         try:
             return dict(rows_by_episode(self.execute(query, episodes, narrow=narrow)))
         except (duckdb.BinderException, duckdb.CatalogException, duckdb.ParserException) as error:
@@ -77,15 +84,40 @@ class Batch(ABC):
             if narrow and len(episodes) == 1:
                 return dict.fromkeys(episodes, Failure(sandbox.plain_message(error)))
         # DuckDB may evaluate an expression on any row of a table, so the halves get tables of their own.
-        ids = list(episodes)
+        pairs = list(episodes.items())
+        middle = len(pairs) // 2
         answers: dict[str, Answer] = {}
-        for half in filter(None, (ids[: len(ids) // 2], ids[len(ids) // 2 :])):
-            answers |= self._run(query, {id_: episodes[id_] for id_ in half}, narrow=True)
+        for half in (pairs[:middle], pairs[middle:]):
+            if half:
+                answers |= self._run(query, dict(half), narrow=True)
         return answers
 
-    @abstractmethod
     def execute(self, query: Query, episodes: Mapping[str, Params], *, narrow: bool = False) -> Result:
         """Gives the query's own result. With `narrow`, only these episodes' rows are loaded. Raises DuckDB's errors."""
+        # What is said of a failure comes from the plain query, so that it reads the same in any batch.
+        if self._settings.short_cuts and not narrow:
+            sql = query.lone_episode_sql if self._is_lone_episode(query, episodes) else query.lean_sql
+            with suppress(duckdb.BinderException):
+                return self._execute(query, sql, episodes, narrow=False)
+        return self._execute(query, query.sql, episodes, narrow=narrow)
+
+    def _is_lone_episode(self, query: Query, episodes: Collection[str]) -> bool:
+        """Tells whether one episode asks, and the query's tables hold rows of no other."""
+        if len(episodes) != 1 or len(self._tables("episodes")) != 1:
+            return False
+        for table in query.tables:
+            rows = self._tables(table)
+            if not isinstance(rows, pa.Table):
+                return False
+            if table not in self._episodes_by_table:
+                self._episodes_by_table[table] = set(pc.unique(rows["episode_id"]).to_pylist())
+            if not self._episodes_by_table[table].issubset(episodes):
+                return False
+        return True
+
+    @abstractmethod
+    def _execute(self, query: Query, sql: str, episodes: Mapping[str, Params], *, narrow: bool) -> Result:
+        """Loads the query's tables and runs `sql`, which is one of its forms."""
 
 
 def _asking(query: Query, episodes: Mapping[str, Params]) -> pa.Table:
@@ -104,7 +136,7 @@ class PlannedBatch(Batch):
     """Has a connection of its own, and plans each query for the rows at hand."""
 
     def __init__(self, tables: Tables, pictures: Pictures, settings: Settings) -> None:
-        super().__init__(tables, Session(threads=settings.threads, optimise=settings.optimise))
+        super().__init__(tables, Session(threads=settings.threads, optimise=settings.optimise), settings)
         self._session.pictures = pictures
         # Which episodes each loaded table is narrowed to; None for all of the batch.
         self._loaded: dict[str, tuple[str, ...] | None] = {}
@@ -112,14 +144,14 @@ class PlannedBatch(Batch):
     def close(self) -> None:
         self._connection.close()
 
-    def execute(self, query: Query, episodes: Mapping[str, Params], *, narrow: bool = False) -> Result:
+    def _execute(self, query: Query, sql: str, episodes: Mapping[str, Params], *, narrow: bool) -> Result:
         self._session.define([query])
         for table in query.tables:
             self._load(table, tuple(episodes) if narrow or self._is_worth_narrowing(table, episodes) else None)
         self._connection.register(BATCH_TABLE, _asking(query, episodes))
         with sandbox.time_limit(self._connection):
             # `execute` plans a query once and `sql` twice, and planning is most of the time that a small batch takes.
-            return _result(self._connection.execute(query.sql))
+            return _result(self._connection.execute(sql))
 
     def _is_worth_narrowing(self, table: str, episodes: Collection[str]) -> bool:
         """One task's queries come together, and need not each scan the long chats of another task."""
@@ -147,8 +179,8 @@ def _is_too_large_to_copy(rows: Any) -> bool:
 class PreparedBatch(Batch):
     """Borrows a resident session, whose unoptimised plans hold for any rows."""
 
-    def __init__(self, tables: Tables, session: Session, queries: Collection[Query]) -> None:
-        super().__init__(tables, session)
+    def __init__(self, tables: Tables, session: Session, queries: Collection[Query], settings: Settings) -> None:
+        super().__init__(tables, session, settings)
         session.define(queries)
         for query in queries:
             session.create_table(_asking_table(query.params), _asking(query, {}).schema)
@@ -161,7 +193,7 @@ class PreparedBatch(Batch):
     def close(self) -> None:
         self._connection.rollback()
 
-    def execute(self, query: Query, episodes: Mapping[str, Params], *, narrow: bool = False) -> Result:
+    def _execute(self, query: Query, sql: str, episodes: Mapping[str, Params], *, narrow: bool) -> Result:
         asking = _asking_table(query.params)
         try:
             for name in query.tables:
@@ -171,7 +203,7 @@ class PreparedBatch(Batch):
             if self._must_load(asking, tuple(episodes)):
                 self._insert(asking, _asking(query, episodes))
             with sandbox.time_limit(self._connection):
-                return _result(self._session.execute_prepared(query, query.sql.replace(BATCH_TABLE, asking, 1)))
+                return _result(self._session.execute_prepared(sql.replace(BATCH_TABLE, asking, 1)))
         except (duckdb.Error, QueryError):
             # An error ends the transaction, and what was loaded with it.
             self._connection.rollback()

@@ -8,12 +8,12 @@ from functools import partial
 from afteraction.schemas.manifest import MANIFEST_NAME
 from afteraction.schemas.validation import Model
 from afteraction.schemas.verdict import Evidence
-from afteraction.verifiers.compiling.compiler import Query
 from afteraction.verifiers.compiling.plans import Step, Unit
+from afteraction.verifiers.compiling.query import Query
 from afteraction.verifiers.functions.registry import Pictures
 from afteraction.verifiers.judging import shapes
-from afteraction.verifiers.judging.answers import Answer, Failure, Row
-from afteraction.verifiers.judging.batch import Batch, Params, Settings, Tables, open_batch
+from afteraction.verifiers.judging.answers import Answer, Failure, Params, Row
+from afteraction.verifiers.judging.batch import Batch, Settings, Tables, open_batch
 from afteraction.verifiers.judging.coverage import EpisodeCoverage
 from afteraction.verifiers.judging.records import Record, Records
 from afteraction.verifiers.judging.shapes import Finding, Mark

@@ -13,7 +13,7 @@ from afteraction.schemas.steps import StepSpans
 from afteraction.schemas.tables import EVENTS
 from afteraction.schemas.times import from_datetime
 from afteraction.schemas.verdict import Evidence
-from afteraction.verifiers.compiling.compiler import LOGGED_TABLES
+from afteraction.verifiers.compiling.query import LOGGED_TABLES
 from afteraction.verifiers.judging.batch import Tables
 from afteraction.warehouse.parts import LOG_LINES, only, stored_table
 from afteraction.warehouse.segments import LargeTable, RowTest

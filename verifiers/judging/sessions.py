@@ -12,9 +12,10 @@ import duckdb
 import pyarrow as pa
 
 from afteraction.schemas import limits
-from afteraction.verifiers.compiling.compiler import Query
+from afteraction.verifiers.compiling.query import Query
 from afteraction.verifiers.functions import registry
 from afteraction.verifiers.functions.registry import Pictures
+from afteraction.verifiers.judging.manifest_answers import ManifestAnswers
 from afteraction.warehouse.sql import sandbox
 
 
@@ -31,7 +32,7 @@ class Session:
         self.pictures: Pictures | None = None
         self._defined: set[str] = set()
         self._tables: set[str] = set()
-        self._prepared: dict[Query, str] = {}
+        self._prepared: dict[str, str] = {}
 
     def define(self, queries: Iterable[Query]) -> None:
         """Creates the functions and macros that the queries call. Call it outside a transaction."""
@@ -52,12 +53,13 @@ class Session:
             self.connection.from_arrow(schema.empty_table()).create(name)
             self._tables.add(name)
 
-    def execute_prepared(self, query: Query, sql: str) -> duckdb.DuckDBPyConnection:
-        if query not in self._prepared:
+    def execute_prepared(self, sql: str) -> duckdb.DuckDBPyConnection:
+        """Runs a query, and plans it only the first time."""
+        if sql not in self._prepared:
             name = f"query_{len(self._prepared)}"
             self.connection.execute(f"PREPARE {name} AS {sql}")
-            self._prepared[query] = name
-        return self.connection.execute(f"EXECUTE {self._prepared[query]}")
+            self._prepared[sql] = name
+        return self.connection.execute(f"EXECUTE {self._prepared[sql]}")
 
 
 class Sessions:
@@ -65,6 +67,7 @@ class Sessions:
 
     def __init__(self) -> None:
         self._idle: dict[int, list[Session]] = {}
+        self.manifest_answers = ManifestAnswers()
 
     @contextmanager
     def borrowed(self) -> Iterator[Session]:

@@ -11,7 +11,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import duckdb
@@ -83,12 +83,22 @@ class Statement:
     placeholders: list[tuple[str, int, int]] = field(default_factory=list)
 
     def nodes(self) -> Iterator[Node]:
+        """Yields every node of the parse tree."""
+        return iter(self._nodes)
+
+    @cached_property
+    def _nodes(self) -> list[Node]:
+        found = []
         pending: list[Any] = [self.tree]
         while pending:
             item = pending.pop()
             if isinstance(item, dict):
-                yield item
-            pending += [v for v in (item.values() if isinstance(item, dict) else item) if isinstance(v, dict | list)]
+                found.append(item)
+                item = item.values()
+            for child in item:
+                if child and isinstance(child, (dict, list)):
+                    pending.append(child)
+        return found
 
 
 @cache
