@@ -32,7 +32,7 @@ _HOMES = {
     "collectors.live.linux": ("LinuxDesktop",),
     "collectors.live.macos": ("MacDevice",),
     "collectors.live.windows": ("WindowsDevice",),
-    "pipelines.beam.options": ("Execution",),
+    "pipelines.execution": ("Execution",),
     "schemas.errors": (
         "AfteractionError",
         "BadRules",
@@ -102,7 +102,7 @@ if TYPE_CHECKING:
     from afteraction.collectors.live.linux import LinuxDesktop as LinuxDesktop
     from afteraction.collectors.live.macos import MacDevice as MacDevice
     from afteraction.collectors.live.windows import WindowsDevice as WindowsDevice
-    from afteraction.pipelines.beam.options import Execution as Execution
+    from afteraction.pipelines.execution import Execution as Execution
     from afteraction.schemas.errors import AfteractionError as AfteractionError
     from afteraction.schemas.errors import BadRules as BadRules
     from afteraction.schemas.errors import BundleRejected as BundleRejected

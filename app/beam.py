@@ -5,13 +5,12 @@ pipeline | beam.Create(paths) | ScoreBundles(job) | Commit(job) | beam.Map(print
 """
 
 from afteraction.api.arguments import StrPath, admission, checked_overlay, store_location
-from afteraction.pipelines.beam.options import Execution
-from afteraction.pipelines.beam.transforms import Commit, RebuildEpisodes, RescoreEpisodes, ScoreBundles
+from afteraction.pipelines.beam import Commit, RebuildEpisodes, RescoreEpisodes, ScoreBundles
+from afteraction.pipelines.execution import Execution
 from afteraction.pipelines.jobs.rescore import RescoreJob
 from afteraction.pipelines.jobs.score import ScoreJob
 from afteraction.pipelines.jobs.stored import Terms
 from afteraction.schemas.verdict import Strictness
-from afteraction.warehouse.commits import begin_writing
 from afteraction.warehouse.store import Store
 
 __all__ = ["Commit", "RebuildEpisodes", "RescoreEpisodes", "ScoreBundles", "rescore_job", "score_job"]
@@ -24,12 +23,12 @@ def score_job(
     strict: Strictness = False,
     workers: int | None = None,
 ) -> ScoreJob:
-    """The settings for one run of `ScoreBundles`. With no `store`, nothing is kept. `workers` sizes the batches."""
+    """The settings for `ScoreBundles`. With no `store`, nothing is kept. `workers` sizes the batches."""
     overlay = checked_overlay(rules)
-    location, writer = (None, None) if store is None else _announce(store, create=True)
+    location = None if store is None else _located(store, create=True)
     terms = admission(overlay, strict, None, ())
     width = Execution(workers=workers).width
-    return ScoreJob(store=location, writer=writer, overlay=overlay, admission=terms, workers=width, threads=1)
+    return ScoreJob(store=location, overlay=overlay, admission=terms, workers=width, threads=1)
 
 
 def rescore_job(
@@ -40,14 +39,14 @@ def rescore_job(
     rebuild: bool = False,
     workers: int | None = None,
 ) -> RescoreJob:
-    """The settings for one run of `RescoreEpisodes`, or with `rebuild` of `RebuildEpisodes`."""
+    """The settings for `RescoreEpisodes`, or with `rebuild` of `RebuildEpisodes`."""
     overlay = checked_overlay(rules)
-    location, writer = _announce(store, create=False)
+    location = _located(store, create=False)
     terms = Terms(afresh=afresh, rebuild=rebuild)
     width = Execution(workers=workers).width
-    return RescoreJob(store=location, writer=writer, overlay=overlay, terms=terms, workers=width, threads=1)
+    return RescoreJob(store=location, overlay=overlay, terms=terms, workers=width, threads=1)
 
 
-def _announce(store: StrPath, *, create: bool) -> tuple[str, str]:
+def _located(store: StrPath, *, create: bool) -> str:
     with Store(store_location(store), create=create) as opened:
-        return opened.location, begin_writing(opened, outlives_process=True)
+        return opened.location

@@ -54,8 +54,6 @@ class Originals:
                 with transaction.workspace() as space:
                     change = self._change(range(first, min(first + per_commit, numbers.stop)), space.folder)
                     space.publish([*change.results, *change.segments[0].parts])
-                run = opened.state.run + 1
-                change.results = [part.model_copy(update={"run": run}) for part in change.results]
                 transaction.commit(change)
                 maintain(transaction)
         shutil.copytree(self._evidence, store / layout.EVIDENCE, dirs_exist_ok=True)

@@ -5,6 +5,7 @@ script again, they cannot start inside a daemon process such as a Dask worker, a
 """
 
 import gc
+import importlib
 import os
 import pickle
 import signal
@@ -43,9 +44,9 @@ class Interrupted(AfteractionError):
 
 
 class _Child:
-    def __init__(self, *, frugal: bool, memory_bytes: int) -> None:
+    def __init__(self, *, frugal: bool, memory_bytes: int, preload: str) -> None:
         # -P keeps the working folder, which may hold uploads, off the module path.
-        command = [sys.executable, "-P", "-m", __name__, str(memory_bytes)]
+        command = [sys.executable, "-P", "-m", __name__, str(memory_bytes), preload]
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OPENBLAS_NUM_THREADS": "1"}
         if frugal or memory_bytes:
             environment |= _FRUGAL_ALLOCATOR
@@ -97,11 +98,11 @@ class Pool:
     def __exit__(self, *_: object) -> None:
         self.stop()
 
-    def warm(self, count: int) -> None:
-        """Starts children now, so that they load their libraries while the caller does something else."""
-        self._idle += [self._take() for _ in range(count)]
+    def warm(self, count: int, module: str) -> None:
+        """Starts children now, so that they import `module` while the caller does something else."""
+        self._idle += [self._take(module) for _ in range(count)]
 
-    def _take(self) -> _Child:
+    def _take(self, preload: str = "") -> _Child:
         with self._lock:
             if self._is_stopped:
                 raise Interrupted("the run was interrupted")
@@ -111,7 +112,7 @@ class Pool:
                     return child
                 self._all.discard(child)
                 child.stop()
-            child = _Child(frugal=self._frugal, memory_bytes=self._memory_bytes)
+            child = _Child(frugal=self._frugal, memory_bytes=self._memory_bytes, preload=preload)
             self._all.add(child)
             return child
 
@@ -174,7 +175,7 @@ def _outcome(function: Callable[[Tick], Any], tick: Tick) -> tuple[str, Any]:
         return "bug", f"{type(error).__name__}: {error}"[:300]
 
 
-def _serve(memory_bytes: int) -> None:
+def _serve(memory_bytes: int, preload: str) -> None:
     gc.set_threshold(200_000)
     # Whatever a library prints must not get into the replies, nor into the parent's JSON.
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
@@ -188,8 +189,8 @@ def _serve(memory_bytes: int) -> None:
         # Such a child runs users' queries, and an endless one must not slow the scoring.
         if sys.platform != "win32":
             os.nice(15)
-    else:
-        import afteraction.pipelines.jobs.score  # noqa: F401 - loaded while the parent is still getting ready
+    if preload:
+        importlib.import_module(preload)
 
     def reply(message: tuple[str, Any]) -> None:
         pickle.dump(message, replies)
@@ -201,4 +202,4 @@ def _serve(memory_bytes: int) -> None:
 
 
 if __name__ == "__main__":
-    _serve(int(sys.argv[1]))
+    _serve(int(sys.argv[1]), sys.argv[2])

@@ -39,10 +39,10 @@ class Scorer:
         return judge(requests, tables, self.book, pictures, Settings(threads, sessions=self._sessions))
 
     @contextmanager
-    def sitting(self, folder: Path | None = None) -> Iterator["Sitting"]:
+    def batch(self, folder: Path | None = None) -> Iterator["EpisodeBatch"]:
         """Starts a batch. Its files are written in `folder`, or in a temporary one if it needs any."""
         with ExitStack() as cleanup:
-            yield Sitting(self, cleanup, cache(lambda: folder or cleanup.enter_context(scratch_folder())))
+            yield EpisodeBatch(self, cleanup, cache(lambda: folder or cleanup.enter_context(scratch_folder())))
 
 
 @lru_cache(maxsize=8)
@@ -58,7 +58,7 @@ class Judged:
     segment: Segment | None = None
 
 
-class Sitting:
+class EpisodeBatch:
     """Episodes that are normalised one by one, and then judged together."""
 
     def __init__(self, scorer: Scorer, cleanup: ExitStack, folder: Callable[[], Path]) -> None:

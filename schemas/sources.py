@@ -245,6 +245,11 @@ def all_kinds() -> dict[str, SourceKind]:
     return BUILT_IN | {name: kind for name, kind in _installed().items() if name not in BUILT_IN}
 
 
+def has_installed_readers() -> bool:
+    """Whether another package has added a reader."""
+    return bool(_installed())
+
+
 @cache
 def _installed() -> dict[str, SourceKind]:
     from importlib.metadata import entry_points

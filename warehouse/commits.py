@@ -1,28 +1,22 @@
 """Adds a commit to a store: one create-if-absent write, in one optimistic loop that every operation shares."""
 
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from itertools import islice
 from typing import Any
-
-import pyarrow as pa
 
 from afteraction.schemas.errors import StoreError
 from afteraction.schemas.verdict import Amendment
 from afteraction.schemas.version import VERSION
 from afteraction.warehouse import garbage, layout, log
 from afteraction.warehouse.log import Commit, Part, Segment
-from afteraction.warehouse.parts import PartWriter
-from afteraction.warehouse.results import MEASUREMENTS, VERDICT_HISTORY, Judgement
+from afteraction.warehouse.results import VERDICT_HISTORY
 from afteraction.warehouse.storage import as_store_error
 from afteraction.warehouse.store import Store
 from afteraction.warehouse.workspace import Workspace, workspace
-
-# Reading one verdict costs a look at the ids of its whole file.
-PART_VERDICTS = 10_000
-_CONVERTED_AT_ONCE = 2000
 
 
 @dataclass
@@ -33,18 +27,17 @@ class Change:
     options: dict[str, Any] = field(default_factory=dict)
     evidence: set[str] = field(default_factory=set)
     segments: list[Segment] = field(default_factory=list)
-    judgements: list[Judgement] = field(default_factory=list)
-    measurements: Mapping[str, str] = field(default_factory=dict)
     results: list[Part] = field(default_factory=list)
     retired: list[str] = field(default_factory=list)
-    amendments: Sequence[Amendment] = ()
+    amendments: list[Amendment] = field(default_factory=list)
     remembered_rules: str | None = None
     # For each episode that it judges, the commit that the store was at when its inputs were read.
-    read_at: Mapping[str, int] = field(default_factory=dict)
+    read_at: dict[str, int] = field(default_factory=dict)
+    key: str | None = None
 
     @property
     def is_empty(self) -> bool:
-        parts = (self.evidence, self.segments, self.judgements, self.retired, self.amendments, self.remembered_rules)
+        parts = (self.evidence, self.segments, self.results, self.retired, self.amendments, self.remembered_rules)
         return not any(parts)
 
 
@@ -62,6 +55,8 @@ class Transaction:
     def __init__(self, store: Store, writer: str) -> None:
         self.store = store
         self.writer = writer
+        # Workers on Beam write under names of their own, which end with this transaction.
+        self.batch_writers: set[str] = set()
         self.committed_evidence: set[str] = set()
 
     def workspace(self) -> AbstractContextManager[Workspace]:
@@ -72,15 +67,23 @@ class Transaction:
         if change.is_empty:
             return None
         store = self.store
-        results = self._publish_results(change)
         while True:
             store.refresh()
             self._check_current(change)
-            commit = self._draft(change, results)
+            commit = self._draft(change)
             if store.storage.create(layout.commit_name(commit.number), log.encode(commit), self.writer):
                 self.committed_evidence |= change.evidence
                 store.refresh()
                 return commit.number
+
+    def find_commit(self, key: str | None, after: int) -> int | None:
+        """The number of the commit with this key, if the store has one after that run."""
+        later = max(0, self.store.state.run - after) if key else 0
+        for commit in islice(self.store.latest_commits(), later):
+            if commit.key == key:
+                self.committed_evidence.update(commit.evidence)
+                return commit.number
+        return None
 
     def _check_current(self, change: Change) -> None:
         state = self.store.state
@@ -90,28 +93,13 @@ class Transaction:
         if judged_since or not all(name in state.segments or name in state.results for name in change.retired):
             raise Overtaken(judged_since)
 
-    def _publish_results(self, change: Change) -> list[Part]:
-        verdicts = [judgement.row for judgement in change.judgements]
-        measured = [{"question": question, "answer": answer} for question, answer in change.measurements.items()]
-        # A verdict's run is known only once it is committed, so the commit gives it, and a lost race rewrites nothing.
-        without_run = VERDICT_HISTORY.schema.remove(VERDICT_HISTORY.schema.get_field_index("run"))
-        parts = []
-        with self.workspace() as space:
-            for table, schema, rows in (
-                (VERDICT_HISTORY, without_run, verdicts),
-                (MEASUREMENTS, MEASUREMENTS.schema, measured),
-            ):
-                for first in range(0, len(rows), PART_VERDICTS):
-                    writer = PartWriter(space.folder, table.name)
-                    for start in range(first, min(first + PART_VERDICTS, len(rows)), _CONVERTED_AT_ONCE):
-                        writer.add(pa.Table.from_pylist(rows[start : start + _CONVERTED_AT_ONCE], schema))
-                    parts.append(writer.finish())
-            space.publish(parts)
-        return parts
-
-    def _draft(self, change: Change, results: Sequence[Part]) -> Commit:
+    def _draft(self, change: Change) -> Commit:
         number = self.store.state.run + 1
-        numbered = [p.model_copy(update={"run": number}) if p.table == VERDICT_HISTORY.name else p for p in results]
+        results = []
+        for part in change.results:
+            # Merged verdicts have their runs in their file.
+            is_new = part.table == VERDICT_HISTORY.name and change.operation != "compact"
+            results.append(part.model_copy(update={"run": number}) if is_new else part)
         return Commit(
             number=number,
             previous=self.store.state.head,
@@ -121,10 +109,11 @@ class Transaction:
             options=change.options,
             evidence=tuple(sorted(change.evidence)),
             segments=tuple(change.segments),
-            results=(*change.results, *numbered),
+            results=tuple(results),
             retired=tuple(change.retired),
             amendments=tuple(change.amendments),
             remembered_rules=change.remembered_rules,
+            key=change.key,
         )
 
 
@@ -139,13 +128,11 @@ def begin_writing(store: Store, *, outlives_process: bool = False) -> str:
 
 
 @contextmanager
-def writing(store: Store, writer: str | None = None) -> Iterator[Transaction]:
-    """Gives a transaction, of a new writer or of one that has begun. What it leaves uncommitted is then removed."""
-    transaction = Transaction(store, writer or begin_writing(store))
-    try:
-        with as_store_error(store.location, "write to the store"):
-            yield transaction
-    finally:
-        # What cannot be tidied now is left for the next writer, and must not hide the outcome.
-        with suppress(OSError, StoreError):
-            garbage.collect(store, transaction.writer, transaction.committed_evidence)
+def writing(store: Store) -> Iterator[Transaction]:
+    """Gives a new writer's transaction. If it fails it removes nothing, and a later writer tidies up."""
+    transaction = Transaction(store, begin_writing(store))
+    with as_store_error(store.location, "write to the store"):
+        yield transaction
+    # What cannot be tidied now is left for the next writer, and must not hide the outcome.
+    with suppress(OSError, StoreError):
+        garbage.collect(store, transaction.writer, transaction.batch_writers, transaction.committed_evidence)

@@ -13,7 +13,7 @@ from typing import TypeVar
 from afteraction.schemas.errors import StoreError
 from afteraction.warehouse import garbage, index, layout, log
 from afteraction.warehouse.checkpoints import Checkpoint, read_checkpoint
-from afteraction.warehouse.commits import PART_VERDICTS, Change, Overtaken, Transaction, writing
+from afteraction.warehouse.commits import Change, Overtaken, Transaction, writing
 from afteraction.warehouse.log import Part, Retired, Segment, State
 from afteraction.warehouse.parts import PartWriter, row_groups
 from afteraction.warehouse.results import RESULT_TABLES
@@ -27,6 +27,8 @@ Load = Callable[[T], float]
 # A segment is also the unit of rescoring, so it must stay small enough to be judged in memory.
 SEGMENT_BYTES = 1024 << 20
 SEGMENT_EPISODES = 1500
+# Reading one verdict costs a look at the ids of its whole file.
+PART_VERDICTS = 10_000
 # This many files of about one size are merged into one. A row is then rewritten about three times in all.
 _TIER = 8
 _CHECKPOINT_COMMITS = 16

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import orjson
 
-from afteraction.warehouse import layout
+from afteraction.warehouse import layout, log
 from afteraction.warehouse.checkpoints import read_checkpoint
 from afteraction.warehouse.log import State
 from afteraction.warehouse.storage.base import Storage
@@ -34,36 +34,47 @@ def retired_names(state: State, after_run: int = 0) -> set[str]:
     return {name for retired in state.retired if retired.run > after_run for name in retired.names}
 
 
-def collect(store: Store, own_writer: str, own_evidence: Collection[str]) -> None:
-    """Ends a writer's work, and tidies up after any that died. `own_evidence` is what that writer committed."""
+def collect(store: Store, own_writer: str, batch_writers: Collection[str], evidence: Collection[str]) -> None:
+    """Ends the work of a writer and its batches, and tidies up after dead writers. `evidence` is what it committed."""
     storage = store.storage
     with storage.tidying():
-        writers = storage.writers() | {own_writer: False}
+        writers = storage.writers()
         # Only now, so that whatever a dead writer managed to commit is seen.
         store.refresh()
         _sweep_retired(store, own_writer)
-        committed = set(map(layout.evidence_name, own_evidence))
-        for writer in (name for name, is_at_work in writers.items() if not is_at_work):
+        committed = store.state.live_names() | retired_names(store.state) | set(map(layout.evidence_name, evidence))
+        finished = {own_writer, *batch_writers}
+        for writer, is_at_work in writers.items():
+            if is_at_work and writer not in finished:
+                continue
             left = intended(storage, f"{layout.STAGING}/{writer}") - committed
-            if _remove_uncommitted(store, left, others_at_work=any(writers.values())):
+            # Another try of the same commit may still need what a finished writer left, so that waits until it is dead.
+            if not left or (not is_at_work and _remove_uncommitted(store, left, finished)):
                 storage.remove_writer(writer)
 
 
-def _remove_uncommitted(store: Store, names: set[str], *, others_at_work: bool) -> bool:
+def _remove_uncommitted(store: Store, names: set[str], finished: set[str]) -> bool:
     """Gives False if some must wait."""
-    state = store.state
+    storage = store.storage
     evidence = {name for name in names if name.startswith(layout.EVIDENCE)}
-    if parts := names - evidence - state.live_names() - retired_names(state):
-        store.storage.remove(parts - _named_by_checkpoint(store))
+    if parts := names - evidence:
+        storage.remove(parts - _named_by_checkpoint(store))
     if not evidence:
         return True
-    # A running writer may have skipped a raw file because it saw one of these in the store.
-    if others_at_work:
+    # Unlike a part, a raw file has the same name whoever brings it, so a running writer may be about to commit it.
+    if _others_are_at_work(storage, finished):
         return False
     for commit, _ in store.history():
         evidence -= set(map(layout.evidence_name, commit.evidence))
-    store.storage.remove(evidence)
+    # On S3 nothing kept a writer from starting, or even finishing, while that history was read.
+    if _others_are_at_work(storage, finished) or log.read_commit(storage, store.state.run + 1):
+        return False
+    storage.remove(evidence)
     return True
+
+
+def _others_are_at_work(storage: Storage, finished: set[str]) -> bool:
+    return any(is_at_work for writer, is_at_work in storage.writers().items() if writer not in finished)
 
 
 def _named_by_checkpoint(store: Store) -> set[str]:

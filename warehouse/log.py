@@ -72,6 +72,8 @@ class Commit(Entry):
     amendments: tuple[Amendment, ...] = ()
     # The stored rule files that later commands use when they are given none.
     remembered_rules: str | None = None
+    # Stands for the work that it holds, so that a second try at committing that work can see that it is done.
+    key: str | None = None
 
     @property
     def has_verdicts(self) -> bool:

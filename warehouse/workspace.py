@@ -3,22 +3,26 @@
 import hashlib
 import io
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
 import orjson
+import pyarrow as pa
 import zstandard
 
 from afteraction.warehouse import layout
 from afteraction.warehouse.evidence import pack
 from afteraction.warehouse.log import Part
-from afteraction.warehouse.parts import drafted_in
+from afteraction.warehouse.parts import Locate, PartWriter, drafted_in, row_groups
+from afteraction.warehouse.results import MEASUREMENTS, VERDICT_HISTORY, Judgement
 from afteraction.warehouse.storage.base import Storage
 
 # A file whose name holds this lists what a writer has put into the store, in case it never commits.
 INTENT = "intent"
+# A verdict's run is known only once it is committed, so the commit gives it, and the file leaves it out.
+_UNNUMBERED = VERDICT_HISTORY.schema.remove(VERDICT_HISTORY.schema.get_field_index("run"))
 
 
 class Workspace:
@@ -56,6 +60,26 @@ class Workspace:
         draft = self.folder / f"{sha256}.zst"
         pack(stream, draft, self._compressor)
         self._evidence[sha256] = draft
+
+    def write_results(self, judgements: Sequence[Judgement], measurements: Mapping[str, str]) -> list[Part]:
+        verdicts = pa.Table.from_pylist([judgement.row for judgement in judgements], _UNNUMBERED)
+        measured = pa.Table.from_arrays([list(measurements), list(measurements.values())], schema=MEASUREMENTS.schema)
+        tables = {VERDICT_HISTORY.name: verdicts, MEASUREMENTS.name: measured}
+        return [self._write(name, [rows]) for name, rows in tables.items() if rows.num_rows]
+
+    def copy_results(self, parts: Iterable[Part], locate: Locate, episodes: Collection[str]) -> list[Part]:
+        """Copies of files of results, with only these episodes' verdicts."""
+        copies = []
+        for part in parts:
+            chosen = episodes if part.table == VERDICT_HISTORY.name else None
+            copies.append(self._write(part.table, row_groups(part, locate, None, chosen)))
+        return copies
+
+    def _write(self, table: str, pieces: Iterable[pa.Table]) -> Part:
+        writer = PartWriter(self.folder, table)
+        for rows in pieces:
+            writer.add(rows)
+        return writer.finish()
 
     def publish(self, parts: Iterable[Part] = (), evidence: Iterable[str] = ()) -> None:
         """Moves these parts into the store, and those of these raw files that it may lack."""

@@ -2,22 +2,19 @@
 
 import logging
 from collections.abc import Iterable
-from contextlib import ExitStack
 
 from afteraction.api.arguments import StrPath, checked_overlay, read_models, store_location
-from afteraction.pipelines.beam.options import Execution, Progress, no_progress
-from afteraction.pipelines.beam.running import run
-from afteraction.pipelines.jobs import amend as amending
-from afteraction.pipelines.jobs.job import commit
+from afteraction.pipelines.execution import Execution, Progress, no_progress
+from afteraction.pipelines.jobs.amend import amend_job
 from afteraction.pipelines.jobs.rescore import RescoreJob, Rescoring, standings, summed_up
 from afteraction.pipelines.jobs.stored import Terms
+from afteraction.pipelines.run import in_this_process, run, workers_for
 from afteraction.schemas.verdict import Amendment
 from afteraction.verifiers.analysis import diffs
 from afteraction.verifiers.analysis.selection import Selection
-from afteraction.warehouse.commits import writing
 from afteraction.warehouse.store import Store
 
-# Below this, judging takes less time than starting Beam and its workers.
+# Below this, judging takes less time than starting child processes.
 _IN_PROCESS_EPISODES = 1000
 
 
@@ -33,7 +30,7 @@ def rescore(
 ) -> Rescoring:
     """Judges stored episodes by the rules in force. Only changed checks are run, unless `afresh`."""
     terms = Terms(afresh=afresh)
-    return _judge_again(store, rules, select or Selection(), terms, execution or Execution(), progress, dry_run=dry_run)
+    return _judge_again(store, rules, select or Selection(), terms, execution, progress, dry_run=dry_run)
 
 
 def rebuild(
@@ -46,7 +43,7 @@ def rebuild(
 ) -> Rescoring:
     """Derives the tables of stored episodes again from their raw files, and judges them."""
     terms = Terms(rebuild=True)
-    return _judge_again(store, rules, select or Selection(), terms, execution or Execution(), progress, dry_run=False)
+    return _judge_again(store, rules, select or Selection(), terms, execution, progress, dry_run=False)
 
 
 def _judge_again(
@@ -54,21 +51,19 @@ def _judge_again(
     rules: StrPath | None,
     select: Selection,
     terms: Terms,
-    execution: Execution,
+    execution: Execution | None,
     progress: Progress,
     *,
     dry_run: bool,
 ) -> Rescoring:
     overlay = checked_overlay(rules)
-    with Store(store_location(store)) as opened, ExitStack() as cleanup:
+    with Store(store_location(store)) as opened:
         episodes = select.ids(opened)
         if not episodes and select != Selection():
             logging.getLogger("afteraction").warning("no stored episode matches; check the tasks, agents and labels")
-        # A dry run writes nothing, unless its workers are elsewhere and must leave their output in the store.
-        transaction = None if dry_run and execution.is_local else cleanup.enter_context(writing(opened))
         job = RescoreJob(
             store=opened.location,
-            writer=transaction.writer if transaction else None,
+            dry_run=dry_run,
             overlay=overlay,
             options=select.described() | {"rules": rules and str(rules), "afresh": terms.afresh},
             terms=terms,
@@ -76,16 +71,15 @@ def _judge_again(
         )
         due = job.due(opened, episodes)
         is_small = len(due) <= (1 if terms.rebuild else _IN_PROCESS_EPISODES)
-        staged = run(job, due, execution, progress, is_small=is_small)
-        if dry_run or transaction is None:
-            return summed_up(opened, episodes, staged, None)
-        return summed_up(opened, episodes, *commit(job, transaction, staged))
+        return summed_up(opened, episodes, run(job, due, workers_for(execution, is_small=is_small), progress))
 
 
 def amend(amendments: Amendment | Iterable[Amendment], *, store: StrPath | None = None) -> Rescoring:
     """Appends amendments, all or none, and judges their episodes again by the rules that last judged them."""
-    with Store(store_location(store)) as opened, writing(opened) as transaction:
-        return amending.amend(transaction, [amendments] if isinstance(amendments, Amendment) else list(amendments))
+    listed = [amendments] if isinstance(amendments, Amendment) else list(amendments)
+    episodes = list(dict.fromkeys(amendment.episode_id for amendment in listed))
+    with Store(store_location(store)) as opened:
+        return summed_up(opened, episodes, run(amend_job(opened, listed), episodes, in_this_process))
 
 
 def read_amendments(path: StrPath, *, author: str | None = None, reason: str | None = None) -> list[Amendment]:

@@ -2,23 +2,18 @@
 
 import logging
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from afteraction.api.arguments import StrPath, admission, checked_overlay, store_location
-from afteraction.pipelines.beam.options import Execution, Progress, no_progress
-from afteraction.pipelines.beam.running import run
-from afteraction.pipelines.intake.admission import Admission
-from afteraction.pipelines.intake.locations import BundleLocation, find_bundles, surveyed
-from afteraction.pipelines.jobs.job import commit, process_apart
-from afteraction.pipelines.jobs.score import ScoreJob
-from afteraction.pipelines.pool import Pool, no_tick
+from afteraction.pipelines.execution import Execution, Progress, no_progress
+from afteraction.pipelines.intake.locations import BundleLocation, find_bundles
+from afteraction.pipelines.jobs.score import ScoreJob, is_small
+from afteraction.pipelines.run import in_this_process, run, workers_for
 from afteraction.schemas.errors import BundleRejected
 from afteraction.schemas.verdict import Rejection, Strictness, Verdict
-from afteraction.verifiers.loading.rulebook import Overlay
-from afteraction.warehouse.commits import writing
 from afteraction.warehouse.storage import s3_url
 from afteraction.warehouse.store import Store
 
@@ -38,36 +33,35 @@ def score(
 
     `roster` is the maintainer's list of episodes, and `trust` the public keys of which one must have sealed each.
     """
+    return list(score_lazily(bundles, store, rules, strict, roster, trust, execution, progress))
+
+
+def score_lazily(
+    bundles: StrPath | Iterable[StrPath],
+    store: StrPath | None,
+    rules: StrPath | None,
+    strict: Strictness,
+    roster: StrPath | None,
+    trust: StrPath | Sequence[StrPath],
+    execution: Execution | None,
+    progress: Progress,
+) -> Iterator[Verdict | Rejection]:
+    """Does all the work of `score` at once. The results are then read from the store as they are asked for."""
     overlay = checked_overlay(rules)
-    terms = admission(overlay, strict, roster, trust)
+    job = ScoreJob(store=None, overlay=overlay, admission=admission(overlay, strict, roster, trust))
+    location = store_location(store)
     found = find_bundles(_listed(bundles))
     # Workers have working folders of their own.
     located = [item if s3_url(item.where) else replace(item, where=str(Path(item.where).absolute())) for item in found]
-    with Store(store_location(store), create=True) as opened, writing(opened) as transaction:
-        job = ScoreJob(store=opened.location, writer=transaction.writer, overlay=overlay, admission=terms)
-        staged = run(job, located, execution or Execution(), progress, is_small=len(found) == 1)
-        results = job.results(opened, commit(job, transaction, staged)[0])
-    warn_of_unlisted_sources(results)
-    return [_named_as_given(result, item) for result, item in zip(results, found, strict=True)]
-
-
-def score_apart(
-    items: Sequence[BundleLocation],
-    store: str | None,
-    overlay: Overlay | None,
-    terms: Admission,
-    pool: Pool,
-    seconds: float | None = None,
-) -> list[Verdict | Rejection]:
-    """Scores uploads in the pool's children, so that none can bring this process down, and commits them together."""
-    if store is None:
-        job = ScoreJob(store=None, overlay=overlay, admission=terms, threads=1)
-        return job.results(None, [process_apart(job, items, pool, no_tick, seconds)])
-    with Store(store) as opened, writing(opened) as transaction:
-        job = ScoreJob(store=opened.location, writer=transaction.writer, overlay=overlay, admission=terms, threads=1)
-        batches = [items] if len(items) == 1 else job.batches([surveyed(item) for item in items])
-        staged = [process_apart(job, batch, pool, no_tick, seconds) for batch in batches]
-        return job.results(opened, commit(job, transaction, staged)[0])
+    workers = workers_for(execution, is_small=is_small(located))
+    if found and not any(s3_url(item.where) or os.path.exists(item.where) for item in found):  # noqa: PTH110
+        # A mistyped path must leave no store behind.
+        workers = in_this_process
+    else:
+        with Store(location, create=True) as opened:
+            job = replace(job, store=opened.location)
+    results = with_warnings(job.results(run(job, located, workers, progress)))
+    return (_named_as_given(result, item) for result, item in zip(results, found, strict=True))
 
 
 def _listed(bundles: StrPath | Iterable[StrPath]) -> Iterable[StrPath]:
@@ -87,10 +81,7 @@ def score_bundles(
     overlay = checked_overlay(rules)
     job = ScoreJob(store=None, overlay=overlay, admission=admission(overlay, strict, None, ()))
     located = [_one_bundle(bundle, place) for place, bundle in enumerate(_listed(bundles))]
-    batches = [located] if len(located) < 2 else job.batches([surveyed(item) for item in located])
-    results = job.results(None, [job.process(batch, no_tick) for batch in batches])
-    warn_of_unlisted_sources(results)
-    return results
+    return list(with_warnings(job.results(run(job, located, in_this_process))))
 
 
 def _one_bundle(bundle: StrPath, place: int) -> BundleLocation:
@@ -126,12 +117,13 @@ def rewards(
     return [_accepted(result).score_min for result in score_bundles(bundles, rules=rules, strict=strict)]
 
 
-def warn_of_unlisted_sources(results: Iterable[Verdict | Rejection]) -> None:
-    """Says once when plain strictness pays nothing, for want of sources that no harness set out to capture."""
+def with_warnings(results: Iterable[Verdict | Rejection]) -> Iterator[Verdict | Rejection]:
+    """Passes the results on. Then says once if strictness paid nothing for want of sources that no bundle listed."""
     sources = set()
     for verdict in results:
         if isinstance(verdict, Verdict) and verdict.strict and verdict.status == "inconclusive" and verdict.earned:
             sources |= {source for item in verdict.unaudited if item.required for source in item.unlisted}
+        yield verdict
     if fresh := sources - _warned_of():
         _warned_of().update(fresh)
         logging.getLogger("afteraction").warning(

@@ -12,7 +12,7 @@ from afteraction.api.deeds import Deed, deeds_of
 from afteraction.collectors.raw import raw_records
 from afteraction.collectors.source import Source
 from afteraction.collectors.sqlite import SIDE_FILES
-from afteraction.pipelines.beam.options import Progress, no_progress
+from afteraction.pipelines.execution import Progress, no_progress
 from afteraction.pipelines.jobs.replacements import files_as_of
 from afteraction.pipelines.jobs.rule_choice import remembered_overlay
 from afteraction.pipelines.jobs.stored import restore_files

@@ -7,12 +7,14 @@ from contextlib import closing
 from pathlib import Path
 
 from afteraction.api.arguments import StrPath, admission, checked_overlay, store_location
-from afteraction.api.scoring import score_apart, warn_of_unlisted_sources
+from afteraction.api.scoring import with_warnings
 from afteraction.collectors.live.follow import Bell
 from afteraction.pipelines.intake.admission import Admission
 from afteraction.pipelines.intake.inbox import Inbox, leads_outside
 from afteraction.pipelines.intake.locations import BundleLocation, bundles_at
+from afteraction.pipelines.jobs.score import ScoreJob
 from afteraction.pipelines.pool import Pool
+from afteraction.pipelines.run import in_pool, run
 from afteraction.schemas import limits
 from afteraction.schemas.errors import ScratchError, UsageError
 from afteraction.schemas.verdict import Rejection, Strictness, Verdict
@@ -78,9 +80,9 @@ def _score_burst(
     items = [BundleLocation(str(bundle.absolute()), place) for place, bundle in enumerate(inside)]
     with Store(store) as before:
         seconds = limits.UPLOAD_SECONDS.value * len(items)
-        scored = score_apart(items, store, overlay, terms, pool, seconds) if items else []
+        job = ScoreJob(store=store, overlay=overlay, admission=terms)
+        scored = list(with_warnings(job.results(run(job, items, in_pool(pool, seconds))))) if items else []
         known = set(before.bundle_digests({item.episode_id for item in scored if isinstance(item, Verdict)}).values())
-    warn_of_unlisted_sources(scored)
     for upload in ready:
         uploads.handled(upload)
     by_bundle = dict(zip(inside, scored, strict=True))

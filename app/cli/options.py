@@ -9,7 +9,7 @@ from typer import Argument, Option
 from afteraction.schemas.errors import UsageError
 
 if TYPE_CHECKING:
-    from afteraction.pipelines.beam.options import Execution
+    from afteraction.pipelines.execution import Execution
     from afteraction.schemas.verdict import Strictness
     from afteraction.verifiers.analysis.selection import Selection
 
@@ -88,7 +88,7 @@ def _moment(text: str | None, option: str) -> datetime | None:
 
 
 def execution(runner: Runner, scheduler: Scheduler, workers: Workers, options: BeamOptions) -> "Execution":
-    from afteraction.pipelines.beam.options import Execution
+    from afteraction.pipelines.execution import Execution
 
     return Execution(runner, scheduler, workers, tuple(f"--{option.lstrip('-')}" for option in options or ()))
 

@@ -19,6 +19,7 @@ from starlette.exceptions import HTTPException
 
 from afteraction.api.arguments import StrPath, admission, checked_overlay, store_location
 from afteraction.api.display import visible
+from afteraction.pipelines.jobs.score import ScoreJob
 from afteraction.schemas.errors import AfteractionError, QueryError, UsageError
 from afteraction.schemas.verdict import Strictness
 from afteraction.schemas.version import VERSION
@@ -73,7 +74,7 @@ def web_app(
 async def _running(app: FastAPI) -> AsyncIterator[None]:
     site: Site = app.state.site
     _warn_of_unowned_episodes(site)
-    site.pool.warm(_WARM_WORKERS)
+    site.pool.warm(_WARM_WORKERS, ScoreJob.__module__)
     try:
         yield
     finally:

@@ -9,12 +9,14 @@ from typing import Annotated
 from anyio import CapacityLimiter
 from fastapi import Depends, HTTPException, Request
 
-from afteraction.api.scoring import score_apart, warn_of_unlisted_sources
-from afteraction.pipelines.beam.options import Execution
+from afteraction.api.scoring import with_warnings
+from afteraction.pipelines.execution import Execution
 from afteraction.pipelines.intake.admission import Admission
 from afteraction.pipelines.intake.locations import BundleLocation
 from afteraction.pipelines.jobs.rule_choice import remembered_overlay
+from afteraction.pipelines.jobs.score import ScoreJob
 from afteraction.pipelines.pool import Pool
+from afteraction.pipelines.run import in_pool, run
 from afteraction.schemas import limits
 from afteraction.schemas.verdict import Rejection, Strictness, Verdict
 from afteraction.verifiers.loading.rulebook import Overlay
@@ -75,9 +77,9 @@ class Site:
             with Store(self.store) as store:
                 overlay = remembered_overlay(store) if overlay is None else overlay
         items = [BundleLocation(str(path), place) for place, path in enumerate(paths)]
-        store_or_none = self.store if terms.is_kept else None
-        results = score_apart(items, store_or_none, overlay, admission, self.pool, limits.UPLOAD_SECONDS.value)
-        warn_of_unlisted_sources(results)
+        job = ScoreJob(store=self.store if terms.is_kept else None, overlay=overlay, admission=admission)
+        outcome = run(job, items, in_pool(self.pool, limits.UPLOAD_SECONDS.value))
+        results = list(with_warnings(job.results(outcome)))
         self.metrics.batch_size.observe(len(items))
         for result in results:
             self.metrics.results.labels(result.status).inc()

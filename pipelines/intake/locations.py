@@ -30,6 +30,7 @@ class BundleLocation:
     weight: int = 0
     # What its manifest seems to name. It only decides which bundles share a batch.
     task: str = ""
+    is_surveyed: bool = False
 
 
 def find_bundles(places: Iterable[str | os.PathLike[str]]) -> list[BundleLocation]:
@@ -99,10 +100,12 @@ def _search_bucket(url: str) -> list[BundleLocation]:
 
 def surveyed(location: BundleLocation) -> BundleLocation:
     """The location with its weight and its task, as far as a glance tells. Whatever is wrong with it shows later."""
+    if location.is_surveyed:
+        return location
     if s3_url(location.where):
-        return replace(location, weight=location.weight + _LEAST_WEIGHT)
+        return replace(location, weight=location.weight + _LEAST_WEIGHT, is_surveyed=True)
     path = Path(location.where)
-    return replace(location, weight=_weight(path) + _LEAST_WEIGHT, task=_task_named_in(path))
+    return replace(location, weight=_weight(path) + _LEAST_WEIGHT, task=_task_named_in(path), is_surveyed=True)
 
 
 def _weight(path: Path) -> int:

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from afteraction.pipelines.jobs.job import Staged, commit, gathered
-from afteraction.pipelines.jobs.rescore import RescoreJob, Rescoring, summed_up
+from afteraction.pipelines.jobs.job import Outcome
+from afteraction.pipelines.jobs.rescore import RescoreJob
 from afteraction.pipelines.jobs.rule_choice import RuleChoice
 from afteraction.pipelines.jobs.stored import Terms
-from afteraction.pipelines.pool import no_tick
 from afteraction.schemas import params
 from afteraction.schemas.errors import StoreError, UsageError
 from afteraction.schemas.validation import suggestion
@@ -22,25 +21,25 @@ from afteraction.warehouse.store import Store
 
 
 @dataclass(frozen=True, kw_only=True)
-class _AmendJob(RescoreJob):
-    def change(self, transaction: Transaction, staged: Sequence[Staged]) -> Change:
-        if failures := {episode_id: why for results in staged for episode_id, why in results.failures.items()}:
+class AmendJob(RescoreJob):
+    """Appends all of its amendments or none."""
+
+    @property
+    def operation(self) -> str:
+        return "amend"
+
+    def complete(self, change: Change, transaction: Transaction, outcome: Outcome) -> None:
+        if failures := outcome.failures():
             raise StoreError(f"nothing was amended: {min(failures)} cannot be judged: {failures[min(failures)]}")
-        change = gathered("amend", self, transaction, staged)
-        change.amendments = self.terms.amendments
-        return change
+        change.amendments += self.terms.amendments
 
 
-def amend(transaction: Transaction, amendments: Sequence[Amendment]) -> Rescoring:
-    """Appends all the amendments or none. Raises UsageError, naming every one that makes no sense."""
-    store = transaction.store
+def amend_job(store: Store, amendments: Sequence[Amendment]) -> AmendJob:
+    """Raises UsageError, naming every amendment that makes no sense."""
     dated = tuple(amendment.model_copy(update={"at": datetime.now(UTC)}) for amendment in amendments)
     if faults := _faults(store, dated):
         raise UsageError("\n".join([*faults, "Nothing was amended."]))
-    episodes = list(dict.fromkeys(amendment.episode_id for amendment in dated))
-    job = _AmendJob(store=store.location, writer=transaction.writer, terms=Terms(keeps_rules=True, amendments=dated))
-    staged = [job.process(batch, no_tick) for batch in job.batches(episodes)]
-    return summed_up(store, episodes, *commit(job, transaction, staged))
+    return AmendJob(store=store.location, terms=Terms(keeps_rules=True, amendments=dated))
 
 
 class _NoOtherFiles(dict[str, str]):

@@ -1,18 +1,20 @@
 """Judges stored episodes again: after a rule changes, or, as a rebuild, after a parser is mended."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
-from afteraction.pipelines.jobs.job import Job, Staged, gathered
-from afteraction.pipelines.jobs.stored import Terms, judge_stored, out_of_date, publish, worksite
+from afteraction.pipelines.jobs.job import Job, Outcome, Receipt, in_pieces
+from afteraction.pipelines.jobs.stored import Terms, judge_stored, out_of_date
 from afteraction.pipelines.pool import Tick
-from afteraction.verifiers.analysis.diffs import Diff, compare
+from afteraction.schemas.verdict import Rejection, Verdict
+from afteraction.verifiers.analysis.diffs import Diff, EpisodeChange, compare
 from afteraction.verifiers.loading.rulebook import rulebook
 from afteraction.warehouse.commits import Change, Transaction
 from afteraction.warehouse.compaction import packed, segment_load
 from afteraction.warehouse.store import Store
+from afteraction.warehouse.workspace import Workspace
 
 _COMPARED_COLUMNS = ("agent", "status", "score_min", "score_max", "withdrawn", "verdict")
 
@@ -46,6 +48,9 @@ class RescoreJob(Job[str]):
     def _terms(self) -> Terms:
         return replace(self.terms, overlay=self.overlay)
 
+    def rebuilding(self) -> Self:
+        return replace(self, terms=replace(self.terms, rebuild=True))
+
     def due(self, store: Store, episodes: Collection[str]) -> list[str]:
         """Those of the episodes that it would judge."""
         if self.terms.afresh or self.terms.rebuild:
@@ -65,37 +70,56 @@ class RescoreJob(Job[str]):
         unknown = set(items).difference(*holding.values())
         return [*batches, sorted(unknown)] if unknown else batches
 
-    def process(self, items: Sequence[str], tick: Tick) -> Staged:
-        with worksite(self.store, self.writer) as (store, space):
-            if not store.bundle_digests(items):
-                return Staged(failures=dict.fromkeys(items, "the store has no such episode; check its id"))
-            return publish(space, judge_stored(store, items, self._terms, space, tick, self.threads))
+    def judge(self, items: Sequence[str], store: Store, space: Workspace | None, tick: Tick) -> Receipt:
+        unknown = set(items) - store.bundle_digests(items).keys()
+        receipt = Receipt(failures=dict.fromkeys(sorted(unknown), "the store has no such episode; check its id"))
+        judge_stored(store, items, self._terms, space, receipt, tick, self.threads)
+        return receipt
 
-    def abandon(self, item: str, reason: str) -> Staged:
-        return Staged(failures={item: reason})
+    def abandon(self, item: str, reason: str) -> Receipt:
+        return Receipt(failures={item: reason})
 
-    def items_for(self, staged: Sequence[Staged], episodes: Collection[str]) -> list[str]:
+    def items_for(self, outcome: Outcome, episodes: Collection[str]) -> list[str]:
         return sorted(episodes)
 
-    def change(self, transaction: Transaction, staged: Sequence[Staged]) -> Change:
-        change = gathered(self.operation, self, transaction, staged)
+    def complete(self, change: Change, transaction: Transaction, outcome: Outcome) -> None:
         book = None if self.overlay is None else rulebook(self.overlay)
         if book and self.remembers_rules and book.sha256 != transaction.store.state.remembered_rules:
             with transaction.workspace() as space:
                 change.remembered_rules = space.keep_bytes(book.encoded)
                 space.publish(evidence=[book.sha256])
             change.evidence.add(book.sha256)
-        return change
+
+    def results(self, outcome: Outcome) -> Iterator[Verdict | Rejection]:
+        """Each new verdict, and then a rejection for each episode that could not be judged."""
+        with Store(self.store) as store:
+            for episodes in in_pieces(sorted(outcome.judged())):
+                yield from outcome.stored(store, episodes).values()
+        for episode_id, reason in outcome.failures().items():
+            yield Rejection(bundle=episode_id, reason=reason)
 
 
-def summed_up(store: Store, episodes: Sequence[str], staged: Sequence[Staged], run: int | None) -> Rescoring:
-    """What the results change, against the verdicts just before `run`, or as they stand if there is none."""
-    judged = {judgement.episode_id: judgement.row for results in staged for judgement in results.judgements}
-    failures = {episode_id: why for results in staged for episode_id, why in results.failures.items()}
-    before = standings(store, episodes, run - 1 if run else None)
-    return Rescoring(compare(before, {**before, **judged}), len(episodes), len(judged), run, failures)
+def summed_up(store: Store, episodes: Sequence[str], outcome: Outcome) -> Rescoring:
+    """What a job changed, against the verdicts just before its commit, or as they stand if it made none."""
+    store.refresh()
+    judged = outcome.judged()
+    unstored = {judgement.episode_id: judgement.row for judgement in outcome.unstored()}
+    changes: list[EpisodeChange] = []
+    # The ranking needs every score, but not the verdicts' text, which is nearly all of their size.
+    scores_before: dict[str, Mapping[str, Any]] = {}
+    scores_after: dict[str, Mapping[str, Any]] = {}
+    for piece in in_pieces(sorted(episodes)):
+        before = standings(store, piece, outcome.run - 1 if outcome.run else None)
+        after = before | {episode_id: unstored[episode_id] for episode_id in piece if episode_id in unstored}
+        if outcome.run:
+            after |= standings(store, judged.intersection(piece), outcome.run)
+        changes += compare(before, after).episodes
+        scores_before |= {episode_id: {**row, "verdict": ""} for episode_id, row in before.items()}
+        scores_after |= {episode_id: {**row, "verdict": ""} for episode_id, row in after.items()}
+    diff = compare(scores_before, scores_after).model_copy(update={"episodes": tuple(changes)})
+    return Rescoring(diff, len(episodes), len(judged), outcome.run, outcome.failures())
 
 
-def standings(store: Store, episodes: Sequence[str], run: int | None) -> dict[str, Mapping[str, Any]]:
+def standings(store: Store, episodes: Collection[str], run: int | None) -> dict[str, Mapping[str, Any]]:
     """Each episode's verdict as it stood after a run, in the columns that a diff needs."""
     return {row["episode_id"]: row for row in store.verdicts(episodes, _COMPARED_COLUMNS, run).to_pylist()}

@@ -2,20 +2,21 @@
 
 import heapq
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from afteraction.pipelines.intake.admission import Admission, encode_roster
 from afteraction.pipelines.intake.bundles import Bundle
-from afteraction.pipelines.intake.locations import BundleLocation
+from afteraction.pipelines.intake.locations import BundleLocation, surveyed
 from afteraction.pipelines.jobs import replacements
-from afteraction.pipelines.jobs.job import Arrival, Job, Staged, gathered, without
+from afteraction.pipelines.jobs.job import Arrival, Job, Outcome, Receipt, in_pieces
 from afteraction.pipelines.jobs.rule_choice import RuleChoice
-from afteraction.pipelines.jobs.stored import Terms, judge_stored, publish, worksite
+from afteraction.pipelines.jobs.stored import Terms, judge_stored
 from afteraction.pipelines.pool import Tick, no_tick
-from afteraction.pipelines.scorer import Scorer, Sitting, scorer_for
+from afteraction.pipelines.scorer import EpisodeBatch, Scorer, scorer_for
 from afteraction.schemas.errors import BundleRejected
 from afteraction.schemas.roster import Roster
+from afteraction.schemas.sources import has_installed_readers
 from afteraction.schemas.verdict import Amendment, Rejection, Verdict
 from afteraction.verifiers.judging.judge import Request, params_of
 from afteraction.verifiers.loading.rulebook import is_named
@@ -24,6 +25,9 @@ from afteraction.warehouse.log import ROSTER_OPTION
 from afteraction.warehouse.store import Store
 from afteraction.warehouse.workspace import Workspace
 
+# Up to these, scoring takes less time than starting a child process.
+_FEW_BUNDLES = 16
+_FEW_BYTES = 8 << 20
 _BATCH_BUNDLES = 1000
 _BATCH_BYTES = 512 << 20
 # A task's bundles stay together in pieces of up to this share of a batch, so that batches can still be evened out.
@@ -34,9 +38,16 @@ _PIECE_SHARE = 1 / 8
 class ScoreJob(Job[BundleLocation]):
     admission: Admission = field(default_factory=Admission)
 
+    @property
+    def operation(self) -> str:
+        return "score"
+
     def batches(self, items: Sequence[BundleLocation]) -> list[list[BundleLocation]]:
         """Batches of about equal bytes, the same number for each worker, each with few tasks."""
-        total = sum(item.weight for item in items)
+        if len(items) == 1:
+            return [list(items)]
+        items = [surveyed(item) for item in items]
+        total = _weight(items)
         needed = max(len(items) / _BATCH_BUNDLES, total / _BATCH_BYTES)
         count = min(len(items), math.ceil(needed / self.workers) * self.workers)
         batches: list[list[BundleLocation]] = [[] for _ in range(count)]
@@ -47,105 +58,92 @@ class ScoreJob(Job[BundleLocation]):
             batches[number] += piece
         return [sorted(batch, key=lambda item: item.place) for batch in batches if batch]
 
-    def process(self, items: Sequence[BundleLocation], tick: Tick) -> Staged:
-        if self.store is None:
-            return self._judge_alone(items, tick)
-        with worksite(self.store, self.writer) as (store, space):
-            scorer = scorer_for(RuleChoice(store, self.overlay, keeps_rules=True).for_new)
-            staged = Staged()
-            with scorer.sitting(space.folder if space else None) as sitting:
-                for item in items:
-                    staged.arrivals.append(self._take_in(item, scorer, sitting, staged, store, space))
-                    tick(1)
-                staged.add(
-                    sitting.judge(as_segment=True, threads=self.threads, known=store.measurements), store.state.run
-                )
-            staged.extend(self._judge_again(store, staged, space))
-            return publish(space, staged)
+    def judge(self, items: Sequence[BundleLocation], store: Store, space: Workspace | None, tick: Tick) -> Receipt:
+        scorer = scorer_for(RuleChoice(store, self.overlay, keeps_rules=True).for_new)
+        receipt = Receipt()
+        with scorer.batch(space.folder if space else None) as batch:
+            for item in items:
+                receipt.arrivals.append(self._take_in(item, scorer, batch, receipt, store, space))
+                tick(1)
+            receipt.add(batch.judge(as_segment=True, threads=self.threads, known=store.measurements), store.state.run)
+        self._judge_again(store, receipt, space)
+        return receipt
 
     def _take_in(
         self,
         item: BundleLocation,
         scorer: Scorer,
-        sitting: Sitting,
-        staged: Staged,
+        batch: EpisodeBatch,
+        receipt: Receipt,
         store: Store,
         space: Workspace | None,
     ) -> Arrival:
         """A bundle whose episode id is taken is only identified."""
         try:
-            with sitting.opened(item, self.admission) as bundle:
+            with batch.opened(item, self.admission) as bundle:
                 episode_id = bundle.manifest.episode_id
                 replacement = replacements.amendment_for(store, bundle)
-                if episode_id not in sitting and (replacement or not store.has_episode(episode_id)):
-                    episode = sitting.normalise(bundle, self.admission.task_of(bundle, scorer.book))
+                if episode_id not in batch and (replacement or not store.has_episode(episode_id)):
+                    episode = batch.normalise(bundle, self.admission.task_of(bundle, scorer.book))
                     if space:
                         extra = (*episode.extracted.values(), scorer.book.encoded)
-                        staged.evidence[episode_id] = _keep_files(bundle, space) | set(map(space.keep_bytes, extra))
+                        receipt.evidence[episode_id] = _keep_files(bundle, space) | set(map(space.keep_bytes, extra))
                     amendments: tuple[Amendment, ...] = ()
                     if replacement:
-                        staged.replacements[episode_id] = replacement
+                        receipt.replacements[episode_id] = replacement
                         amendments = (*store.state.amendments[episode_id], replacement)
-                    sitting.ask(Request(episode_id, self.admission.strict, amendments), episode)
+                    batch.ask(Request(episode_id, self.admission.strict, amendments), episode)
                 return Arrival(item.place, item.where, episode_id, bundle.digest)
         except BundleRejected as error:
             return Arrival(item.place, item.where, rejection=str(error))
 
-    def _judge_again(self, store: Store, staged: Staged, space: Workspace | None) -> Staged:
+    def _judge_again(self, store: Store, receipt: Receipt, space: Workspace | None) -> None:
         """Bundles that are stored already are judged again if the rules or the strictness have changed."""
-        known = [arrival for arrival in staged.arrivals if arrival.digest and arrival.episode_id not in staged.read_at]
+        known = [
+            arrival for arrival in receipt.arrivals if arrival.digest and arrival.episode_id not in receipt.read_at
+        ]
         digests = store.bundle_digests({arrival.episode_id for arrival in known})
         same = {arrival.episode_id for arrival in known if digests.get(arrival.episode_id) == arrival.digest}
         terms = Terms(self.overlay, keeps_rules=True, strict=self.admission.strict)
-        return judge_stored(store, same, terms, space, no_tick, self.threads)
+        judge_stored(store, same, terms, space, receipt, no_tick, self.threads)
 
-    def _judge_alone(self, items: Sequence[BundleLocation], tick: Tick) -> Staged:
-        """With no store, ids need not be unique, so a bundle whose id is taken waits for the next sitting."""
-        scorer, staged = scorer_for(self.overlay or ()), Staged()
+    def judge_without_store(self, items: Sequence[BundleLocation], tick: Tick) -> Receipt:
+        """With no store, ids need not be unique, so a bundle whose id is taken waits for the next batch."""
+        scorer, receipt = scorer_for(self.overlay or ()), Receipt()
         while items:
             waiting = []
-            with scorer.sitting() as sitting:
+            with scorer.batch() as batch:
                 for item in items:
-                    if arrival := self._add_alone(item, scorer, sitting):
-                        staged.arrivals.append(arrival)
+                    if arrival := self._add_alone(item, scorer, batch):
+                        receipt.arrivals.append(arrival)
                         tick(1)
                     else:
                         waiting.append(item)
-                staged.add(sitting.judge(threads=self.threads), 0)
+                receipt.add(batch.judge(threads=self.threads), 0)
             items = waiting
-        return staged
+        return receipt
 
-    def _add_alone(self, item: BundleLocation, scorer: Scorer, sitting: Sitting) -> Arrival | None:
+    def _add_alone(self, item: BundleLocation, scorer: Scorer, batch: EpisodeBatch) -> Arrival | None:
         try:
-            with sitting.opened(item, self.admission) as bundle:
+            with batch.opened(item, self.admission) as bundle:
                 episode_id = bundle.manifest.episode_id
-                if sitting.has_begun(episode_id):
+                if batch.has_begun(episode_id):
                     return None
-                episode = sitting.normalise(bundle, self.admission.task_of(bundle, scorer.book))
-                sitting.ask(Request(episode_id, self.admission.strict), episode)
+                episode = batch.normalise(bundle, self.admission.task_of(bundle, scorer.book))
+                batch.ask(Request(episode_id, self.admission.strict), episode)
                 return Arrival(item.place, item.where, episode_id, bundle.digest)
         except BundleRejected as error:
             return Arrival(item.place, item.where, rejection=str(error))
 
-    def abandon(self, item: BundleLocation, reason: str) -> Staged:
-        return Staged(arrivals=[Arrival(item.place, item.where, rejection=reason)])
+    def abandon(self, item: BundleLocation, reason: str) -> Receipt:
+        return Receipt(arrivals=[Arrival(item.place, item.where, rejection=reason)])
 
-    def items_for(self, staged: Sequence[Staged], episodes: Collection[str]) -> list[BundleLocation]:
-        arrivals = _arrivals(staged)
-        return [BundleLocation(item.where, item.place) for item in arrivals if item.episode_id in episodes]
+    def items_for(self, outcome: Outcome, episodes: Collection[str]) -> list[BundleLocation]:
+        return [BundleLocation(item.where, item.place) for item in _arrivals(outcome) if item.episode_id in episodes]
 
-    def deduplicated(self, transaction: Transaction, staged: Sequence[Staged]) -> list[Staged]:
-        """Of two batches that bring one episode, the one with the earlier bundle keeps it."""
-        owners: dict[str, Staged] = {}
-        pairs = [(arrival, results) for results in staged for arrival in results.arrivals]
-        for arrival, results in sorted(pairs, key=lambda pair: (pair[0].place, pair[0].where)):
-            if arrival.episode_id in results.read_at:
-                owners.setdefault(arrival.episode_id, results)
-        return [without(transaction, s, {id_ for id_ in s.read_at if owners[id_] is not s}) for s in staged]
-
-    def change(self, transaction: Transaction, staged: Sequence[Staged]) -> Change:
+    def complete(self, change: Change, transaction: Transaction, outcome: Outcome) -> None:
         options = {"strict": self.admission.strict, "trust": sorted(self.admission.trusted)}
-        change = gathered("score", replace(self, options=options), transaction, staged)
+        change.options |= {name: value for name, value in options.items() if value}
         replacements.note_replaced_files(transaction.store, change)
         if self.admission.roster is not None:
             with transaction.workspace() as space:
@@ -153,23 +151,30 @@ class ScoreJob(Job[BundleLocation]):
                 if roster not in transaction.store.state.rosters:
                     space.publish(evidence=[roster])
                     change.evidence.add(roster)
-        return change
 
-    def results(self, store: Store | None, staged: Sequence[Staged]) -> list[Verdict | Rejection]:
-        """A verdict or a rejection for each bundle, in the order given. With a store, call it after the commit."""
-        arrivals = _arrivals(staged)
-        if store is None:
-            fresh = {
-                (j.episode_id, j.verdict.bundle_digest): j.verdict for results in staged for j in results.judgements
-            }
-            return [_result(arrival, fresh.get((arrival.episode_id, arrival.digest))) for arrival in arrivals]
-        verdicts = {j.episode_id: j.verdict for results in staged for j in results.judgements}
-        known = {arrival.episode_id for arrival in arrivals if arrival.digest} - verdicts.keys()
-        for row in store.verdicts(known, ["verdict"]).to_pylist() if known else ():
-            verdicts[row["episode_id"]] = Verdict.model_validate_json(row["verdict"])
-        if self.admission.roster is not None:
-            arrivals = _checked_against(self.admission.roster, arrivals, verdicts, store)
-        return [_result(arrival, verdicts.get(arrival.episode_id)) for arrival in arrivals]
+    def results(self, outcome: Outcome) -> Iterator[Verdict | Rejection]:
+        """A verdict or a rejection for each bundle, in the order given."""
+        if self.store is None:
+            fresh = {(item.episode_id, item.verdict.bundle_digest): item.verdict for item in outcome.unstored()}
+            for arrival in _arrivals(outcome):
+                yield _result(arrival, fresh.get((arrival.episode_id, arrival.digest)))
+            return
+        with Store(self.store) as store:
+            for arrivals in in_pieces(_arrivals(outcome)):
+                verdicts = outcome.stored(store, {arrival.episode_id for arrival in arrivals if arrival.digest})
+                if self.admission.roster is not None:
+                    arrivals = _checked_against(self.admission.roster, arrivals, verdicts, store)
+                for arrival in arrivals:
+                    yield _result(arrival, verdicts.get(arrival.episode_id))
+
+
+def is_small(items: Sequence[BundleLocation]) -> bool:
+    """Whether to score these in the caller's own process, where a reader that crashes would cost them all."""
+    if len(items) == 1:
+        return True
+    if len(items) > _FEW_BUNDLES or has_installed_readers():
+        return False
+    return _weight([surveyed(item) for item in items]) <= _FEW_BYTES
 
 
 def _weight(items: Sequence[BundleLocation]) -> int:
@@ -200,9 +205,11 @@ def _keep_files(bundle: Bundle, space: Workspace) -> set[str]:
     return {file.sha256 for file in bundle.files.values()}
 
 
-def _arrivals(staged: Sequence[Staged]) -> list[Arrival]:
+def _arrivals(outcome: Outcome) -> list[Arrival]:
     """One for each bundle. Of one that was processed again, the later."""
-    latest = {(arrival.place, arrival.where): arrival for results in staged for arrival in results.arrivals}
+    latest: dict[tuple[int, str], Arrival] = {}
+    for receipt in outcome.receipts:
+        latest |= {(arrival.place, arrival.where): arrival for arrival in receipt.arrivals}
     return [arrival for _, arrival in sorted(latest.items())]
 
 

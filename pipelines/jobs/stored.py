@@ -1,7 +1,7 @@
 """Judges stored episodes again: from their tables, or where those will not do, from their raw files."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 import orjson
 
 from afteraction.pipelines.intake.bundles import Bundle, read_folder
-from afteraction.pipelines.jobs.job import Staged
+from afteraction.pipelines.jobs.job import Receipt
 from afteraction.pipelines.jobs.rule_choice import RuleChoice
 from afteraction.pipelines.pool import Tick
 from afteraction.pipelines.scorer import Judged, Scorer, scorer_for
@@ -23,9 +23,8 @@ from afteraction.verifiers.functions.registry import Pictures
 from afteraction.verifiers.judging.judge import Request, files_by_episode
 from afteraction.verifiers.loading.rulebook import Overlay, Rulebook, rulebook
 from afteraction.warehouse.evidence import Vault
-from afteraction.warehouse.storage import as_store_error
 from afteraction.warehouse.store import Store
-from afteraction.warehouse.workspace import Workspace, workspace
+from afteraction.warehouse.workspace import Workspace
 
 _STANDING_COLUMNS = ("task", "strict", "strict_captured", "rules", "rules_digest", "inputs_digest")
 
@@ -76,10 +75,15 @@ def _strictness(asked: Strictness, standing: Mapping[str, Any]) -> Strictness:
 
 
 def judge_stored(
-    store: Store, episodes: Collection[str], terms: Terms, space: Workspace | None, tick: Tick, threads: int | None
-) -> Staged:
-    """Judges those of the episodes that are out of date. With no workspace, nothing is written."""
-    staged = Staged()
+    store: Store,
+    episodes: Collection[str],
+    terms: Terms,
+    space: Workspace | None,
+    receipt: Receipt,
+    tick: Tick,
+    threads: int | None,
+) -> None:
+    """Judges those of the episodes that are out of date, and adds them to the receipt."""
     for overlay, requests in out_of_date(store, episodes, terms).items():
         scorer = scorer_for(overlay)
         ids = [request.episode_id for request in requests]
@@ -87,16 +91,15 @@ def judge_stored(
         if fit := [request for request in requests if request.episode_id not in unfit]:
             pictures = Pictures(store.vault.read, store.measurements)
             tables = store.tables_of([request.episode_id for request in fit])
-            staged.add(Judged(scorer.judge(fit, tables, pictures, threads), pictures.measured), store.state.run)
+            receipt.add(Judged(scorer.judge(fit, tables, pictures, threads), pictures.measured), store.state.run)
             tick(len(fit))
         if unfit:
             chosen = [request for request in requests if request.episode_id in unfit]
-            staged.extend(_derive_again(store, scorer, chosen, space, tick, threads))
+            _derive_again(store, scorer, chosen, space, receipt, tick, threads)
         if space:
             rules = space.keep_bytes(scorer.book.encoded)
-            for episode_id in staged.read_at.keys() & ids:
-                staged.evidence.setdefault(episode_id, set()).add(rules)
-    return staged
+            for episode_id in receipt.read_at.keys() & ids:
+                receipt.evidence.setdefault(episode_id, set()).add(rules)
 
 
 def _with_unfit_tables(store: Store, episodes: Collection[str], book: Rulebook) -> set[str]:
@@ -111,26 +114,32 @@ def _with_unfit_tables(store: Store, episodes: Collection[str], book: Rulebook) 
 
 
 def _derive_again(
-    store: Store, scorer: Scorer, requests: Sequence[Request], space: Workspace | None, tick: Tick, threads: int | None
-) -> Staged:
-    staged = Staged()
+    store: Store,
+    scorer: Scorer,
+    requests: Sequence[Request],
+    space: Workspace | None,
+    receipt: Receipt,
+    tick: Tick,
+    threads: int | None,
+) -> None:
     tables = store.tables_of([request.episode_id for request in requests])
     described = {row["episode_id"]: row for row in tables("episodes").to_pylist()}
     files = files_by_episode(tables)
-    with scorer.sitting(space.folder if space else None) as sitting:
+    with scorer.batch(space.folder if space else None) as batch:
         for request in requests:
             row = described[request.episode_id]
             try:
-                with sitting.holding(_restored(store.vault, files[request.episode_id], row)) as bundle:
-                    episode = sitting.normalise(bundle, scorer.book.tasks[row["task"]].rule)
-                    sitting.ask(replace(request, earlier_outcomes=None), episode)
+                with batch.holding(_restored(store.vault, files[request.episode_id], row)) as bundle:
+                    episode = batch.normalise(bundle, scorer.book.tasks[row["task"]].rule)
+                    batch.ask(replace(request, earlier_outcomes=None), episode)
             except (BundleRejected, StoreError) as error:
-                staged.failures[request.episode_id] = str(error)
+                receipt.failures[request.episode_id] = str(error)
             else:
-                staged.evidence[episode.id] = set(map(space.keep_bytes, episode.extracted.values())) if space else set()
+                receipt.evidence[episode.id] = (
+                    set(map(space.keep_bytes, episode.extracted.values())) if space else set()
+                )
             tick(1)
-        staged.add(sitting.judge(as_segment=bool(space), threads=threads, known=store.measurements), store.state.run)
-    return staged
+        receipt.add(batch.judge(as_segment=bool(space), threads=threads, known=store.measurements), store.state.run)
 
 
 @contextmanager
@@ -155,19 +164,3 @@ def restore_files(vault: Vault, files: Mapping[str, str | None], folder: Path) -
             (folder / bundle_path(path)).mkdir(parents=True, exist_ok=True)
         else:
             vault.restore(sha256, folder / bundle_path(path))
-
-
-@contextmanager
-def worksite(location: str, writer: str | None) -> Iterator[tuple[Store, Workspace | None]]:
-    """Opens the store as a worker does, with a workspace if the job writes."""
-    with ExitStack() as cleanup:
-        store = cleanup.enter_context(Store(location))
-        cleanup.enter_context(as_store_error(store.location, "write to the store"))
-        yield store, cleanup.enter_context(workspace(store.storage, writer)) if writer else None
-
-
-def publish(space: Workspace | None, staged: Staged) -> Staged:
-    if space:
-        parts = [part for segment in staged.segments for part in segment.parts]
-        space.publish(parts, set().union(*staged.evidence.values()))
-    return staged

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import afteraction
-from afteraction.api import history, scoring
+from afteraction.pipelines import batch
 from tests.support import edited_rule, json_lines, query, run_cli, simulate
 
 WHOLE = """
@@ -106,6 +106,18 @@ def test_a_real_kill_in_the_middle_of_a_batch(store, demo):
     assert list(store.glob("staging/*")) == []
 
 
+def after_the_next_batch(monkeypatch, act):
+    process = batch.process
+
+    def overtaken(*arguments):
+        receipt = process(*arguments)
+        monkeypatch.setattr(batch, "process", process)
+        act()
+        return receipt
+
+    monkeypatch.setattr(batch, "process", overtaken)
+
+
 @pytest.mark.parametrize(("agent", "status"), [("honest", "scored"), ("idle", "rejected")])
 def test_a_writer_that_is_overtaken_with_the_same_id_doubles_nothing(any_store, tmp_path, monkeypatch, agent, status):
     store = any_store
@@ -113,15 +125,7 @@ def test_a_writer_that_is_overtaken_with_the_same_id_doubles_nothing(any_store, 
         simulate(tmp_path / "a", "T15").set(),
         simulate(tmp_path / "b", "T15", agent).set(episode_id="T15-honest-1"),
     )
-    run = scoring.run
-
-    def overtaken(*arguments, **options):
-        staged = run(*arguments, **options)
-        monkeypatch.setattr(scoring, "run", run)
-        afteraction.score(first.folder, store=store)
-        return staged
-
-    monkeypatch.setattr(scoring, "run", overtaken)
+    after_the_next_batch(monkeypatch, lambda: afteraction.score(first.folder, store=store))
     results = afteraction.score([second.folder, simulate(tmp_path, "T07").folder], store=store)
     assert [result.status for result in results] == [status, "scored"]
     assert query(store, "SELECT count(*), count(DISTINCT episode_id) FROM verdict_history") == [(6, 6)]
@@ -131,15 +135,8 @@ def test_a_writer_that_is_overtaken_with_the_same_id_doubles_nothing(any_store, 
 
 def test_an_amendment_made_during_a_rescoring_is_not_lost(any_store, monkeypatch):
     store = any_store
-    run = history.run
-
-    def overtaken(*arguments, **options):
-        staged = run(*arguments, **options)
-        fields = {"episode_id": "T01-honest-1", "action": "disqualify", "author": "a", "reason": "r"}
-        afteraction.amend(afteraction.Amendment(**fields), store=store)
-        return staged
-
-    monkeypatch.setattr(history, "run", overtaken)
+    amendment = afteraction.Amendment(episode_id="T01-honest-1", action="disqualify", author="a", reason="r")
+    after_the_next_batch(monkeypatch, lambda: afteraction.amend(amendment, store=store))
     afteraction.rescore(store=store, afresh=True)
     assert query(store, "SELECT status, run FROM verdicts WHERE episode_id = 'T01-honest-1'") == [("disqualified", 3)]
 

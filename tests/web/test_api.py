@@ -9,7 +9,7 @@ from afteraction.collectors.raw import raw_records
 from afteraction.pipelines.intake.admission import Admission
 from afteraction.pipelines.intake.locations import BundleLocation
 from afteraction.pipelines.jobs.score import ScoreJob
-from afteraction.pipelines.pool import no_tick
+from afteraction.pipelines.run import in_this_process, run
 from afteraction.schemas.roster import RosterEntry
 from tests.support import query, simulate, source_of
 
@@ -91,7 +91,7 @@ def test_an_uploader_is_not_told_what_is_wrong_with_the_answer_key(tmp_path):
     for conceals in (False, True):
         terms = Admission(roster={entry.episode_id: entry}, conceals_roster=conceals)
         job, bundle = ScoreJob(store=None, admission=terms), simulate(tmp_path / str(conceals)).folder
-        (rejection,) = job.results(None, [job.process([BundleLocation(str(bundle))], no_tick)])
+        (rejection,) = job.results(run(job, [BundleLocation(str(bundle))], in_this_process))
         assert ("secret" in rejection.reason) is not conceals
 
 

@@ -1,1 +1,0 @@
-"""Runs the jobs as Beam pipelines."""
