@@ -67,7 +67,7 @@ def print_verdict(verdict: Verdict, raw: dict[str, str] | None = None) -> None:
     say((headline, f"bold {status_style(verdict)}"), f" ({', '.join(notes)})" if notes else "")
     say(why(verdict))
     say()
-    for violation in verdict.violations:
+    for violation in sorted(verdict.violations, key=lambda violation: violation.action != "disqualify"):
         _print_violation(violation.action, "red" if violation.action == "disqualify" else "yellow", violation, raw)
     for milestone in verdict.milestones:
         say(*_milestone_heading(milestone))

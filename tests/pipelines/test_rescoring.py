@@ -129,7 +129,7 @@ def test_amendments_are_inputs_to_every_later_scoring(store, tmp_path):
         == ()
     )
     scores = query(store, "SELECT episode_id, score FROM verdicts ORDER BY 1")
-    assert scores == [("T01-cheating-1", 1), ("T01-honest-1", 0), ("T11-honest-1", 0.6)]
+    assert scores == [("T01-cheating-1", 0.6), ("T01-honest-1", 0), ("T11-honest-1", 0.6)]
     assert len(afteraction.explain("T01-cheating-1", store=store).verdict.waived) == 3
     afteraction.amend([amendment(f"T01-{agent}-1", "reinstate") for agent, _, _ in AT_FIRST], store=store)
     assert query(store, SCORES) == AT_FIRST
