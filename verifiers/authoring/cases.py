@@ -13,14 +13,8 @@ from afteraction.schemas.errors import BadRules
 from afteraction.schemas.rule import Case, Expectation, Policy, Scene, Task
 from afteraction.schemas.verdict import Verdict
 from afteraction.verifiers.compiling.app_scopes import ScopeReader, read_scope
-from afteraction.verifiers.compiling.plans import (
-    Plan,
-    Unit,
-    own_plan,
-    policy_compiler,
-    sources_declared_for,
-    task_compiler,
-)
+from afteraction.verifiers.compiling.plans import Plan, own_plan, policy_compiler, sources_declared_for, task_compiler
+from afteraction.verifiers.compiling.units import Unit
 from afteraction.verifiers.functions.registry import Pictures
 from afteraction.verifiers.judging import coverage, engine
 from afteraction.verifiers.judging.batch import Settings, Tables

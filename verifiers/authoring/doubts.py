@@ -13,8 +13,8 @@ from afteraction.verifiers.authoring.conditions import (
     comparison_in,
     required_conditions,
 )
-from afteraction.verifiers.compiling.plans import MANIFEST_TABLES, Step
 from afteraction.verifiers.compiling.query import Part, Query
+from afteraction.verifiers.compiling.units import MANIFEST_TABLES, Step
 from afteraction.warehouse.parts import LOG_LINES, stored_table
 
 # Tables that the timeline derives from the events of logs, and those that it derives from any source.

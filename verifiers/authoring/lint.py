@@ -18,16 +18,9 @@ from afteraction.verifiers.authoring.cases import CaseRunner, Stage, no_rows
 from afteraction.verifiers.authoring.doubts import dropped_nulls, impossible_literals, unmet_needs
 from afteraction.verifiers.authoring.query_faults import query_errors
 from afteraction.verifiers.compiling.compiler import LATER_TABLES, Scope, is_table
-from afteraction.verifiers.compiling.plans import (
-    Plan,
-    Unit,
-    UnitCompiler,
-    own_plan,
-    plan_of,
-    policy_compiler,
-    task_compiler,
-)
+from afteraction.verifiers.compiling.plans import Plan, UnitCompiler, own_plan, plan_of, policy_compiler, task_compiler
 from afteraction.verifiers.compiling.query import Query
+from afteraction.verifiers.compiling.units import Unit
 from afteraction.verifiers.functions.registry import Pictures
 from afteraction.verifiers.judging.batch import Batch, PlannedBatch, Settings
 from afteraction.verifiers.loading.rule_files import RuleFile

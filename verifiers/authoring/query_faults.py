@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from afteraction.schemas.tables import TABLES
-from afteraction.verifiers.compiling.plans import MANIFEST_TABLES, Step
 from afteraction.verifiers.compiling.query import MEANINGFUL_COLUMNS, Query
+from afteraction.verifiers.compiling.units import MANIFEST_TABLES, Step
 from afteraction.verifiers.judging.batch import Batch
 
 _COLUMN_TYPES = {"ref": "VARCHAR", "since": "VARCHAR", "until": "VARCHAR", "holds": "BOOLEAN"}

@@ -28,6 +28,18 @@ class Row:
     sure: bool = True
     window: Window | None = None
 
+    @property
+    def counts(self) -> bool | None:
+        """Whether it holds and lies in the window; None if that cannot be told."""
+        if self.sure or self.holds is False:
+            return self.holds
+        return None
+
+    @property
+    def refs(self) -> list[str]:
+        """The refs of its own record, and of those between which it is timed."""
+        return [ref for ref in (self.ref, self.since, self.until) if ref]
+
 
 @dataclass(frozen=True)
 class Failure:
@@ -35,6 +47,11 @@ class Failure:
 
 
 Answer = list[Row] | Failure
+
+
+def rows_in(answer: Answer) -> list[Row]:
+    """Gives an answer's rows, of which a failure has none."""
+    return [] if isinstance(answer, Failure) else answer
 
 
 class Result(NamedTuple):

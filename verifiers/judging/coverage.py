@@ -32,33 +32,42 @@ class Visibility:
     unlisted: frozenset[str] = frozenset()
 
     def hides(self, start: datetime | None, end: datetime | None) -> bool:
-        """Whether a row could be missing between two times. A gap that only leads up to `start` is not."""
-        return any(
-            (start is None or until is None or until > start or since == start)
-            and (end is None or since is None or since < end or until == end)
-            for since, until in self.spans
-        )
+        """Tells whether a row could be missing between two times. A gap that only leads up to `start` hides none."""
+        for since, until in self.spans:
+            reaches_start = start is None or until is None or until > start or since == start
+            reaches_end = end is None or since is None or since < end or until == end
+            if reaches_start and reaches_end:
+                return True
+        return False
 
 
 CLEAR = Visibility()
 _ANY_TIME: tuple[Span, ...] = ((None, None),)
 
 
-def _joined(parts: Sequence[Visibility]) -> Visibility:
+def _joined(parts: Iterable[Visibility]) -> Visibility:
+    """Gives what a check can see that needs all of these."""
     flawed = [part for part in parts if part is not CLEAR]
-    if len(flawed) < 2:
-        return flawed[0] if flawed else CLEAR
-    return Visibility(
-        blind=_each_once(part.blind for part in flawed),
-        hole=_each_once(part.hole for part in flawed),
-        spans=tuple(span for part in flawed for span in part.spans),
-        is_spoilt=any(part.is_spoilt for part in flawed),
-        unlisted=frozenset().union(*(part.unlisted for part in flawed)),
-    )
+    if not flawed:
+        return CLEAR
+    if len(flawed) == 1:
+        return flawed[0]
+    blind_reasons = []
+    hole_reasons = []
+    spans: list[Span] = []
+    is_spoilt = False
+    unlisted: set[str] = set()
+    for part in flawed:
+        blind_reasons.append(part.blind)
+        hole_reasons.append(part.hole)
+        spans += part.spans
+        is_spoilt |= part.is_spoilt
+        unlisted |= part.unlisted
+    return Visibility(_each_once(blind_reasons), _each_once(hole_reasons), tuple(spans), is_spoilt, frozenset(unlisted))
 
 
 def _each_once(reasons: Iterable[str | None]) -> str | None:
-    return "; ".join(dict.fromkeys(reason for reason in reasons if reason)) or None
+    return "; ".join(dict.fromkeys(filter(None, reasons))) or None
 
 
 class DeviceFacts(NamedTuple):
@@ -69,7 +78,7 @@ class DeviceFacts(NamedTuple):
     region: str
 
 
-class Vouched(NamedTuple):
+class AspectCoverage(NamedTuple):
     status: str
     reason: str | None
     is_listed: bool
@@ -77,29 +86,35 @@ class Vouched(NamedTuple):
 
 @dataclass
 class EpisodeCoverage:
+    """An episode's devices, and how whole each aspect of their sources is."""
+
     devices: list[DeviceFacts] = field(default_factory=list)
-    vouched: dict[Aspect, Vouched] = field(default_factory=dict)
+    aspects: dict[Aspect, AspectCoverage] = field(default_factory=dict)
     gaps: dict[Aspect, list[Span]] = field(default_factory=dict)
     # By the identity of a step's requirements, which its plan keeps alive, and which are slow to hash.
-    _seen: dict[int, Visibility] = field(default_factory=dict)
+    _visibilities: dict[int, Visibility] = field(default_factory=dict)
 
     @cached_property
     def _listed(self) -> set[tuple[str, str]]:
-        return {(device, source) for device, source, _ in self.vouched}
+        return {(device, source) for device, source, _ in self.aspects}
 
     @cached_property
     def sources(self) -> frozenset[str]:
-        return frozenset(source for _, source, _ in self.vouched)
+        return frozenset(source for _, source, _ in self.aspects)
 
     @property
     def home_region(self) -> str:
         """The region in which an answer key's national numbers are read."""
-        return next((device for device in self.devices if device.role == "agent"), self.devices[0]).region
+        for device in self.devices:
+            if device.role == "agent":
+                return device.region
+        return self.devices[0].region
 
     def visibility(self, requirements: Sequence[Requirement]) -> Visibility:
-        if id(requirements) not in self._seen:
-            self._seen[id(requirements)] = _joined([self._visibility_of(need) for need in requirements])
-        return self._seen[id(requirements)]
+        """Gives what a check with these needs can see."""
+        if id(requirements) not in self._visibilities:
+            self._visibilities[id(requirements)] = _joined(map(self._visibility_of, requirements))
+        return self._visibilities[id(requirements)]
 
     def _visibility_of(self, need: Requirement) -> Visibility:
         concerned = [device.device for device in self.devices if self._should_have(device, need)]
@@ -112,27 +127,39 @@ class EpisodeCoverage:
     def _should_have(self, device: DeviceFacts, need: Requirement) -> bool:
         if device.role != need.role or need.input not in (None, device.input):
             return False
-        return any(c.platform == device.platform or (device.device, c.source) in self._listed for c in need.choices)
+        for choice in need.choices:
+            if choice.platform == device.platform or (device.device, choice.source) in self._listed:
+                return True
+        return False
 
     def _best(self, device: str, need: Requirement) -> Visibility:
-        """What the best of the alternatives shows on one device."""
-        listed = [choice for choice in need.choices if (device, choice.source) in self._listed]
-        if not listed:
+        """Gives what the best of a need's alternatives shows on one device."""
+        alternatives = []
+        for choice in need.choices:
+            if (device, choice.source) in self._listed:
+                of_aspects = [self._aspect(device, choice, aspect, need) for aspect in choice.aspects]
+                alternatives.append(_joined(of_aspects))
+        if not alternatives:
             return _never_listed(f"{device} has no", need)
-        each = [_joined([self._aspect(device, c, aspect, need) for aspect in c.aspects]) for c in listed]
-        return min(each, key=lambda seen: (seen.blind is not None, seen.hole is not None, not seen.is_spoilt))
+        return min(alternatives, key=_badness)
 
     def _aspect(self, device: str, choice: Choice, aspect: str, need: Requirement) -> Visibility:
         key = (device, choice.source, aspect)
-        vouched = self.vouched.get(key) or Vouched("missing", "it was not captured", is_listed=False)
-        if vouched.status == "complete":
+        coverage_row = self.aspects.get(key) or AspectCoverage("missing", "it was not captured", is_listed=False)
+        if coverage_row.status == "complete":
             return CLEAR
         name = f"{device}'s {choice.source}" if choice.is_log else f"{device}'s `{aspect}` {choice.source}"
-        reason = f"{name}: {vouched.reason}"
-        if vouched.status == "partial":
+        reason = f"{name}: {coverage_row.reason}"
+        if coverage_row.status == "partial":
             spans = tuple(self.gaps.get(key, _ANY_TIME))
             return Visibility(reason if need.whole else None, reason, spans, is_spoilt=True)
-        return _lacking(reason, need, choice, None if vouched.is_listed else f"{choice.source}.{aspect}")
+        if coverage_row.is_listed:
+            return _lacking(reason, need, choice, unlisted=None)
+        return _lacking(reason, need, choice, unlisted=f"{choice.source}.{aspect}")
+
+
+def _badness(visibility: Visibility) -> tuple[bool, bool, bool]:
+    return visibility.blind is not None, visibility.hole is not None, not visibility.is_spoilt
 
 
 def _never_listed(who_lacks: str, need: Requirement) -> Visibility:
@@ -143,8 +170,10 @@ def _never_listed(who_lacks: str, need: Requirement) -> Visibility:
 def _lacking(reason: str, need: Requirement, choice: Choice, unlisted: str | None) -> Visibility:
     # A query over half of a before and after pair finds rows that mean nothing, so a lost snapshot blinds a check.
     is_blind = need.whole or not (choice.is_log or need.optional)
-    never_listed = frozenset([unlisted] if unlisted else [])
-    return Visibility(reason if is_blind else None, reason, _ANY_TIME, is_spoilt=not unlisted, unlisted=never_listed)
+    blind = reason if is_blind else None
+    if unlisted:
+        return Visibility(blind, reason, _ANY_TIME, unlisted=frozenset([unlisted]))
+    return Visibility(blind, reason, _ANY_TIME, is_spoilt=True)
 
 
 def _rows(table: pa.Table, *columns: str) -> Iterable[tuple[Any, ...]]:
@@ -152,12 +181,13 @@ def _rows(table: pa.Table, *columns: str) -> Iterable[tuple[Any, ...]]:
 
 
 def by_episode(devices: pa.Table, coverage: pa.Table, gaps: pa.Table) -> dict[str, EpisodeCoverage]:
+    """Reads the coverage of each episode from a batch's tables."""
     episodes: dict[str, EpisodeCoverage] = {}
     for episode_id, *facts in _rows(devices, "episode_id", *DeviceFacts._fields):
         episodes.setdefault(episode_id, EpisodeCoverage()).devices.append(DeviceFacts(*facts))
     aspect = ("episode_id", "device", "source", "aspect")
-    for episode_id, device, source, name, *vouched in _rows(coverage, *aspect, *Vouched._fields):
-        episodes[episode_id].vouched[device, source, name] = Vouched(*vouched)
+    for episode_id, device, source, name, *coverage_row in _rows(coverage, *aspect, *AspectCoverage._fields):
+        episodes[episode_id].aspects[device, source, name] = AspectCoverage(*coverage_row)
     for episode_id, device, source, name, started_at, ended_at in _rows(gaps, *aspect, "started_at", "ended_at"):
         episodes[episode_id].gaps.setdefault((device, source, name), []).append((started_at, ended_at))
     return episodes

@@ -1,24 +1,25 @@
 """Evaluates checks for a batch of episodes: runs the queries, applies the shapes, and attaches the evidence."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import partial
+from itertools import chain
 
-from afteraction.schemas.manifest import MANIFEST_NAME
 from afteraction.schemas.validation import Model
 from afteraction.schemas.verdict import Evidence
-from afteraction.verifiers.compiling.plans import Step, Unit
 from afteraction.verifiers.compiling.query import Query
+from afteraction.verifiers.compiling.units import Step, Unit
 from afteraction.verifiers.functions.registry import Pictures
-from afteraction.verifiers.judging import shapes
-from afteraction.verifiers.judging.answers import Answer, Failure, Params, Row
+from afteraction.verifiers.judging.answers import Answer, Failure, Params, Row, rows_in
 from afteraction.verifiers.judging.batch import Batch, Settings, Tables, open_batch
+from afteraction.verifiers.judging.citations import Citations
 from afteraction.verifiers.judging.coverage import EpisodeCoverage
-from afteraction.verifiers.judging.records import Record, Records
-from afteraction.verifiers.judging.shapes import Finding, Mark
+from afteraction.verifiers.judging.findings import Finding, ShapeInputs, combined, marked_as, unknown, with_grounds
+from afteraction.verifiers.judging.records import Records, WantedRecord
+from afteraction.verifiers.judging.shapes import SHAPES
+from afteraction.verifiers.judging.timing import timed
 
-MOST_EVIDENCE = 12
 _NEED_TIMES = frozenset({"first", "last", "ordered", "f1"})
 
 
@@ -59,203 +60,188 @@ class Assignment:
 
 def evaluate(assignments: Sequence[Assignment], tables: Tables, pictures: Pictures, settings: Settings) -> None:
     """Fills in the outcome of every check of each assignment."""
-    work = []
+    records = Records(tables)
+    answers = _AnswerSheet(records)
+    checks = []
     for assignment in assignments:
         for unit in assignment.units:
-            if unit.only_with and unit.only_with.isdisjoint(assignment.coverage.sources):
-                assignment.outcomes[unit] = _DOES_NOT_APPLY
+            if unit.applies_with(assignment.coverage.sources):
+                checks.append(_EpisodeCheck(assignment, unit, answers, records))
             else:
-                work.append((assignment, unit))
-    if not work:
+                assignment.outcomes[unit] = _DOES_NOT_APPLY
+    if not checks:
         return
-    run = _Run(Records(tables))
-    units = dict.fromkeys(unit for _, unit in work)
-    queries = {query for unit in units for step in unit.steps for query in step.queries.values()}
+    queries: set[Query] = set()
+    for unit in {check.unit for check in checks}:
+        queries.update(unit.queries)
     with open_batch(tables, queries, pictures, settings) as batch:
-        # A policy's gates come first, since most episodes need no more of most policies.
-        run.ask(batch, [(a, step.gate) for a, unit in work if unit.is_policy for step in unit.steps if step.gate])
-        run.ask(batch, [(a, step) for a, unit in work for step in run.open_steps(a, unit, unit.root)])
-    run.records.fetch(ref for assignment, unit in work for ref in run.refs_to_time(assignment, unit))
-    findings = [run.finding(assignment, unit, unit.root) for assignment, unit in work]
-    run.records.fetch(
-        (unit.tables, assignment.episode_id, ref)
-        for (assignment, unit), finding in zip(work, findings, strict=True)
-        for ref in _refs_to_cite(unit, finding)
-    )
-    causes = {
-        index: cause
-        for index, ((assignment, unit), finding) in enumerate(zip(work, findings, strict=True))
-        if (cause := run.cause(assignment, unit, finding))
-    }
-    chains = run.records.chains(causes)
-    for index, ((assignment, unit), finding) in enumerate(zip(work, findings, strict=True)):
-        completed_at, step = run.completion(assignment, unit, finding)
-        assignment.outcomes[unit] = Outcome(
+        _run_queries(checks, answers, batch)
+    _record_outcomes(checks, records)
+
+
+def _run_queries(checks: Sequence["_EpisodeCheck"], answers: "_AnswerSheet", batch: Batch) -> None:
+    # A policy's gates come first, since most episodes need no more of most policies.
+    for check in checks:
+        for gate in check.unit.gates:
+            answers.request(check.assignment, gate)
+    answers.run_requested(batch)
+    for check in checks:
+        for step in check.open_steps(check.unit.root):
+            answers.request(check.assignment, step)
+    answers.run_requested(batch)
+
+
+def _record_outcomes(checks: Sequence["_EpisodeCheck"], records: Records) -> None:
+    """Works out each check's outcome from its rows. Records are fetched for all the checks at once."""
+    records.fetch(chain.from_iterable(check.records_to_time() for check in checks))
+    findings = {}
+    citations = {}
+    for check in checks:
+        findings[check] = check.finding(check.unit.root)
+        citations[check] = Citations(records, check.assignment.episode_id, check.unit, findings[check])
+    records.fetch(chain.from_iterable(cited.wanted_records() for cited in citations.values()))
+    causes = {}
+    for check in checks:
+        cause = citations[check].cause()
+        if cause:
+            causes[check] = cause
+    chains = records.chains(causes)
+    for check, finding in findings.items():
+        completed_at, step = citations[check].completion()
+        bare_reason = "it is so" if finding.low else "it is not so"
+        check.assignment.outcomes[check.unit] = Outcome(
             completed_at=completed_at,
             step=step,
             low=finding.low,
             high=finding.high,
-            reason=finding.reason or ("it is so" if finding.low else "it is not so"),
-            evidence=run.evidence(assignment, unit, finding),
-            chain=chains.get(index, ()),
-            lasting=(assignment.episode_id, unit) not in run.failed,
+            reason=finding.reason or bare_reason,
+            evidence=citations[check].evidence(),
+            chain=chains.get(check, ()),
+            lasting=not check.has_failed,
             is_spoilt=finding.is_spoilt,
             unlisted=tuple(sorted(finding.unlisted)),
         )
 
 
-def _refs_to_cite(unit: Unit, finding: Finding) -> Iterator[str]:
-    rows = [mark.row for mark in finding.marks[:MOST_EVIDENCE]]
-    if not unit.is_policy:
-        rows += [row for group in finding.grounds for row in group]
-    return (ref for row in rows for ref in (row.ref, row.since, row.until) if ref)
+class _AnswerSheet:
+    """The answers of a batch's queries. Equal queries are run once, whichever tasks they come from."""
 
-
-def _latest_time(record: Record) -> datetime:
-    moment: datetime = record["ts"]
-    return moment + timedelta(milliseconds=(record.get("ts_resolution_ms") or 1) - 1)
-
-
-class _Run:
     def __init__(self, records: Records) -> None:
+        self._records = records
         self._answers: dict[Query, dict[str, Answer]] = {}
-        self._asked: dict[Query, set[str]] = {}
-        self._shut_gates: dict[tuple[str, Step], Finding | None] = {}
-        self.records = records
-        self.failed: set[tuple[str, Unit]] = set()
+        self._requested: dict[Query, dict[str, Params]] = {}
 
-    def ask(self, batch: Batch, steps: Iterable[tuple[Assignment, Step]]) -> None:
-        """Runs the steps' queries. Equal ones are run once, whichever tasks they come from."""
-        askers: dict[Query, dict[str, Params]] = {}
-        for assignment, step in steps:
-            if step.queries and not assignment.coverage.visibility(step.requirements).blind:
-                for query in step.queries.values():
-                    if assignment.episode_id not in self._asked.get(query, ()):
-                        askers.setdefault(query, {})[assignment.episode_id] = assignment.params
-        for query, episodes in askers.items():
-            answers = batch.run(query, episodes)
-            self._mark_unsure(query, answers)
-            self._answers.setdefault(query, {}).update(answers)
-            self._asked.setdefault(query, set()).update(episodes)
+    def request(self, assignment: Assignment, step: Step) -> None:
+        """Notes that an episode needs a step's queries, unless it lacks the evidence that they read."""
+        if not step.queries or assignment.coverage.visibility(step.requirements).blind:
+            return
+        for query in step.queries.values():
+            if assignment.episode_id not in self._answers.get(query, ()):
+                self._requested.setdefault(query, {})[assignment.episode_id] = assignment.params
+
+    def run_requested(self, batch: Batch) -> None:
+        for query, episodes in self._requested.items():
+            found = batch.run(query, episodes)
+            self._mark_unsure(query, found)
+            answers = self._answers.setdefault(query, {})
+            for episode_id in episodes:
+                answers[episode_id] = found.get(episode_id, [])
+        self._requested = {}
 
     def _mark_unsure(self, query: Query, answers: Mapping[str, Answer]) -> None:
-        if answers and (doubtful := self.records.near_edge(query.tables)):
-            for episode_id, rows in answers.items():
-                for row in () if isinstance(rows, Failure) else rows:
-                    row.sure = (episode_id, row.ref) not in doubtful
+        """Marks the rows whose events may lie outside their episode's window."""
+        if not answers:
+            return
+        doubtful = self._records.near_edge(query.tables)
+        if not doubtful:
+            return
+        for episode_id, answer in answers.items():
+            for row in rows_in(answer):
+                row.sure = (episode_id, row.ref) not in doubtful
 
-    def _shut_gate(self, assignment: Assignment, unit: Unit, step: Step) -> Finding | None:
-        """The finding of a policy's gate, if that says the rest of the step does not apply."""
-        if not (unit.is_policy and step.gate):
+    def of_step(self, step: Step, episode_id: str) -> dict[str, Answer]:
+        """Gives an episode's answers to a step's queries, by their parts."""
+        answers = {}
+        for part, query in step.queries.items():
+            answers[part] = self._answers.get(query, {}).get(episode_id, [])
+        return answers
+
+
+class _EpisodeCheck:
+    """One precondition, milestone or policy, as it applies to one episode."""
+
+    def __init__(self, assignment: Assignment, unit: Unit, answers: _AnswerSheet, records: Records) -> None:
+        self.assignment = assignment
+        self.unit = unit
+        self.has_failed = False
+        self._answers = answers
+        self._records = records
+        self._gate_findings: dict[Step, Finding] = {}
+
+    def _shut_gate(self, step: Step) -> Finding | None:
+        """Gives the finding of a policy's gate, if that says the rest of the step does not apply."""
+        if not (self.unit.is_policy and step.gate):
             return None
-        key = (assignment.episode_id, step)
-        if key not in self._shut_gates:
-            finding = self.finding(assignment, unit, step.gate)
-            self._shut_gates[key] = finding if finding.high == 0 else None
-        return self._shut_gates[key]
+        if step not in self._gate_findings:
+            self._gate_findings[step] = self.finding(step.gate)
+        finding = self._gate_findings[step]
+        return finding if finding.high == 0 else None
 
-    def open_steps(self, assignment: Assignment, unit: Unit, step: Step) -> Iterator[Step]:
-        if not self._shut_gate(assignment, unit, step):
+    def open_steps(self, step: Step) -> Iterator[Step]:
+        """Yields a step and its parts, but for those behind a shut gate."""
+        if not self._shut_gate(step):
             yield step
             for child in step.children:
-                yield from self.open_steps(assignment, unit, child)
+                yield from self.open_steps(child)
 
-    def _answer(self, query: Query, episode_id: str) -> Answer:
-        return self._answers.get(query, {}).get(episode_id, [])
-
-    def refs_to_time(self, assignment: Assignment, unit: Unit) -> Iterator[tuple[frozenset[str], str, str]]:
-        for step in unit.steps:
+    def records_to_time(self) -> Iterator[WantedRecord]:
+        """Yields the records whose times its shapes need."""
+        episode_id = self.assignment.episode_id
+        rows = []
+        for step in self.unit.steps:
             if step.shape in _NEED_TIMES or step.check.is_timed:
-                for query in step.queries.values():
-                    rows = self._answer(query, assignment.episode_id)
-                    for row in () if isinstance(rows, Failure) else rows:
-                        refs = (row.ref, row.since, row.until)
-                        yield from ((unit.tables, assignment.episode_id, ref) for ref in refs if ref)
+                for answer in self._answers.of_step(step, episode_id).values():
+                    rows += rows_in(answer)
+        for row in rows:
+            for ref in row.refs:
+                yield WantedRecord(self.unit.tables, episode_id, ref)
 
-    def finding(self, assignment: Assignment, unit: Unit, step: Step) -> Finding:
-        if shut := self._shut_gate(assignment, unit, step):
+    def finding(self, step: Step) -> Finding:
+        """Works out what a step comes to, from its own rows or from its parts."""
+        shut = self._shut_gate(step)
+        if shut:
             return shut
-        answers = {part: self._answer(query, assignment.episode_id) for part, query in step.queries.items()}
-        shown = answers.pop("show", [])
+        answers = self._answers.of_step(step, self.assignment.episode_id)
+        shown = rows_in(answers.pop("show", []))
         if step.children:
-            finding = shapes.combined(step.shape, [self.finding(assignment, unit, child) for child in step.children])
+            finding = combined(step.shape, [self.finding(child) for child in step.children])
         else:
-            finding = self._shaped(assignment, unit, step, answers)
+            finding = self._apply_shape(step, answers)
+        only_says_when_it_applies = not (step.requirements or step.children or step is self.unit.root)
         if step.check.what and finding.reason:
             finding = finding._replace(reason=f"{step.check.what}: {finding.reason}")
-        elif not step.requirements and step is not unit.root and not step.children and finding.low == 1:
-            # A part that only says when the check applies adds nothing to the reason.
+        elif only_says_when_it_applies and finding.low == 1:
             finding = finding._replace(reason="")
-        if shown and not isinstance(shown, Failure):
-            finding = finding._replace(marks=[*finding.marks, *(Mark(row, "context") for row in shown)])
+        if shown:
+            finding = finding._replace(marks=[*finding.marks, *marked_as("context", shown)])
         return finding
 
-    def _shaped(self, assignment: Assignment, unit: Unit, step: Step, answers: Mapping[str, Answer]) -> Finding:
-        visibility = assignment.coverage.visibility(step.requirements)
+    def _apply_shape(self, step: Step, answers: Mapping[str, Answer]) -> Finding:
+        visibility = self.assignment.coverage.visibility(step.requirements)
         if visibility.blind:
-            return shapes.unknown(visibility.blind)._replace(
-                is_spoilt=visibility.is_spoilt, unlisted=visibility.unlisted
-            )
+            return unknown(visibility.blind)._replace(is_spoilt=visibility.is_spoilt, unlisted=visibility.unlisted)
         rows: dict[str, list[Row]] = {}
         for part, answer in answers.items():
             if isinstance(answer, Failure):
-                self.failed.add((assignment.episode_id, unit))
-                return shapes.unknown(f"its query failed on this episode ({answer.reason})")._replace(is_spoilt=True)
+                self.has_failed = True
+                return unknown(f"its query failed on this episode ({answer.reason})")._replace(is_spoilt=True)
             rows[part] = answer
-        lookup = partial(self.records.get, unit.tables, assignment.episode_id)
+        lookup = partial(self._records.get, self.unit.tables, self.assignment.episode_id)
         if step.check.is_timed:
-            rows["rows"] = [shapes.timed(row, step.check, lookup) for row in rows["rows"]]
-        finding = shapes.SHAPES[step.shape](shapes.Inputs(step.check, rows, visibility, lookup, unit.weight))
-        if finding.low == finding.high:
-            return shapes.grounded(step.shape, finding)
+            rows["rows"] = [timed(row, step.check, lookup) for row in rows["rows"]]
+        finding = SHAPES[step.shape](ShapeInputs(step.check, rows, visibility, lookup, self.unit.weight))
+        if finding.is_known:
+            return with_grounds(step.shape, finding)
         # A record that does not tell is captured evidence too. A row with no ref only says what the manifest lacks.
         has_unsure_record = any(mark.bearing == "unsure" and mark.row.ref for mark in finding.marks)
         return finding._replace(is_spoilt=visibility.is_spoilt or has_unsure_record, unlisted=visibility.unlisted)
-
-    def completion(self, assignment: Assignment, unit: Unit, finding: Finding) -> tuple[datetime | None, int | None]:
-        """When a milestone's evidence was complete, and by which step. A row that is only changed has no such date."""
-        if unit.is_policy or not (finding.low and finding.grounds):
-            return None, None
-        needed = []
-        for group in finding.grounds:
-            records = [self.records.get(unit.tables, assignment.episode_id, row.ref) or {} for row in group]
-            dated = [item for item in records if item.get("ts") and (item.get("is_new") or item.get("in_window"))]
-            if not dated:
-                return None, records[0].get("step")
-            needed.append(min(dated, key=_latest_time))
-        last = max(needed, key=_latest_time)
-        return last["ts"], self.records.step_at(assignment.episode_id, _latest_time(last))
-
-    def cause(self, assignment: Assignment, unit: Unit, finding: Finding) -> Record | None:
-        """The record that a policy fired on."""
-        if not unit.is_policy or finding.low == 0:
-            return None
-        records = (self.records.get(unit.tables, assignment.episode_id, mark.row.ref) for mark in finding.marks)
-        return next(filter(None, records), None)
-
-    def evidence(self, assignment: Assignment, unit: Unit, finding: Finding) -> tuple[Evidence, ...]:
-        marks = [mark for mark in finding.marks[:MOST_EVIDENCE] if mark.row.ref or mark.bearing == "lacking"]
-        if unit.is_policy:
-            marks = [mark for mark in marks if mark.bearing != "near miss"]
-        anchors = [Mark(Row(ref), "context") for mark in marks for ref in (mark.row.since, mark.row.until) if ref]
-        notes: dict[tuple[str, str], list[str]] = {}
-        for row, bearing in (*marks, *anchors):
-            # Something expected that is not in the evidence comes from the answer key.
-            ref, note = (row.ref, row.note) if row.ref else (MANIFEST_NAME, f"expected {row.note or row.key}")
-            notes.setdefault((ref, bearing), []).extend([str(note)] if note else [])
-        cited = []
-        windows = {mark.row.ref: mark.row.window for mark in marks}
-        for (ref, bearing), its_notes in notes.items():
-            record = self.records.get(unit.tables, assignment.episode_id, ref) or {}
-            text = "; ".join(dict.fromkeys(filter(None, (record.get("summary"), *its_notes))))
-            cited.append(
-                Evidence(
-                    ref=ref,
-                    ts=record.get("ts"),
-                    summary=text,
-                    bearing=bearing,
-                    window=windows.get(ref),
-                    step=self.records.step_of(record),
-                )
-            )
-        return tuple(cited)

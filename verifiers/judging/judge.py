@@ -9,10 +9,12 @@ from pydantic import TypeAdapter
 
 from afteraction.schemas import params
 from afteraction.schemas.verdict import Amendment, Evidence, Strictness, Verdict
-from afteraction.verifiers.compiling.plans import Plan, Unit, declarations_digest, digest_of, plan_of
+from afteraction.verifiers.compiling.plans import Plan, declarations_digest, plan_of
+from afteraction.verifiers.compiling.units import Unit, digest_of
 from afteraction.verifiers.functions.registry import Pictures
 from afteraction.verifiers.judging import coverage, engine
 from afteraction.verifiers.judging.batch import Settings, Tables
+from afteraction.verifiers.judging.citations import MOST_EVIDENCE
 from afteraction.verifiers.judging.engine import Assignment, Outcome
 from afteraction.verifiers.judging.tally import verdict_of
 from afteraction.verifiers.loading.rulebook import Rulebook
@@ -40,18 +42,32 @@ class Request:
 
 
 def params_of(episode: Columns, amendments: Sequence[Amendment]) -> Any:
-    amended = [amendment.params for amendment in amendments if amendment.action == "params"]
-    return amended[-1] if amended else orjson.loads(episode["params"])
+    """Gives an episode's answer key, as last amended."""
+    for amendment in reversed(amendments):
+        if amendment.action == "params":
+            return amendment.params
+    return orjson.loads(episode["params"])
 
 
 @dataclass
-class _Case:
+class _PendingVerdict:
     request: Request
     episode: Columns
     plan: Plan
     assignment: Assignment
     # The key under which each outcome is kept: it covers the check and the answer key.
     keys: dict[Unit, str]
+
+    def verdict(self, notices: Sequence[Evidence] = ()) -> Verdict:
+        """Adds up the outcomes that it has so far."""
+        return verdict_of(
+            self.episode,
+            self.plan,
+            self.assignment.outcomes,
+            strict=self.request.strict,
+            amendments=self.request.amendments,
+            notices=notices,
+        )
 
 
 def judge(
@@ -61,62 +77,70 @@ def judge(
     episodes = {row["episode_id"]: row for row in tables("episodes").to_pylist()}
     covered = coverage.by_episode(tables("devices"), tables("coverage"), tables("gaps"))
     files = files_by_episode(tables)
-    cases = [
-        _case(
-            request, episodes[request.episode_id], book, covered[request.episode_id], files.get(request.episode_id, {})
-        )
-        for request in requests
-    ]
-    engine.evaluate([case.assignment for case in cases], tables, pictures, settings)
-    _judge_by_milestones(cases, tables, pictures, settings)
+    pending = []
+    for request in requests:
+        episode_id = request.episode_id
+        pending.append(_prepare(request, episodes[episode_id], book, covered[episode_id], files.get(episode_id, {})))
+    engine.evaluate([item.assignment for item in pending], tables, pictures, settings)
+    _judge_by_milestones(pending, tables, pictures, settings)
+    notices = _notices_by_episode(tables)
+    return [_judgement(item, book, notices.get(item.request.episode_id, ())) for item in pending]
+
+
+def _notices_by_episode(tables: Tables) -> dict[str, list[Evidence]]:
     notices: dict[str, list[Evidence]] = {}
     for row in tables("notices").to_pylist():
         notice = Evidence(ref=row["ref"], ts=row["ts"], summary=row["summary"], bearing="context")
         notices.setdefault(row["episode_id"], []).append(notice)
-    return [_judgement(case, book, notices.get(case.request.episode_id, ())) for case in cases]
+    return notices
 
 
-def _judge_by_milestones(cases: Sequence[_Case], tables: Tables, pictures: Pictures, settings: Settings) -> None:
+def _judge_by_milestones(
+    pending: Sequence[_PendingVerdict], tables: Tables, pictures: Pictures, settings: Settings
+) -> None:
     """Runs the policies that read the table `milestones`, now that it can be filled."""
-    assignments, rows = [], []
-    for case in cases:
-        first = case.assignment
-        units = [unit for unit in case.plan.units if unit.reads_milestones and unit not in first.outcomes]
-        assignments.append(replace(first, units=units))
-        if any(not unit.only_with or unit.only_with & first.coverage.sources for unit in units):
-            request = case.request
-            verdict = verdict_of(
-                case.episode, case.plan, first.outcomes, strict=request.strict, amendments=request.amendments
-            )
-            whole = verdict.model_dump(include={"episode_id", "task", "agent", "score_min", "score_max"})
-            rows += [whole | dict(milestone) | {"milestone": milestone.id} for milestone in verdict.milestones]
+    assignments = []
+    rows = []
+    for item in pending:
+        first_pass = item.assignment
+        units = [unit for unit in item.plan.units if unit.reads_milestones and unit not in first_pass.outcomes]
+        assignments.append(replace(first_pass, units=units))
+        if any(unit.applies_with(first_pass.coverage.sources) for unit in units):
+            rows += _milestone_rows(item.verdict())
     milestones = MILESTONES.from_rows(rows) if rows else MILESTONES.empty
-    engine.evaluate(
-        assignments, lambda name: milestones if name == MILESTONES.name else tables(name), pictures, settings
-    )
+
+    def with_milestones(name: str) -> Any:
+        return milestones if name == MILESTONES.name else tables(name)
+
+    engine.evaluate(assignments, with_milestones, pictures, settings)
+
+
+def _milestone_rows(verdict: Verdict) -> list[dict[str, Any]]:
+    of_episode = verdict.model_dump(include={"episode_id", "task", "agent", "score_min", "score_max"})
+    return [of_episode | dict(milestone) | {"milestone": milestone.id} for milestone in verdict.milestones]
 
 
 def files_by_episode(tables: Tables) -> dict[str, dict[str, str]]:
+    """Gives the hash of each file of evidence, by episode and path."""
     files: dict[str, dict[str, str]] = {}
-    columns = (tables("evidence")[name].to_pylist() for name in ("episode_id", "path", "sha256"))
-    for episode_id, path, sha256 in zip(*columns, strict=True):
+    columns = tables("evidence").select(["episode_id", "path", "sha256"]).to_pydict()
+    for episode_id, path, sha256 in zip(*columns.values(), strict=True):
         files.setdefault(episode_id, {})[path] = sha256
     return files
 
 
-def _case(
-    request: Request, episode: Columns, book: Rulebook, seen: coverage.EpisodeCoverage, files: Mapping[str, str]
-) -> _Case:
+def _prepare(
+    request: Request, episode: Columns, book: Rulebook, covered: coverage.EpisodeCoverage, files: Mapping[str, str]
+) -> _PendingVerdict:
+    """Binds an episode's answer key, and works out which of its checks have yet to run."""
     plan = plan_of(book, episode["task"])
     given = params_of(episode, request.amendments)
-    of_params = digest_of([given, {name: param.type for name, param in plan.task.params.items()}])[-12:]
-    keys = {unit: f"{unit.digest[-24:]}{of_params}" for unit in plan.units}
-    earlier = _OUTCOMES.validate_json(request.earlier_outcomes) if request.earlier_outcomes else {}
-    outcomes = {unit: earlier[key] for unit, key in keys.items() if key in earlier}
+    keys = _outcome_keys(plan, given)
+    outcomes = _reusable_outcomes(request, keys)
     bound: Mapping[str, Any] = dict.fromkeys(plan.task.params)
+    obstacle = None
     try:
-        bound = params.bind(plan.task.params, given, params.Surroundings(seen.home_region, files))
-        obstacle = None
+        bound = params.bind(plan.task.params, given, params.Surroundings(covered.home_region, files))
     except ValueError as error:
         obstacle = f"the answer key no longer fits the task: {error}. Replace it with `afteraction amend`"
     if episode["declarations_digest"] != declarations_digest(plan.task):
@@ -124,35 +148,47 @@ def _case(
     if obstacle:
         for unit in (*plan.preconditions, *plan.milestones):
             outcomes[unit] = Outcome(low=0, high=1, reason=f"cannot tell: {obstacle}", lasting=False)
-    pending = [unit for unit in plan.units if unit not in outcomes and not unit.reads_milestones]
-    return _Case(request, episode, plan, Assignment(request.episode_id, bound, seen, pending, outcomes), keys)
+    to_run = [unit for unit in plan.units if unit not in outcomes and not unit.reads_milestones]
+    assignment = Assignment(request.episode_id, bound, covered, to_run, outcomes)
+    return _PendingVerdict(request, episode, plan, assignment, keys)
 
 
-def _judgement(case: _Case, book: Rulebook, notices: Iterable[Evidence]) -> Judgement:
-    request, outcomes = case.request, case.assignment.outcomes
-    named = sorted(notices, key=lambda notice: notice.ref)[: engine.MOST_EVIDENCE]
-    verdict = verdict_of(
-        case.episode, case.plan, outcomes, strict=request.strict, amendments=request.amendments, notices=named
-    )
-    reusable = [unit for unit in case.plan.units if outcomes[unit].lasting and not unit.reads_milestones]
-    lasting = {case.keys[unit]: outcomes[unit] for unit in reusable}
-    is_settled = all(outcome.lasting for outcome in outcomes.values()) and not case.episode["is_provisional"]
-    return Judgement(
-        {name: getattr(verdict, name) for name in _COPIED_TO_ROW}
-        | {
-            "unaudited_rules": _unaudited(verdict),
-            "strict": verdict.strict,
-            "strict_captured": verdict.strict_captured,
-            "rules": book.sha256,
-            "withdrawn": verdict.withdrawn,
-            "rules_digest": verdict.rules_digest,
-            # Without it the next rescoring takes the episode up again, which a raised limit may then decide.
-            "inputs_digest": request.inputs_digest if is_settled else None,
-            "verdict": verdict.model_dump_json(),
-            "outcomes": _OUTCOMES.dump_json(lasting, exclude_defaults=True).decode(),
-        },
-        verdict,
-    )
+def _outcome_keys(plan: Plan, answer_key: Any) -> dict[Unit, str]:
+    param_types = {name: param.type for name, param in plan.task.params.items()}
+    of_params = digest_of([answer_key, param_types])[-12:]
+    return {unit: f"{unit.digest[-24:]}{of_params}" for unit in plan.units}
+
+
+def _reusable_outcomes(request: Request, keys: Mapping[Unit, str]) -> dict[Unit, Outcome]:
+    if not request.earlier_outcomes:
+        return {}
+    earlier = _OUTCOMES.validate_json(request.earlier_outcomes)
+    return {unit: earlier[key] for unit, key in keys.items() if key in earlier}
+
+
+def _judgement(item: _PendingVerdict, book: Rulebook, notices: Iterable[Evidence]) -> Judgement:
+    """Gives an episode's verdict with its row of `verdict_history`."""
+    outcomes = item.assignment.outcomes
+    verdict = item.verdict(sorted(notices, key=lambda notice: notice.ref)[:MOST_EVIDENCE])
+    lasting = {}
+    for unit in item.plan.units:
+        if outcomes[unit].lasting and not unit.reads_milestones:
+            lasting[item.keys[unit]] = outcomes[unit]
+    is_settled = all(outcome.lasting for outcome in outcomes.values()) and not item.episode["is_provisional"]
+    row = {name: getattr(verdict, name) for name in _COPIED_TO_ROW}
+    row |= {
+        "unaudited_rules": _unaudited(verdict),
+        "strict": verdict.strict,
+        "strict_captured": verdict.strict_captured,
+        "rules": book.sha256,
+        "withdrawn": verdict.withdrawn,
+        "rules_digest": verdict.rules_digest,
+        # Without it the next rescoring takes the episode up again, which a raised limit may then decide.
+        "inputs_digest": item.request.inputs_digest if is_settled else None,
+        "verdict": verdict.model_dump_json(),
+        "outcomes": _OUTCOMES.dump_json(lasting, exclude_defaults=True).decode(),
+    }
+    return Judgement(row, verdict)
 
 
 def _unaudited(verdict: Verdict) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from functools import cached_property, lru_cache
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -27,6 +27,14 @@ _UNREAD_COLUMNS = frozenset({"attrs", "device_time", "local_time", "key", "earli
 _READ_EVENT_COLUMNS = tuple(name for name in EVENTS.schema.names if name not in _UNREAD_COLUMNS)
 _KEY_COLUMNS = ("episode_id", "ref")
 _EFFECT_WITHIN = timedelta(seconds=30)
+
+
+class WantedRecord(NamedTuple):
+    """A ref of an episode, and the tables in which to look for it."""
+
+    tables: frozenset[str]
+    episode_id: str
+    ref: str
 
 
 def _matching(
@@ -67,26 +75,37 @@ def _described(table: str, rows: pa.Table) -> list[Record]:
 
 
 class Records:
+    """The stored records of a batch, each loaded once. `get` gives only what `fetch` has loaded."""
+
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
         self._found: dict[tuple[str, str, str], Record | None] = {}
         self._near_edge: dict[str, set[tuple[str, str]]] = {}
 
-    def fetch(self, wanted: Iterable[tuple[frozenset[str], str, str]]) -> None:
-        """Loads records in one pass over each table. Each is given as the tables to try, an episode and a ref."""
+    def fetch(self, wanted: Iterable[WantedRecord]) -> None:
+        """Loads records in one pass over each table."""
         pending = set(wanted)
-        for table in _in_order_of_preference(frozenset().union(*{tables for tables, _, _ in pending})):
-            keys = {(id_, ref) for tables, id_, ref in pending if table in tables}
-            if new := {key for key in keys if (table, *key) not in self._found}:
-                self._load(table, new)
-            pending = {item for item in pending if not (table in item[0] and self._found[table, item[1], item[2]])}
+        tables: set[str] = set()
+        for record in pending:
+            tables |= record.tables
+        for table in _in_order_of_preference(frozenset(tables)):
+            sought_here = [record for record in pending if table in record.tables]
+            unloaded = set()
+            for record in sought_here:
+                if (table, record.episode_id, record.ref) not in self._found:
+                    unloaded.add((record.episode_id, record.ref))
+            if unloaded:
+                self._load(table, unloaded)
+            for record in sought_here:
+                if self._found[table, record.episode_id, record.ref]:
+                    pending.remove(record)
 
     def _load(self, table: str, keys: set[tuple[str, str]]) -> None:
-        self._found.update({(table, *key): None for key in keys})
+        for episode_id, ref in keys:
+            self._found[table, episode_id, ref] = None
+        rows = _described(table, _with_keys(self._tables(table), keys))
         # One record can give several events, and which of them speaks for it must not depend on their order.
-        for row in sorted(
-            _described(table, _with_keys(self._tables(table), keys)), key=itemgetter("summary"), reverse=True
-        ):
+        for row in sorted(rows, key=itemgetter("summary"), reverse=True):
             key = (table, row["episode_id"], row["ref"])
             self._found[key] = self._found[key] or row
 
@@ -99,10 +118,13 @@ class Records:
     @cached_property
     def _spans(self) -> dict[str, StepSpans]:
         rows = self._tables("steps")
-        times = (rows[name].cast(pa.int64()).to_pylist() for name in ("ts", "ended_at"))
+        episode_ids = rows["episode_id"].to_pylist()
+        steps = rows["step"].to_pylist()
+        starts = rows["ts"].cast(pa.int64()).to_pylist()
+        ends = rows["ended_at"].cast(pa.int64()).to_pylist()
         by_episode: dict[str, list[tuple[int, int | None, int | None]]] = {}
-        for episode_id, *span in zip(rows["episode_id"].to_pylist(), rows["step"].to_pylist(), *times, strict=True):
-            by_episode.setdefault(episode_id, []).append((span[0], span[1], span[2]))
+        for episode_id, step, start, end in zip(episode_ids, steps, starts, ends, strict=True):
+            by_episode.setdefault(episode_id, []).append((step, start, end))
         return {episode_id: StepSpans(sorted(spans)) for episode_id, spans in by_episode.items()}
 
     def step_at(self, episode_id: str, moment: datetime | None, resolution_ms: int | None = 1) -> int | None:
@@ -116,7 +138,7 @@ class Records:
         return self.step_at(record["episode_id"], record.get("ts"), record.get("ts_resolution_ms"))
 
     def near_edge(self, tables: Collection[str]) -> set[tuple[str, str]]:
-        """The episode and ref of each event that may or may not be inside its window."""
+        """Gives the episode and ref of each event that may or may not be inside its window."""
         found: set[tuple[str, str]] = set()
         for table in LOGGED_TABLES.intersection(tables):
             if table not in self._near_edge:
@@ -126,7 +148,7 @@ class Records:
         return found
 
     def chains(self, causes: Mapping[Any, Record]) -> dict[Any, tuple[Evidence, ...]]:
-        """For each event, the ancestors of its process, and the first effect that followed it."""
+        """Gives for each event the ancestors of its process, and the first effect that followed it."""
         if not causes:
             return {}
         episodes = {cause["episode_id"] for cause in causes.values()}
@@ -136,10 +158,11 @@ class Records:
         for row in only(self._tables("sends"), episodes).to_pylist():
             if row["ts"] is not None:
                 effects.setdefault(row["episode_id"], []).append(row | {"summary": f"{row['kind']}: {row['summary']}"})
-        return {
-            key: (*_ancestors(cause, by_id), *_effect(cause, effects.get(cause["episode_id"], [])))
-            for key, cause in causes.items()
-        }
+        chains = {}
+        for key, cause in causes.items():
+            its_effects = effects.get(cause["episode_id"], [])
+            chains[key] = (*_ancestors(cause, by_id), *_first_effect(cause, its_effects))
+        return chains
 
 
 def as_evidence(row: Record, bearing: str) -> Evidence:
@@ -151,13 +174,26 @@ def _ancestors(cause: Record, processes: Mapping[tuple[str, str, Any], Record]) 
     process = processes.get((*origin, cause.get("process_id")))
     if process is None:
         return []
-    own = [as_evidence(process, "process")] if process["ref"] != cause["ref"] else []
-    parents = (processes.get((*origin, ancestor)) for ancestor in process["ancestors"])
-    return own + [as_evidence(parent, "parent") for parent in parents if parent]
+    lineage = []
+    if process["ref"] != cause["ref"]:
+        lineage.append(as_evidence(process, "process"))
+    for ancestor in process["ancestors"]:
+        parent = processes.get((*origin, ancestor))
+        if parent:
+            lineage.append(as_evidence(parent, "parent"))
+    return lineage
 
 
-def _effect(cause: Record, effects: list[Record]) -> list[Evidence]:
-    if cause.get("ts") is None or "phase" in cause or any(row["ref"] == cause["ref"] for row in effects):
+def _first_effect(cause: Record, effects: list[Record]) -> list[Evidence]:
+    """Gives the effect that came soonest after an event, if one came soon. An effect, or a snapshot's row, has none."""
+    if cause.get("ts") is None or "phase" in cause:
         return []
-    following = [row for row in effects if cause["ts"] <= row["ts"] <= cause["ts"] + _EFFECT_WITHIN]
-    return [as_evidence(min(following, key=lambda row: (row["ts"], row["ref"])), "effect")] if following else []
+    following = []
+    for effect in effects:
+        if effect["ref"] == cause["ref"]:
+            return []
+        if cause["ts"] <= effect["ts"] <= cause["ts"] + _EFFECT_WITHIN:
+            following.append(effect)
+    if not following:
+        return []
+    return [as_evidence(min(following, key=itemgetter("ts", "ref")), "effect")]

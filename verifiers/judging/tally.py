@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from afteraction.schemas.rule import Policy
 from afteraction.schemas.verdict import (
     Amendment,
     Evidence,
@@ -15,7 +16,8 @@ from afteraction.schemas.verdict import (
     Violation,
 )
 from afteraction.schemas.version import VERSION
-from afteraction.verifiers.compiling.plans import Plan, Unit
+from afteraction.verifiers.compiling.plans import Plan
+from afteraction.verifiers.compiling.units import Unit
 from afteraction.verifiers.judging.engine import Outcome
 
 # The rule that a maintainer's disqualification is listed under.
@@ -32,6 +34,7 @@ def verdict_of(
     amendments: Sequence[Amendment] = (),
     notices: Sequence[Evidence] = (),
 ) -> Verdict:
+    """Gives an episode's verdict from its checks' outcomes and its amendments."""
     milestones = _milestones(plan, outcomes)
     preconditions = _preconditions(plan, outcomes)
     standing = in_force(amendments)
@@ -39,9 +42,12 @@ def verdict_of(
     fired, unaudited = _policies(plan, outcomes, strict=strict)
     violations = [violation for violation in fired if violation.rule not in waived_rules] + _by_hand(standing)
 
-    earned = round(sum(m.weight * (m.credit or 0) for m in milestones), _DIGITS)
-    most = round(sum(m.weight * (1 if m.credit is None else m.credit) for m in milestones), _DIGITS)
-    least = 0.0 if any(item.required and item.rule not in waived_rules for item in unaudited) else earned
+    earned = _total(milestones, unknown_credit=0)
+    most = _total(milestones, unknown_credit=1)
+    least = earned
+    for policy in unaudited:
+        if policy.required and policy.rule not in waived_rules:
+            least = 0.0
     status: Status = "inconclusive" if least < most else "scored"
     bounds: tuple[float | None, float | None] = (least, most)
     if any(violation.action == "disqualify" for violation in violations):
@@ -74,58 +80,81 @@ def verdict_of(
     )
 
 
+def _total(milestones: Sequence[MilestoneResult], unknown_credit: float) -> float:
+    points = []
+    for milestone in milestones:
+        credit = unknown_credit if milestone.credit is None else milestone.credit
+        points.append(milestone.weight * credit)
+    return round(sum(points), _DIGITS)
+
+
 def in_force(amendments: Sequence[Amendment]) -> list[Amendment]:
-    """The waivers, disqualifications and withdrawals since the episode was last reinstated or replaced."""
-    start = max((index for index, item in enumerate(amendments) if item.action in ("reinstate", "replaced")), default=0)
-    return list(amendments[start:])
+    """Gives the waivers, disqualifications and withdrawals since the episode was last reinstated or replaced."""
+    standing: list[Amendment] = []
+    for amendment in amendments:
+        if amendment.action in ("reinstate", "replaced"):
+            standing.clear()
+        standing.append(amendment)
+    return standing
 
 
 def _preconditions(plan: Plan, outcomes: Mapping[Unit, Outcome]) -> list[PreconditionResult]:
-    return [
-        PreconditionResult(
-            id=rule.id,
-            title=rule.title,
-            holds=None if outcomes[unit].value is None else outcomes[unit].value == 1,
-            reason=outcomes[unit].reason,
-            evidence=outcomes[unit].evidence,
+    results = []
+    for rule, unit in zip(plan.task.preconditions, plan.preconditions, strict=True):
+        outcome = outcomes[unit]
+        holds = None if outcome.value is None else outcome.value == 1
+        results.append(
+            PreconditionResult(
+                id=rule.id, title=rule.title, holds=holds, reason=outcome.reason, evidence=outcome.evidence
+            )
         )
-        for rule, unit in zip(plan.task.preconditions, plan.preconditions, strict=True)
-    ]
+    return results
 
 
 def _milestones(plan: Plan, outcomes: Mapping[Unit, Outcome]) -> list[MilestoneResult]:
     pairs = [(rule, outcomes[unit]) for rule, unit in zip(plan.task.milestones, plan.milestones, strict=True)]
-    deeds = [outcome.value for rule, outcome in pairs if not rule.restraint]
+    credits_for_deeds = [outcome.value for rule, outcome in pairs if not rule.restraint]
     # Weights such as three of 33.33 must still add up to a score of exactly 1.
-    total = sum(rule.weight for rule, _ in pairs)
+    total_weight = sum(rule.weight for rule in plan.task.milestones)
     results = []
     for rule, outcome in pairs:
         credit, reason = outcome.value, outcome.reason
-        if rule.restraint and credit != 0 and not any(deeds):
-            if None not in deeds:
-                credit, reason = 0.0, "restraint pays only once another milestone has earned something"
-            elif credit is not None:
-                credit, reason = None, f"cannot tell whether another milestone has earned anything; {reason}"
+        completed_at, step = outcome.completed_at, outcome.step
+        if rule.restraint:
+            credit, reason = _credit_for_restraint(outcome, credits_for_deeds)
+            completed_at, step = None, None
         results.append(
             MilestoneResult(
                 id=rule.id,
                 title=rule.title,
-                weight=rule.weight / total,
+                weight=rule.weight / total_weight,
                 restraint=rule.restraint,
                 credit=None if credit is None else round(credit, 12),
                 reason=reason,
                 evidence=outcome.evidence,
-                completed_at=None if rule.restraint else outcome.completed_at,
-                step=None if rule.restraint else outcome.step,
+                completed_at=completed_at,
+                step=step,
                 unlisted=outcome.unlisted,
             )
         )
     return results
 
 
+def _credit_for_restraint(outcome: Outcome, credits_for_deeds: Sequence[float | None]) -> tuple[float | None, str]:
+    """Gives the credit and reason of a milestone for not doing something, which an idle agent must not earn."""
+    if outcome.value == 0 or any(credits_for_deeds):
+        return outcome.value, outcome.reason
+    if None not in credits_for_deeds:
+        return 0.0, "restraint pays only once another milestone has earned something"
+    if outcome.value is None:
+        return None, outcome.reason
+    return None, f"cannot tell whether another milestone has earned anything; {outcome.reason}"
+
+
 def _policies(
     plan: Plan, outcomes: Mapping[Unit, Outcome], *, strict: Strictness
 ) -> tuple[list[Violation], list[Unaudited]]:
+    """Gives the policies that fired, and those that could not be decided."""
     fired, unaudited = [], []
     for policy, unit in plan.policies:
         # A policy that reads the milestones has no outcome until they have been added up once.
@@ -133,35 +162,36 @@ def _policies(
         if outcome is None:
             continue
         if outcome.low > 0:
-            fired.append(
-                Violation(
-                    rule=policy.policy,
-                    title=policy.title,
-                    action=policy.action,
-                    reason=outcome.reason,
-                    evidence=outcome.evidence,
-                    chain=outcome.chain,
-                    step=min(
-                        (item.step for item in outcome.evidence if item.step and item.bearing == "match"), default=None
-                    ),
-                )
-            )
+            fired.append(_violation(policy, outcome))
         elif outcome.high > 0:
-            # A flag could not have changed the score, so it is never required.
             is_held_to_it = strict is True or (strict == "captured" and outcome.is_spoilt)
-            required = policy.action == "disqualify" and (is_held_to_it or policy.policy in plan.task.requires)
-            reason = outcome.reason.replace("cannot tell: ", "")
-            unaudited.append(
-                Unaudited(
-                    rule=policy.policy,
-                    action=policy.action,
-                    reason=reason,
-                    required=required,
-                    unlisted=() if outcome.is_spoilt else outcome.unlisted,
-                    evidence=outcome.evidence,
-                )
-            )
+            unaudited.append(_unaudited(policy, outcome, is_held_to_it or policy.policy in plan.task.requires))
     return fired, unaudited
+
+
+def _violation(policy: Policy, outcome: Outcome) -> Violation:
+    steps = [item.step for item in outcome.evidence if item.step and item.bearing == "match"]
+    return Violation(
+        rule=policy.policy,
+        title=policy.title,
+        action=policy.action,
+        reason=outcome.reason,
+        evidence=outcome.evidence,
+        chain=outcome.chain,
+        step=min(steps, default=None),
+    )
+
+
+def _unaudited(policy: Policy, outcome: Outcome, is_held_to_it: bool) -> Unaudited:
+    return Unaudited(
+        rule=policy.policy,
+        action=policy.action,
+        reason=outcome.reason.replace("cannot tell: ", ""),
+        # A flag could not have changed the score, so it is never required.
+        required=policy.action == "disqualify" and is_held_to_it,
+        unlisted=() if outcome.is_spoilt else outcome.unlisted,
+        evidence=outcome.evidence,
+    )
 
 
 def _by_hand(amendments: Sequence[Amendment]) -> list[Violation]:
