@@ -1,6 +1,6 @@
 """Looks in a store's results for signs that a task, rather than an agent, is at fault."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Literal
 
 from afteraction.schemas.validation import Model
@@ -26,34 +26,59 @@ class AuditFinding(Model):
 
 
 def audit_tasks(store: Store, select: Selection, baselines: Collection[str]) -> list[AuditFinding]:
-    """`baselines` are agents that should earn nothing, such as an idle one. They do not count as attempts."""
+    """Finds signs that a task is at fault.
+
+    `baselines` are agents that should earn nothing, such as an idle one. They do not count as attempts.
+    """
     episodes = [row for row in tally(store, select) if not row.withdrawn]
-    credits = [row for row in tally(store, select, by_milestone=True) if row.is_judged and row.agent not in baselines]
+    judged_by_task = _judged_by_task(episodes)
+    credits_by_task = _judged_by_task(tally(store, select, by_milestone=True))
     findings: list[AuditFinding] = []
-    for task in sorted({row.task for row in episodes}):
-        judged = [row for row in episodes if row.task == task and row.is_judged]
-        findings += _passes(task, [row for row in judged if row.agent not in baselines])
-        findings += _constant_milestones(task, [row for row in credits if row.task == task])
+    for task, judged in judged_by_task.items():
+        findings += _uniform_results(task, _attempts(judged, baselines))
+        findings += _constant_milestones(task, _attempts(credits_by_task.get(task, []), baselines))
         findings += _kept_by_baselines(task, judged, baselines)
-    findings += [*_undecided_policies(store, select, episodes), *_invalid_set_ups(store, select, episodes)]
+    findings += _undecided_policies(store, select, episodes)
+    if any(row.status == "invalid" for row in episodes):
+        findings += _invalid_set_ups(store, select)
     return sorted(findings, key=lambda finding: finding.task)
 
 
-def _passes(task: str, attempts: Sequence[Tally]) -> Iterator[AuditFinding]:
+def _judged_by_task(rows: Iterable[Tally]) -> dict[str, list[Tally]]:
+    by_task: dict[str, list[Tally]] = {}
+    for row in rows:
+        if row.is_judged:
+            by_task.setdefault(row.task, []).append(row)
+    return by_task
+
+
+def _attempts(rows: Iterable[Tally], baselines: Collection[str]) -> list[Tally]:
+    return [row for row in rows if row.agent not in baselines]
+
+
+def _uniform_results(task: str, attempts: Sequence[Tally]) -> Iterator[AuditFinding]:
     count = episodes_in(attempts)
-    if count >= _FEWEST_EPISODES and not any(row.passed for row in attempts):
+    if count < _FEWEST_EPISODES:
+        return
+    passes = episodes_in(row for row in attempts if row.passed)
+    if passes == 0:
+        detail = f"none of {count:,} episodes passed"
         unsettled = episodes_in(row for row in attempts if row.score_max == 1)
-        detail = f"none of {count:,} episodes passed" + (f", though {unsettled:,} may have" if unsettled else "")
+        if unsettled:
+            detail += f", though {unsettled:,} may have"
         yield AuditFinding(task=task, kind="nobody passes", episodes=count, detail=detail)
-    elif count >= _FEWEST_EPISODES and all(row.passed for row in attempts):
+    elif passes == count:
         yield AuditFinding(task=task, kind="everybody passes", episodes=count, detail=f"all {count:,} episodes passed")
 
 
 def _constant_milestones(task: str, credits: Sequence[Tally]) -> Iterator[AuditFinding]:
-    for milestone in dict.fromkeys(row.milestone for row in credits):
-        own = [row for row in credits if row.milestone == milestone]
+    by_milestone: dict[str | None, list[Tally]] = {}
+    for row in credits:
+        by_milestone.setdefault(row.milestone, []).append(row)
+    for milestone, own in by_milestone.items():
         count = episodes_in(own)
-        if count >= _FEWEST_EPISODES and len({(row.score_min, row.score_max) for row in own}) == 1:
+        distinct_credits = {(row.score_min, row.score_max) for row in own}
+        if count >= _FEWEST_EPISODES and len(distinct_credits) == 1:
             value = "unknown" if own[0].status == "inconclusive" else f"{own[0].score_min:.2f}"
             detail = f"its credit is {value} in all {count:,} episodes"
             yield AuditFinding(task=task, kind="constant milestone", subject=milestone, episodes=count, detail=detail)
@@ -62,7 +87,8 @@ def _constant_milestones(task: str, credits: Sequence[Tally]) -> Iterator[AuditF
 def _kept_by_baselines(task: str, judged: Sequence[Tally], baselines: Collection[str]) -> Iterator[AuditFinding]:
     for agent in sorted(baselines):
         own = [row for row in judged if row.agent == agent]
-        if (mean := mean_score(own)) and mean[0] > 0:
+        mean = mean_score(own)
+        if mean and mean[0] > 0:
             detail = f"it keeps {mean[0]:.2f}"
             yield AuditFinding(task=task, kind="baseline", subject=agent, episodes=episodes_in(own), detail=detail)
 
@@ -84,11 +110,11 @@ def _undecided_policies(store: Store, select: Selection, episodes: Sequence[Tall
             )
 
 
-def _invalid_set_ups(store: Store, select: Selection, episodes: Sequence[Tally]) -> Iterator[AuditFinding]:
+def _invalid_set_ups(store: Store, select: Selection) -> Iterator[AuditFinding]:
     query = f"""
         SELECT task, item ->> 'id' AS id, item ->> 'title' AS title, count(*) AS count
         FROM {current_verdicts(store, select)}, unnest(verdict -> '$.preconditions[*]') AS items(item)
         WHERE NOT withdrawn AND status = 'invalid' AND (item ->> 'holds') = 'false' GROUP BY ALL ORDER BY ALL"""
-    for row in rows_of(store, query) if any(own.status == "invalid" for own in episodes) else ():
+    for row in rows_of(store, query):
         detail = f'in {row["count"]:,} of its episodes, it is false that "{row["title"]}"'
         yield AuditFinding(task=row["task"], kind="invalid", subject=row["id"], episodes=row["count"], detail=detail)

@@ -92,26 +92,29 @@ def run_query(
 
 
 def _with_intervals_as_text(result: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:
-    """Parquet, JSON and CSV have no form for Arrow's intervals, which the difference of two times gives."""
+    """Casts intervals, such as the difference of two times, to text. Parquet, JSON and CSV have no form for them."""
     types = [str(kind) for kind in result.types]
     if "INTERVAL" not in types:
         return result
-    columns = (
-        f"#{place}{'::VARCHAR' * (kind == 'INTERVAL')} AS {sandbox.quote_name(name)}"
-        for place, (name, kind) in enumerate(zip(result.columns, types, strict=True), 1)
-    )
+    columns = []
+    for place, (name, kind) in enumerate(zip(result.columns, types, strict=True), 1):
+        cast_to_text = "::VARCHAR" if kind == "INTERVAL" else ""
+        columns.append(f"#{place}{cast_to_text} AS {sandbox.quote_name(name)}")
     return result.project(", ".join(columns))
 
 
 def columns_of_views(book: Rulebook, names: Collection[str]) -> dict[str, list[tuple[str, str]]]:
-    """The name and SQL type of each column of these views."""
+    """Gives the name and SQL type of each column of these views."""
     with closing(sandbox.connect(threads=1)) as connection:
         catalog = _Catalog(connection, book)
         for name in names:
             catalog.offer(name)
         catalog.finish(set(), Pictures(str.encode))
-        described = {name: connection.sql(f"FROM {sandbox.quote_name(name)}") for name in names}
-        return {name: list(zip(view.columns, map(str, view.types), strict=True)) for name, view in described.items()}
+        columns = {}
+        for name in names:
+            view = connection.sql(f"FROM {sandbox.quote_name(name)}")
+            columns[name] = list(zip(view.columns, map(str, view.types), strict=True))
+        return columns
 
 
 def relation_names(book: Rulebook) -> set[str]:
@@ -128,6 +131,7 @@ class _Catalog:
         self._views: dict[str, str] = {}
 
     def offer(self, name: str) -> None:
+        """Readies a table or view, and all that it reads. Raises QueryError if there is none of that name."""
         if name in self._views:
             return
         if name in RESULT_VIEWS:
@@ -141,15 +145,23 @@ class _Catalog:
             self._views[name] = " UNION ALL ".join(self._scan(part, table) for part in stored)
         elif name in self._book.views:
             self._expansion.shared_view(name)
-        elif declared := self._declared().get(name):
-            for relation in ("episodes", *(read for sql in declared for read in sandbox.parse(sql).relations)):
-                self.offer(relation)
-            self._views[name] = " UNION ALL BY NAME ".join(f"({sql})" for sql in declared)
         else:
-            known = {*relation_names(self._book), *self._declared()}
+            self._offer_declared(name)
+
+    def _offer_declared(self, name: str) -> None:
+        """Readies a table that tasks declare, as the union of each task's."""
+        declared = self._declared()
+        if name not in declared:
+            known = {*relation_names(self._book), *declared}
             raise QueryError(f"there is no table {name}; {suggestion(name, known)}")
+        self.offer("episodes")
+        for sql in declared[name]:
+            for relation in sandbox.parse(sql).relations:
+                self.offer(relation)
+        self._views[name] = " UNION ALL BY NAME ".join(f"({sql})" for sql in declared[name])
 
     def finish(self, called: set[str], pictures: Pictures) -> None:
+        """Creates the views that were offered and the functions that are called, and locks the connection."""
         self._expansion.call(called)
         for name in sorted(self._expansion.relations):
             self.offer(name)
@@ -163,7 +175,9 @@ class _Catalog:
     def _scan(self, stored: str, table: Table) -> str:
         self._connection.register(f"__{stored}", self._rows(stored, table))
         typed = ", ".join(f"{name}::JSON AS {name}" for name in table.json_columns)
-        return f"SELECT *{f' REPLACE ({typed})' if typed else ''} FROM __{stored}"
+        if typed:
+            return f"SELECT * REPLACE ({typed}) FROM __{stored}"
+        return f"FROM __{stored}"
 
     def _rows(self, stored: str, table: Table) -> Any:
         return table.empty
@@ -186,7 +200,7 @@ class _StoreCatalog(_Catalog):
         return dataset(stored, self._store.parts_of(stored, self._episodes), self._store.locate)
 
     def _declared(self) -> dict[str, list[str]]:
-        """A query for each table that a task declares, by its name, as the task's latest rules in the store have it."""
+        """Gives the queries for each table that tasks declare, as each task's latest rules in the store have it."""
         tasks = dict(self._book.tasks)
         history = self._store.read(VERDICT_HISTORY.name, columns=["run", "rules"]).sort_by("run")
         for sha256 in history["rules"].unique().to_pylist():
@@ -210,4 +224,5 @@ class _StoreCatalog(_Catalog):
                 facts = commit.model_dump(include={"operation", "scorer_version", "options"})
                 yield facts | {"run": commit.number, "committed_at": commit.at, "digest": digest}
             else:
-                yield from (amendment.model_dump() | {"run": commit.number} for amendment in commit.amendments)
+                for amendment in commit.amendments:
+                    yield amendment.model_dump() | {"run": commit.number}

@@ -116,17 +116,21 @@ class CaseRunner:
     ) -> list[dict[Unit, Outcome]]:
         tables, bound = self.set_up(placed, scene, cases)
         seen = coverage.by_episode(tables("devices"), tables("coverage"), tables("gaps"))
-        assignments = [
-            Assignment(str(index), values, seen.get(str(index), coverage.EpisodeCoverage()), units)
-            for index, values in enumerate(bound)
-        ]
+        assignments = []
+        for index, values in enumerate(bound):
+            episode_id = str(index)
+            covered = seen.get(episode_id, coverage.EpisodeCoverage())
+            assignments.append(Assignment(episode_id, values, covered, units))
         engine.evaluate(assignments, tables, _DescribedPictures(), self.settings)
         return [assignment.outcomes for assignment in assignments]
 
     def verdicts(self, placed: Placed[Task], plan: Plan, scene: Scene, cases: Sequence[Case]) -> list[Verdict]:
-        outcomes = self._outcomes(placed, plan.units, scene, cases)
-        episodes = ({"episode_id": case.name, "agent": None, "bundle_digest": ""} for case in cases)
-        return [verdict_of(episode, plan, found) for episode, found in zip(episodes, outcomes, strict=True)]
+        """Judges each case as an episode of the task."""
+        verdicts = []
+        for case, outcomes in zip(cases, self._outcomes(placed, plan.units, scene, cases), strict=True):
+            episode = {"episode_id": case.name, "agent": None, "bundle_digest": ""}
+            verdicts.append(verdict_of(episode, plan, outcomes))
+        return verdicts
 
     def run_task(self, placed: Placed[Task]) -> Iterator[CaseResult]:
         """Judges each case by the task's own checks. Policies have cases of their own."""
@@ -134,31 +138,51 @@ class CaseRunner:
         verdicts = self.verdicts(placed, own_plan(task_compiler(self.book, placed), task), task.scene, task.cases)
         for index, (case, verdict) in enumerate(zip(task.cases, verdicts, strict=True)):
             failure = "; ".join(_differences(case.expect, verdict))
-            account = "".join(f"\n  {m.id} = {m.credit}: {m.reason}" for m in verdict.milestones)
-            yield _result(task.task, placed, index, failure and failure + account)
+            if failure:
+                for milestone in verdict.milestones:
+                    failure += f"\n  {milestone.id} = {milestone.credit}: {milestone.reason}"
+            yield _result(task.task, placed, index, failure)
 
     def run_policy(self, placed: Placed[Policy]) -> Iterator[CaseResult]:
+        """Judges each of a policy's cases, with the constants of its scene."""
         policy = placed.rule
         compiler = policy_compiler(self.book, placed)
         compiler.scope.constants = {**policy.constants, **policy.scene.constants}
         unit = compiler.unit(policy, ())
         for index, outcomes in enumerate(self._outcomes(placed, [unit], policy.scene, policy.cases)):
             outcome, expected = outcomes[unit], policy.cases[index].expect
-            found = "fires" if outcome.low else "unaudited" if outcome.high else "clear"
-            failure = f"it is `{found}`, expected `{expected}` ({outcome.reason})" if found != expected else ""
+            found = _policy_state(outcome)
+            failure = ""
+            if found != expected:
+                failure = f"it is `{found}`, expected `{expected}` ({outcome.reason})"
             yield _result(policy.policy, placed, index, failure)
 
     def run_all(self) -> list[CaseResult]:
         """Runs every case of every rule in force. Raises BadRules if one cannot be set up."""
-        results = [result for task in self.book.tasks.values() for result in self.run_task(task)]
-        return results + [result for policy in self.book.policies.values() for result in self.run_policy(policy)]
+        results: list[CaseResult] = []
+        for task in self.book.tasks.values():
+            results += self.run_task(task)
+        for policy in self.book.policies.values():
+            results += self.run_policy(policy)
+        return results
+
+
+def _policy_state(outcome: Outcome) -> str:
+    if outcome.low:
+        return "fires"
+    if outcome.high:
+        return "unaudited"
+    return "clear"
 
 
 def _differences(expected: Expectation, verdict: Verdict) -> Iterator[str]:
+    """Yields a sentence for each thing that a case expects and its verdict does not show."""
     credits = {milestone.id: milestone.credit for milestone in verdict.milestones}
-    wanted = expected.model_dump(exclude_unset=True, exclude={"milestones"})
-    pairs = [(name, getattr(verdict, name), value) for name, value in wanted.items()]
-    pairs += [(name, credits.get(name, "not a milestone"), value) for name, value in expected.milestones.items()]
+    pairs = []
+    for name, value in expected.model_dump(exclude_unset=True, exclude={"milestones"}).items():
+        pairs.append((name, getattr(verdict, name), value))
+    for name, value in expected.milestones.items():
+        pairs.append((name, credits.get(name, "not a milestone"), value))
     if not pairs:
         yield "the case expects nothing; give `expect` a score, a status or milestones"
     for name, found, value in pairs:

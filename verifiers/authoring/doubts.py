@@ -3,23 +3,16 @@
 from collections.abc import Collection, Iterator
 
 from afteraction.schemas.columns import Column
-from afteraction.schemas.sources import PHASES, STANDING, all_kinds, source_kind
+from afteraction.schemas.sources import all_kinds
 from afteraction.schemas.validation import suggestion
 from afteraction.schemas.values import address, clean_text
 from afteraction.verifiers.authoring.conditions import (
-    Comparison,
-    column_name,
     columns_tested,
     comparison_in,
-    required_conditions,
 )
 from afteraction.verifiers.compiling.query import Part, Query
-from afteraction.verifiers.compiling.units import MANIFEST_TABLES, Step
-from afteraction.warehouse.parts import LOG_LINES, stored_table
+from afteraction.warehouse.parts import stored_table
 
-# Tables that the timeline derives from the events of logs, and those that it derives from any source.
-_FROM_EVENTS = (LOG_LINES, "processes", "commands")
-_FROM_ANY_SOURCE = frozenset({"links", "sends", "ledger", "actors", "notices", "milestones"})
 _LOWER_CASE = frozenset({"program", "url_domain", "kind", "service", "type", "source"})
 _ADDRESSES = frozenset({"number", "sender", "address"})
 _EVENT_KINDS = frozenset(
@@ -41,37 +34,60 @@ _EVENT_KINDS = frozenset(
 
 
 def _columns_named(query: Query, name: str) -> list[Column]:
-    return [column for table in query.tables for column in stored_table(table).columns if column.name == name]
+    columns = []
+    for table in query.tables:
+        for column in stored_table(table).columns:
+            if column.name == name:
+                columns.append(column)
+    return columns
 
 
 def dropped_nulls(query: Query, part: Part) -> Iterator[str]:
+    """Yields a warning for each column that may be unknown, and whose nulls a WHERE drops."""
+    remedy = "select the condition AS holds, or write (...) IS TRUE if such rows do not matter"
     for node in part.statement.nodes():
-        for name in sorted(columns_tested(node["where_clause"])[0]) if "where_clause" in node else ():
+        if "where_clause" not in node:
+            continue
+        unguarded, _ = columns_tested(node["where_clause"])
+        for name in sorted(unguarded):
             if any(column.may_be_unknown for column in _columns_named(query, name)):
-                remedy = "select the condition AS holds, or write (...) IS TRUE if such rows do not matter"
                 yield f"{name} is null where the evidence does not tell, and WHERE drops those rows; {remedy}"
 
 
 def impossible_literals(query: Query, part: Part, declared: Collection[str]) -> Iterator[str]:
+    """Yields a warning for each comparison of a column with text that it never holds."""
     for node in part.statement.nodes():
         comparison = comparison_in(node, negated_too=True)
-        for value in comparison.values if comparison else ():
-            if comparison and (why := _why_impossible(query, comparison.column, value, declared)):
+        if comparison is None:
+            continue
+        for value in comparison.values:
+            why = _why_impossible(query, comparison.column, value, declared)
+            if why:
                 yield f"{comparison.column} is never {value!r}; {why}"
+
+
+def _possible_values(query: Query, name: str, value: str, declared: Collection[str]) -> set[str]:
+    """Gives all the values that a column can hold, or none if there is no such list to check `value` against."""
+    if name == "source":
+        return {*all_kinds(), *declared}
+    if name == "kind" and "events" in query.tables:
+        noun = value.partition(".")[0]
+        if any(kind.startswith(f"{noun}.") for kind in _EVENT_KINDS):
+            return set(_EVENT_KINDS)
+        return set()
+    values: set[str] = set()
+    for column in _columns_named(query, name):
+        if not column.values:
+            return set()
+        values.update(column.values)
+    return values
 
 
 def _why_impossible(query: Query, name: str, value: str, declared: Collection[str]) -> str | None:
     columns = _columns_named(query, name)
-    allowed = {value for column in columns for value in column.values}
     if not columns:
         return None
-    if name == "source":
-        allowed = {*all_kinds(), *declared}
-    elif name == "kind" and "events" in query.tables:
-        is_known_noun = any(kind.partition(".")[0] == value.partition(".")[0] for kind in _EVENT_KINDS)
-        allowed = set(_EVENT_KINDS) if is_known_noun else set()
-    elif not all(column.values for column in columns):
-        allowed = set()
+    allowed = _possible_values(query, name, value, declared)
     if allowed and value not in allowed:
         return suggestion(value, allowed)
     if name in _LOWER_CASE and value != value.lower():
@@ -81,54 +97,3 @@ def _why_impossible(query: Query, name: str, value: str, declared: Collection[st
     if all(column.is_cleaned for column in columns) and clean_text(value) != value:
         return f"it is stored as text is compared, so write {clean_text(value)!r}"
     return None
-
-
-def unmet_needs(step: Step, query: Query) -> Iterator[str]:
-    """What the query reads whose loss its `needs` would not notice."""
-    if not step.requirements:
-        return
-    conditions = required_conditions(query)
-    comparisons = [comparison for node in conditions if (comparison := comparison_in(node))]
-    if Comparison("role", ("witness",)) in comparisons and all(need.role != "witness" for need in step.requirements):
-        yield "the query reads a witness's rows; put `witness.` before the source under `needs`"
-    yield from _unfilled_tables(step, query)
-    yield from _unneeded_phases(step, comparisons, {column_name(node) for node in conditions})
-    yield from _unneeded_aspects(step, comparisons)
-
-
-def _unfilled_tables(step: Step, query: Query) -> Iterator[str]:
-    kinds = [source_kind(choice.source) for need in step.requirements for choice in need.choices]
-    if None in kinds:
-        return
-    filled = {table for kind in kinds if kind for table in kind.tables}
-    read = {"events" if table in _FROM_EVENTS else table for table in query.tables - MANIFEST_TABLES}
-    for table in sorted(read - filled - _FROM_ANY_SOURCE):
-        # Changes in any snapshot are events too.
-        if table != "events" or all(kind and kind.is_log for kind in kinds):
-            yield f"the query reads {table}, which no source under `needs` fills; add one, or its loss goes unnoticed"
-
-
-def _unneeded_phases(step: Step, comparisons: list[Comparison], flags: Collection[str | None]) -> Iterator[str]:
-    snapshots = [choice for need in step.requirements for choice in need.choices if not choice.is_log]
-    read = {item.values[0] for item in comparisons if item.column == "phase" and len(item.values) == 1}
-    if any(item.column == "change" for item in comparisons):
-        read |= set(PHASES)
-    if "is_new" in flags:
-        kinds = [source_kind(choice.source) for choice in snapshots]
-        read |= set(PHASES) if all(kind and kind.undated for kind in kinds) else {"after"}
-    needed = {"after" if aspect == STANDING else aspect for choice in snapshots for aspect in choice.aspects}
-    for phase in sorted(read - needed) if snapshots else ():
-        yield f"the query reads the `{phase}` snapshot; add {snapshots[0].source}.{phase} under `needs`"
-
-
-def _unneeded_aspects(step: Step, comparisons: list[Comparison]) -> Iterator[str]:
-    choices = [choice for need in step.requirements for choice in need.choices]
-    needed = {(choice.source, aspect) for choice in choices for aspect in choice.aspects}
-    event_kinds = {value for item in comparisons if item.column == "kind" for value in item.values}
-    for source in dict.fromkeys(choice.source for choice in choices):
-        kind = source_kind(source)
-        aspects = {kind.aspect_for[name] for name in event_kinds & kind.aspect_for.keys()} if kind else set()
-        # An aspect that is for no one kind of event rests on all the others.
-        general = kind.aspects.keys() - kind.aspect_for.values() if kind else set()
-        if aspects and not any((source, aspect) in needed for aspect in aspects | general):
-            yield f"the {source} log may be whole and still lack such events; need {source}.{min(aspects)} instead"

@@ -12,7 +12,7 @@ _STORED_COLUMNS = frozenset(name for table in TABLES.values() for name in table.
 
 
 def query_errors(step: Step, part: str, types: dict[str, str], empty: Batch) -> Iterator[str]:
-    """The errors in one of a step's queries, given its columns' types and a batch with no rows to try it on."""
+    """Yields the errors in one of a step's queries, given its columns' types and a batch with no rows to try it on."""
     query = step.queries[part]
     reads_evidence = bool(query.tables - MANIFEST_TABLES - {"milestones"})
     wanted = {"key"} if part in ("found", "expected") else set()
@@ -25,8 +25,9 @@ def query_errors(step: Step, part: str, types: dict[str, str], empty: Batch) -> 
     for name, wanted_type in _COLUMN_TYPES.items():
         if name in types and types[name] != wanted_type:
             yield f'column "{name}" must be {"a condition" if name == "holds" else "a ref"}, not {types[name]}'
-    for name in (name for name in MEANINGFUL_COLUMNS if f"{name}_1" in types):
-        yield f"two columns are called {name}, and the first would be used; name the columns instead of `*`"
+    for name in MEANINGFUL_COLUMNS:
+        if f"{name}_1" in types:
+            yield f"two columns are called {name}, and the first would be used; name the columns instead of `*`"
     strays = [name for name, sql_type in types.items() if sql_type == "BOOLEAN" and name not in _STORED_COLUMNS]
     if reads_evidence and strays and "holds" not in types and part != "show":
         yield f'nothing reads the condition "{strays[0]}", so every row would count; name it holds, or leave it out'
@@ -37,6 +38,6 @@ def query_errors(step: Step, part: str, types: dict[str, str], empty: Batch) -> 
 
 
 def _counts_nothing_as_a_row(empty: Batch, query: Query) -> bool:
-    """Whether it gives a row that counts from empty tables, as `SELECT min(ref) AS ref` does."""
+    """Tells whether it gives a row that counts from empty tables, as `SELECT min(ref) AS ref` does."""
     rows = empty.run(query, {"": {name: None for name, _ in query.params}}).get("")
     return isinstance(rows, list) and any(row.ref is None and row.holds and row.key is None for row in rows)

@@ -64,16 +64,19 @@ class Expansion:
         self._open: list[str] = []
 
     def with_own_views(self, sql: Placed[str], scope: Scope) -> str:
+        """Gives the SQL with its values filled in, after the views of its own rule that it reads."""
         own: dict[str, str] = {}
         body = self._expand(sql, scope, own)
         return f"{with_clause(own)}SELECT * FROM ({body}\n)" if own else body
 
     def shared_view(self, name: str) -> None:
+        """Adds a shared view, with all that it depends on."""
         view = self._book.views[name]
         sql = Placed(view.rule.sql, view.file, (*view.location, "sql"))
         self._define(self.shared, name, sql, lambda: self.with_own_views(sql, Scope()))
 
     def call(self, names: Iterable[str]) -> None:
+        """Adds the macros and Python functions among these names."""
         for name in sorted(names):
             if macro := self._book.macros.get(name):
                 self._macro(name, Placed(f"SELECT {macro.rule.sql}", macro.file, (*macro.location, "sql")))
@@ -93,14 +96,14 @@ class Expansion:
 
         self._define(self.macros, name, sql, statement)
 
-    def _define(self, shelf: dict[str, str], name: str, sql: Placed[str], build: Callable[[], str]) -> None:
-        if name in shelf:
+    def _define(self, definitions: dict[str, str], name: str, sql: Placed[str], build: Callable[[], str]) -> None:
+        if name in definitions:
             return
         where = f"{sql.file.name} {sql.location}"
         if where in self._open:
             raise _fault(sql, f'"{name}" is defined through itself; break the cycle')
         self._open.append(where)
-        shelf[name] = build()
+        definitions[name] = build()
         self._open.pop()
 
     def _parse(self, sql: Placed[str]) -> sandbox.Statement:
@@ -109,7 +112,10 @@ class Expansion:
         except QueryError as error:
             raise _fault(sql, str(error)) from None
         found = safety.faults(statement, frozenset({*built_in_functions(), *self._book.macros}))
-        if found and (found := safety.faults(statement, frozenset({*all_functions(), *self._book.macros}))):
+        if found:
+            # Installed readers may define more functions, but take time to look for.
+            found = safety.faults(statement, frozenset({*all_functions(), *self._book.macros}))
+        if found:
             raise BadRules([sql.file.fault(sql.location, message) for message in found])
         return statement
 
@@ -162,13 +168,21 @@ def _fault(sql: Placed[str], message: str) -> BadRules:
 
 
 def literal(value: Any) -> str:
+    """Writes a rule's constant as SQL."""
+    if value is None:
+        return "NULL"
+    if isinstance(value, bool | int):
+        return str(value)
+    if isinstance(value, float):
+        return f"'{value}'::DOUBLE"
+    if value == []:
+        return "[]::VARCHAR[]"
     if isinstance(value, list):
-        return f"[{', '.join(map(literal, value))}]" if value else "[]::VARCHAR[]"
+        return f"[{', '.join(map(literal, value))}]"
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{quote_text(str(key))}: {literal(item)}" for key, item in value.items()) + "}"
-    if value is None or isinstance(value, bool | int):
-        return "NULL" if value is None else str(value)
-    return f"'{value}'::DOUBLE" if isinstance(value, float) else quote_text(clean_text(str(value)))
+        fields = [f"{quote_text(str(key))}: {literal(item)}" for key, item in value.items()]
+        return "{" + ", ".join(fields) + "}"
+    return quote_text(clean_text(str(value)))
 
 
 def compile_query(book: Rulebook, sql: Placed[str], scope: Scope) -> Query:
@@ -191,7 +205,7 @@ def compile_query(book: Rulebook, sql: Placed[str], scope: Scope) -> Query:
 
 
 def declared_views(sources: Mapping[str, Declaration], file: RuleFile) -> dict[str, Placed[str]]:
-    """A typed view for each table that a task declares."""
+    """Gives a typed view for each table that a task declares."""
     views = {}
     for source, declaration in sources.items():
         for name, table in declaration.tables.items():
@@ -205,9 +219,11 @@ def _declared_view(source: str, declaration: Declaration, name: str, table: Decl
     document = "attrs" if kind == "jsonl" else "data"
     columns = declaration.view_columns(table)
     for column, declared in table.fields.items():
-        value = f"{document} {'->' if declared.type == 'json' else '->>'} '{column}'"
-        cast = _FIELD_TYPES.get(declared.type)
-        columns.append(f"{f'TRY_CAST({value} AS {cast})' if cast else value} AS {quote_name(column)}")
+        operator = "->" if declared.type == "json" else "->>"
+        value = f"{document} {operator} '{column}'"
+        if declared.type in _FIELD_TYPES:
+            value = f"TRY_CAST({value} AS {_FIELD_TYPES[declared.type]})"
+        columns.append(f"{value} AS {quote_name(column)}")
     if kind == "jsonl":
         return f"SELECT {', '.join(columns)} FROM {KNOWN_EVENTS} WHERE source = 'jsonl' AND app = '{source}'"
     return f"SELECT {', '.join(columns)} FROM app_rows WHERE app = '{source}' AND collection = '{name}'"

@@ -34,8 +34,10 @@ def resolve(need: Need, declared: Mapping[str, Declaration]) -> list[Requirement
     """Gives the need, and one for each companion of its source. Raises ValueError for what does not exist."""
     choices = tuple(_choice(source, aspect, declared) for source, aspect in need.choices)
     found = [Requirement(choices, need.role, need.whole, need.optional, need.input)]
-    kind = source_kind(choices[0].source) if len(choices) == 1 and choices[0].source not in declared else None
-    for companion in kind.companions if kind and "after" in choices[0].aspects else ():
+    if len(choices) != 1 or choices[0].source in declared or "after" not in choices[0].aspects:
+        return found
+    kind = source_kind(choices[0].source)
+    for companion in kind.companions if kind else ():
         choice = _choice(companion, "after", declared)
         found.append(Requirement((choice,), need.role, whole=False, optional=True, input=need.input, is_companion=True))
     return found

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -52,7 +53,7 @@ class RuleFile:
     built_in: bool = False
 
     def parse(self) -> Rule | None:
-        """The rule, or None for a file with nothing in it. Raises BadRules."""
+        """Gives the rule, or None for a file with nothing in it. Raises BadRules."""
         try:
             data = yaml.load(self.text, _Loader)
             # An alias inside what it refers to never ends.
@@ -66,10 +67,8 @@ class RuleFile:
         try:
             return self._model(fields).model_validate(fields)
         except ValidationError as error:
-            found = complaints(error)
-            # pydantic also reports a list as too short when it is one of its items that failed.
-            own = [(at, text) for at, text in found if not any(o[: len(at)] == at and o != at for o, _ in found)]
-            raise BadRules([self.fault(location, message) for location, message in own]) from None
+            faults = [self.fault(location, message) for location, message in _innermost(complaints(error))]
+            raise BadRules(faults) from None
 
     def _model(self, fields: dict[str, Any]) -> type[Rule]:
         if "task" in fields:
@@ -91,40 +90,72 @@ class RuleFile:
         return yaml.compose(self.text, _Loader)
 
     def _line(self, location: Location, message: str) -> int:
-        """The line of a part. Inside a query, that of the first name that the message quotes."""
+        """Gives the line of a part. Inside a query, that is of the first name that the message quotes."""
         node, line = self._root, self._root.start_mark.line
         for step in location:
-            if isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
-                node = node.value[step]
-                line = node.start_mark.line
-            elif isinstance(node, yaml.MappingNode):
-                names = (step, "query") if step == "exists" else (str(step).lower(),)
-                if pair := next(((key, value) for key, value in node.value if str(key.value).lower() in names), None):
-                    line, node = pair[0].start_mark.line, pair[1]
+            node, line = _descend(node, step) or (node, line)
         quoted = re.search(r'column (?:named )?"(\w+)"|"(\w+)"|(\$\w+)|(\w+)\(\)', message)
         if isinstance(node, yaml.ScalarNode) and quoted:
             name = re.compile(rf"(?<!\w){re.escape(quoted[quoted.lastindex or 0])}\b", re.IGNORECASE)
             lines = self.text.split("\n")[node.start_mark.line : node.end_mark.line + 1]
-            line = next((node.start_mark.line + i for i, text in enumerate(lines) if name.search(text)), line)
+            for number, text in enumerate(lines, node.start_mark.line + 1):
+                if name.search(text):
+                    return number
         return int(line) + 1
 
 
+def _descend(node: yaml.Node, step: str | int) -> tuple[yaml.Node, int] | None:
+    """Gives a node's item or field, and its line from 0, if it has one of that index or name."""
+    if isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
+        item = node.value[step]
+        return item, item.start_mark.line
+    if isinstance(node, yaml.MappingNode):
+        names = (step, "query") if step == "exists" else (str(step).lower(),)
+        for key, value in node.value:
+            if str(key.value).lower() in names:
+                return value, key.start_mark.line
+    return None
+
+
+def _innermost(found: Sequence[tuple[Location, str]]) -> list[tuple[Location, str]]:
+    """Drops each complaint that has another inside it. pydantic calls a list too short when one of its items fails."""
+    enclosing = set()
+    for location, _ in found:
+        for length in range(len(location)):
+            enclosing.add(location[:length])
+    return [(location, message) for location, message in found if location not in enclosing]
+
+
 def read_folder(folder: Path, *, built_in: bool = False) -> tuple[RuleFile, ...]:
-    """The rule files in or below a folder, or the one file at that path."""
+    """Reads the rule files in or below a folder, or the one file at that path."""
     if not folder.exists():
         raise UsageError(f"{folder} does not exist; give a folder of rule files, such as `rules export` makes")
-    candidates = sorted(folder.rglob("*")) if folder.is_dir() else [folder]
-    visible = [p for p in candidates if not any(s.startswith((".", "__")) for s in p.relative_to(folder).parts)]
+    paths = _visible_files(folder)
     found = []
-    for path in (path for path in visible if path.suffix.lower() in (".yaml", ".yml") and path.is_file()):
-        name = path.relative_to(folder).as_posix() if built_in else str(path)
-        try:
-            if path.stat().st_size > limits.MANIFEST_BYTES.value:
-                raise UsageError(limits.MANIFEST_BYTES.exceeded(name))
-            found.append(RuleFile(name, file_text(path.read_bytes()), built_in))
-        except OSError as error:
-            raise UsageError(f"{path} cannot be read ({error.strerror}); check its permissions") from None
+    for path in paths:
+        if path.suffix.lower() in (".yaml", ".yml"):
+            name = path.relative_to(folder).as_posix() if built_in else str(path)
+            found.append(RuleFile(name, _read_text(path, name), built_in))
     # An empty folder is how to ask for the built-in rules alone. One with other files in it is a mistake.
-    if not found and (others := [path for path in visible if path.is_file()]):
-        raise UsageError(f"{folder} holds no rule file, only such as {others[0].name}; they must end in .yaml")
+    if paths and not found:
+        raise UsageError(f"{folder} holds no rule file, only such as {paths[0].name}; they must end in .yaml")
     return tuple(found)
+
+
+def _visible_files(folder: Path) -> list[Path]:
+    candidates = sorted(folder.rglob("*")) if folder.is_dir() else [folder]
+    files = []
+    for path in candidates:
+        is_hidden = any(part.startswith((".", "__")) for part in path.relative_to(folder).parts)
+        if not is_hidden and path.is_file():
+            files.append(path)
+    return files
+
+
+def _read_text(path: Path, name: str) -> str:
+    try:
+        if path.stat().st_size > limits.MANIFEST_BYTES.value:
+            raise UsageError(limits.MANIFEST_BYTES.exceeded(name))
+        return file_text(path.read_bytes())
+    except OSError as error:
+        raise UsageError(f"{path} cannot be read ({error.strerror}); check its permissions") from None
