@@ -57,13 +57,17 @@ class Table:
         return tuple(column.name for column in self.columns if column.is_json)
 
     @cached_property
+    def _row_type(self) -> pa.StructType:
+        return pa.struct(self.schema)
+
+    @cached_property
     def _cleaned_columns(self) -> tuple[str, ...]:
         return tuple(column.name for column in self.columns if column.is_cleaned)
 
     def from_rows(self, rows: Sequence[Mapping[str, Any]]) -> pa.Table:
         """Rows as an Arrow table. JSON columns are serialised, text is cleaned, and absent columns are null."""
         stored = [self._stored(row) for row in rows] if self.json_columns or self._cleaned_columns else rows
-        records = pa.array(stored, pa.struct(self.schema))
+        records = pa.array(stored, self._row_type)
         return pa.Table.from_batches([pa.RecordBatch.from_struct_array(records)])
 
     def _stored(self, row: Mapping[str, Any]) -> dict[str, Any]:

@@ -86,7 +86,8 @@ def _target(folder: Path, name: str, *, is_folder: bool) -> Path | None:
         return None
     target = folder / path
     parent = target if is_folder else target.parent
-    parent.mkdir(parents=True, exist_ok=True)
+    if not parent.is_dir():
+        parent.mkdir(parents=True, exist_ok=True)
     return target
 
 

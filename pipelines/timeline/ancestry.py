@@ -36,13 +36,14 @@ class ProcessTree:
         ids = events["process_id"]
         if ids.null_count == len(ids):
             return
+        events = events.select([*_COLUMNS, "ts", "attrs"])
         births = events.filter(pc.is_in(events["kind"], pa.array(_BIRTHS)))
         extras = (births["ts"].cast(pa.int64()).to_pylist(), births["attrs"].to_pylist())
         for (process_id, *facts), started_us, attrs in zip(_rows(births), *extras, strict=True):
             if process_id:
                 self._add_birth(process_id, LoggedProcess(*facts), started_us, orjson.loads(attrs))
         first_mentions = pc.index_in(pc.unique(ids).drop_null(), ids.combine_chunks())
-        mentions = events.select([*_COLUMNS, "attrs"]).take(first_mentions)
+        mentions = events.take(first_mentions)
         for (process_id, *facts), attrs in zip(_rows(mentions), mentions["attrs"].to_pylist(), strict=True):
             known = self.processes.get(process_id)
             if known is None or (known.executable is None and known.known_by not in _BIRTHS):

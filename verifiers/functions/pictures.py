@@ -38,6 +38,20 @@ class _Decoded(NamedTuple):
     scale: float
 
 
+class _Centred(NamedTuple):
+    """Pixels less their mean, with their standard deviation."""
+
+    pixels: Pixels
+    deviation: np.floating[Any]
+
+
+class _Look(NamedTuple):
+    """What is compared of a picture. A crop's is worked out once, for the hundred boxes that it is tried in."""
+
+    tone: _Centred
+    detail: _Centred
+
+
 def _decoded(data: bytes) -> _Decoded | None:
     """None for a file that is no image. Raises QueryError past the limit."""
     too_large = QueryError(limits.IMAGE_PIXELS.exceeded("an image"))
@@ -109,15 +123,15 @@ def _located(crop: Pixels, original: Pixels, sides: tuple[int, int]) -> tuple[fl
     coarse, fine = (_shrunk(original, side) for side in sides)
     crop = _shrunk(crop, sides[1])
     widest = min(1.0, crop.shape[1] / crop.shape[0] * original.shape[0] / original.shape[1])
+    look = _look_of(crop)
     rough = [box for share in widest * 0.96 ** np.arange(65) if (box := _fit(crop, coarse, share))]
-    promising = sorted(rough, key=lambda box: -_likeness(crop, fine, box))[:3]
-    refined = [
-        box
-        for near in promising
-        for factor in np.linspace(0.96, 1.04, 17)
-        if (box := _fit(crop, fine, min(widest, near[2] * factor), near))
-    ]
-    likeness, (x, y, w, h) = max(((_likeness(crop, fine, box), box) for box in refined), default=(-1.0, (0, 0, 0, 0)))
+    promising = sorted(rough, key=lambda box: -_likeness(look, fine, box))[:3]
+    refined = set()
+    for near in promising:
+        for share in {min(widest, near[2] * factor) for factor in np.linspace(0.96, 1.04, 17)}:
+            refined.add(_fit(crop, fine, share, near))
+    rated = [(_likeness(look, fine, box), box) for box in refined if box]
+    likeness, (x, y, w, h) = max(rated, default=(-1.0, (0, 0, 0, 0)))
     height, width = original.shape
     return likeness, (x * width, y * height, w * width, h * height)
 
@@ -148,16 +162,24 @@ def _fit(crop: Pixels, scene: Pixels, share: float, near: Box | None = None) -> 
     return (left + x) / width, (top + y) / height, columns / width, rows / height
 
 
-def _likeness(crop: Pixels, scene: Pixels, box: Box) -> float:
+def _likeness(crop: _Look, scene: Pixels, box: Box) -> float:
     """The lesser correlation of tone and of detail, at one size for all boxes: a small one fits anywhere by tone."""
     height, width = scene.shape
     x, y, w, h = box
-    part = scene[round(y * height) : round((y + h) * height), round(x * width) : round((x + w) * width)]
-    one, other = (_resized(pixels, 48, 48).astype(np.float32) for pixels in (crop, part))
-    details = [pixels - cv2.GaussianBlur(pixels, (0, 0), 4) for pixels in (one, other)]
-    return min(_correlation(one, other), _correlation(*details))
+    part = _look_of(scene[round(y * height) : round((y + h) * height), round(x * width) : round((x + w) * width)])
+    return min(_correlation(crop.tone, part.tone), _correlation(crop.detail, part.detail))
 
 
-def _correlation(one: Pixels, other: Pixels) -> float:
-    spread = float(one.std() * other.std())
-    return float(((one - one.mean()) * (other - other.mean())).mean()) / spread if spread > 1e-6 else 0.0
+def _look_of(pixels: Pixels) -> _Look:
+    tone = _resized(pixels, 48, 48).astype(np.float32)
+    detail = tone - cv2.GaussianBlur(tone, (0, 0), 4)
+    return _Look(_centred(tone), _centred(detail))
+
+
+def _centred(pixels: Pixels) -> _Centred:
+    return _Centred(pixels - pixels.mean(), pixels.std())
+
+
+def _correlation(one: _Centred, other: _Centred) -> float:
+    spread = float(one.deviation * other.deviation)
+    return float((one.pixels * other.pixels).mean()) / spread if spread > 1e-6 else 0.0
