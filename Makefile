@@ -5,7 +5,7 @@ PACKAGE_FOLDERS := $(shell find app collectors pipelines rules schemas simulator
 # Most of what is installed is never imported, so compiling it all would only cost time.
 INSTALL := $(BIN)/python -m pip install -q --disable-pip-version-check --no-compile --config-settings editable_mode=strict
 
-.PHONY: demo demo-desktop test lint docs bench
+.PHONY: demo demo-desktop test lint docs bench cluster
 
 demo: .venv/product
 	$(BIN)/afteraction demo
@@ -28,6 +28,9 @@ docs: .venv/installed
 
 bench: .venv/installed
 	$(BIN)/python -m benchmarks $(ARGS)
+
+cluster: .venv/installed
+	$(BIN)/python -m tests.cluster
 
 .venv/product: pyproject.toml $(PACKAGE_FOLDERS)
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

@@ -132,7 +132,10 @@ def process_on_runner(job: Job[Any], batches: Sequence[Sequence[Any]], execution
 def _run_pipeline(job: Job[Any], named_batches: Sequence[Any], writer: str, execution: Execution) -> None:
     with _quietly():
         pipeline = beam.Pipeline(options=PipelineOptions(execution.pipeline_options(job.workers)))
-        dealt = pipeline | beam.Create(named_batches, reshuffle=False) | "Deal out" >> beam.GroupByKey()
+        named = pipeline | beam.Create(named_batches, reshuffle=False)
+        # Dask starts with a task for each batch. Grouping would hash several into one task, and leave workers idle.
+        deal_out = beam.MapTuple(lambda name, items: (name, [items])) if execution.scheduler else beam.GroupByKey()
+        dealt = named | "Deal out" >> deal_out
         _ = dealt | "Normalise and judge" >> beam.Map(_process_and_deliver, job, writer)
         result = pipeline.run()
         try:
