@@ -8,10 +8,7 @@ A command deals out its own batches and commits for itself, so it needs only `pr
 Only Create, GroupByKey and ParDo are used, which every runner has.
 """
 
-import logging
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -130,20 +127,19 @@ def process_on_runner(job: Job[Any], batches: Sequence[Sequence[Any]], execution
 
 
 def _run_pipeline(job: Job[Any], named_batches: Sequence[Any], writer: str, execution: Execution) -> None:
-    with _quietly():
-        pipeline = beam.Pipeline(options=PipelineOptions(execution.pipeline_options(job.workers)))
-        named = pipeline | beam.Create(named_batches, reshuffle=False)
-        # Dask starts with a task for each batch. Grouping would hash several into one task, and leave workers idle.
-        deal_out = beam.MapTuple(lambda name, items: (name, [items])) if execution.scheduler else beam.GroupByKey()
-        dealt = named | "Deal out" >> deal_out
-        _ = dealt | "Normalise and judge" >> beam.Map(_process_and_deliver, job, writer)
-        result = pipeline.run()
-        try:
-            result.wait_until_finish()
-        finally:
-            # The Dask runner leaves its client open, which prints tracebacks once the scheduler is gone.
-            if client := getattr(result, "client", None):
-                client.close()
+    pipeline = beam.Pipeline(options=PipelineOptions(execution.pipeline_options(job.workers)))
+    named = pipeline | beam.Create(named_batches, reshuffle=False)
+    # Dask starts with a task for each batch. Grouping would hash several into one task, and leave workers idle.
+    deal_out = beam.MapTuple(lambda name, items: (name, [items])) if execution.scheduler else beam.GroupByKey()
+    dealt = named | "Deal out" >> deal_out
+    _ = dealt | "Normalise and judge" >> beam.Map(_process_and_deliver, job, writer)
+    result = pipeline.run()
+    try:
+        result.wait_until_finish()
+    finally:
+        # The Dask runner leaves its client open, which prints tracebacks once the scheduler is gone.
+        if client := getattr(result, "client", None):
+            client.close()
 
 
 def _process_and_deliver(group: Any, job: Any, writer: str) -> None:
@@ -151,18 +147,3 @@ def _process_and_deliver(group: Any, job: Any, writer: str) -> None:
     receipts = _process(job, batches)
     with as_store_error(job.store, "write to the store"):
         storage_at(job.store).write(name, _RECEIPTS.dump_json(receipts), writer)
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """Beam logs through the root logger, about libraries and features that are not used here."""
-    root = logging.getLogger()
-    muffler, level = logging.NullHandler(), root.level
-    root.addHandler(muffler)
-    logging.getLogger("apache_beam").setLevel(logging.ERROR)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        root.removeHandler(muffler)
-        root.setLevel(level)

@@ -3,9 +3,12 @@
 items ── job.batches ──► batch.process, by workers ── receipts ──► commit ──► one log entry
 """
 
+import logging
 import threading
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -93,12 +96,28 @@ def _in_children(width: int) -> Workers:
 
 def _on_beam(execution: Execution) -> Workers:
     def work(job: Job[Any], items: Sequence[Any], writer: str | None, tick: Tick) -> list[Receipt]:
-        from afteraction.pipelines.beam import process_on_runner
-
         job = replace(job, workers=min(len(items), execution.width), threads=1)
-        return process_on_runner(job, job.batches(items), execution)
+        with _quietly():
+            from afteraction.pipelines.beam import process_on_runner
+
+            return process_on_runner(job, job.batches(items), execution)
 
     return work
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Beam logs through the root logger, even as it is imported, about features that are not used here."""
+    root = logging.getLogger()
+    muffler, level = logging.NullHandler(), root.level
+    root.addHandler(muffler)
+    logging.getLogger("apache_beam").setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        root.removeHandler(muffler)
+        root.setLevel(level)
 
 
 def _ticker(progress: Progress, total: int) -> Tick:
