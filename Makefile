@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # A strict editable install links each file by name, so it is made again when the list of files changes.
-PACKAGE_FOLDERS := $(shell find app collectors pipelines rules schemas simulator verifiers warehouse -type d -not -name __pycache__)
+PACKAGE_FOLDERS := $(shell find app collectors pipelines rules schemas simulator system verifiers warehouse -type d -not -name __pycache__)
 # Most of what is installed is never imported, so compiling it all would only cost time.
 INSTALL := $(BIN)/python -m pip install -q --disable-pip-version-check --no-compile --config-settings editable_mode=strict
 

@@ -17,7 +17,7 @@ from afteraction.collectors import sqlite_wal
 from afteraction.collectors.source import Notes
 from afteraction.schemas import limits, times
 from afteraction.schemas.errors import Unreadable
-from afteraction.schemas.scratch import scratch_folder
+from afteraction.system.scratch import scratch_folder
 
 T = TypeVar("T")
 

@@ -15,7 +15,7 @@ from afteraction.pipelines.timeline.episode import Episode, Rows
 from afteraction.pipelines.timeline.normalise import normalise
 from afteraction.schemas.errors import BundleRejected
 from afteraction.schemas.rule import Task
-from afteraction.schemas.scratch import full_scratch_folder_named, scratch_folder
+from afteraction.system.scratch import full_scratch_folder_named, scratch_folder
 from afteraction.verifiers.compiling.plans import plan_of
 from afteraction.verifiers.functions.registry import Pictures
 from afteraction.verifiers.judging.batch import Settings, Tables

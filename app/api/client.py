@@ -13,8 +13,8 @@ import tenacity
 from pydantic import ValidationError
 
 from afteraction.schemas.errors import AfteractionError, BundleRejected, UsageError
-from afteraction.schemas.scratch import scratch_folder
 from afteraction.schemas.verdict import Rejection, Scores, Strictness, Verdict
+from afteraction.system.scratch import scratch_folder
 
 StrPath = str | os.PathLike[str]
 Result = Verdict | Scores | Rejection

@@ -8,9 +8,9 @@ from pathlib import Path
 from afteraction.api.arguments import StrPath
 from afteraction.api.scoring import score
 from afteraction.pipelines.execution import Progress, no_progress
-from afteraction.schemas.scratch import scratch_folder
 from afteraction.schemas.verdict import Rejection, Verdict
 from afteraction.simulator.episodes import AGENTS, TASKS, write_episode
+from afteraction.system.scratch import scratch_folder
 
 
 def demo(

@@ -14,8 +14,8 @@ from afteraction.api.results import write_result
 from afteraction.api.stores import query_stream, stored_verdict
 from afteraction.api.timelines import EventFilter, chosen_events
 from afteraction.schemas.errors import UsageError
-from afteraction.schemas.scratch import scratch_folder
 from afteraction.schemas.verdict import Verdict
+from afteraction.system.scratch import scratch_folder
 from afteraction.verifiers.analysis.queries import QUERYABLE_TABLES, RESULT_VIEWS, run_query
 from afteraction.verifiers.analysis.selection import Selection
 from afteraction.verifiers.loading.rulebook import rulebook

@@ -17,8 +17,8 @@ from afteraction.pipelines.jobs.replacements import files_as_of
 from afteraction.pipelines.jobs.rule_choice import remembered_overlay
 from afteraction.pipelines.jobs.stored import restore_files
 from afteraction.schemas.errors import StoreError, UsageError
-from afteraction.schemas.scratch import scratch_folder
 from afteraction.schemas.verdict import Evidence, Verdict
+from afteraction.system.scratch import scratch_folder
 from afteraction.verifiers.analysis.queries import run_query
 from afteraction.verifiers.loading.rulebook import rulebook
 from afteraction.warehouse import compaction, integrity

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from afteraction.api.arguments import StrPath, admission, checked_overlay, store_location
 from afteraction.api.scoring import with_warnings
-from afteraction.collectors.live.follow import Bell
+from afteraction.collectors.live.follow import FolderChanges
 from afteraction.pipelines.intake.admission import Admission
 from afteraction.pipelines.intake.inbox import Inbox, leads_outside
 from afteraction.pipelines.intake.locations import BundleLocation, bundles_at
@@ -49,7 +49,7 @@ def watch(
     pause = stop or threading.Event()
     with Store(store_location(store), create=True) as opened:
         location = opened.location
-    with closing(Bell(folder, recursive=True)) as bell, Pool() as pool:
+    with closing(FolderChanges(folder, recursive=True)) as changes, Pool() as pool:
         uploads = Inbox(folder, settle_s, settle_s if once else patience_s, pool)
         while not pause.is_set():
             if ready := uploads.ready():
@@ -68,7 +68,7 @@ def watch(
                 return
             # Sleeping through a burst's events gathers it into one batch.
             pause.wait(min(settle_s / 2, 1))
-            bell.wait(0 if uploads.is_waiting or once or stop else _LOOK_EVERY_S)
+            changes.wait(0 if uploads.is_waiting or once or stop else _LOOK_EVERY_S)
 
 
 def _score_burst(

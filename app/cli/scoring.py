@@ -1,7 +1,7 @@
 """`score`, `watch` and `demo`."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -31,29 +31,45 @@ def score(
     beam_options: options.BeamOptions = None,
 ) -> None:
     """Store and judge episode bundles. Example: afteraction score runs/"""
-    execution = options.execution(runner, scheduler, workers, beam_options)
-    with progress_bar("Scoring") as progress:
-        results = afteraction.score(
-            paths,
-            store=store,
-            rules=rules,
-            strict=options.strictness(strict, strict_captured),
-            roster=roster,
-            trust=trust or (),
-            execution=execution,
-            progress=progress,
-        )
-    if as_json:
-        print_json(results)
-    elif verdicts := _verdicts(results):
-        from afteraction.cli import verdicts as show
+    from afteraction.api.scoring import score_lazily
 
-        show.print_verdict(verdicts[0]) if len(verdicts) == 1 else show.print_summary(verdicts)
+    execution = options.execution(runner, scheduler, workers, beam_options)
+    strictness = options.strictness(strict, strict_captured)
+    with progress_bar("Scoring") as progress:
+        results = score_lazily(paths, store, rules, strictness, roster, trust or (), execution, progress)
+    rejections = _print_as_json(results) if as_json else _print_for_a_person(results, store)
+    _exit_if_rejected(rejections)
+
+
+def _print_as_json(results: Iterable["Verdict | Rejection"]) -> list["Rejection"]:
+    rejections = []
+    for result in results:
+        print_json([result])
+        if isinstance(result, afteraction.Rejection):
+            rejections.append(result)
+    return rejections
+
+
+def _print_for_a_person(results: Iterable["Verdict | Rejection"], store: str | None) -> list["Rejection"]:
+    from afteraction.cli import verdicts as show
+
+    summary, rejections = show.RunningSummary(), []
+    for result in results:
+        if isinstance(result, afteraction.Rejection):
+            rejections.append(result)
+        else:
+            summary.add(result)
+    total = summary.statuses.total()
+    if total == 1:
+        show.print_verdict(summary.first[0])
+    elif total:
+        show.print_summary(summary.first, total)
+    if total:
         say()
-        example = next((verdict for verdict in verdicts if not verdict.passed), verdicts[0])
+        example = summary.first_failure or summary.first[0]
         hint = f"For the evidence: afteraction explain {shlex.quote(example.episode_id)}{_store_flag(store)}"
-        say(f"{show.tally_text(verdicts)} " if len(verdicts) > 1 else "", (hint, "dim"))
-    _exit_if_rejected(results)
+        say(f"{summary.tally_text()} " if total > 1 else "", (hint, "dim"))
+    return rejections
 
 
 def watch(

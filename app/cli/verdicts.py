@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from afteraction.api.deeds import Deed
@@ -27,21 +28,45 @@ def status_style(verdict: Verdict) -> str:
     return "green" if verdict.passed else _STYLES[verdict.status]
 
 
-def print_summary(verdicts: Sequence[Verdict]) -> None:
+def print_summary(verdicts: Sequence[Verdict], total: int | None = None) -> None:
+    """Give `total` if these are only the first of so many."""
     rows: list[list[Cell]] = [
         [v.episode_id, v.agent or "", (v.status, status_style(v)), (score_text(v), status_style(v)), _remark(v)]
         for v in verdicts[:_MOST_ROWS]
     ]
     print_table(["episode", "agent", "status", "score", "note"], rows, right=["score"])
-    if len(verdicts) > _MOST_ROWS:
-        say((f"and {len(verdicts) - _MOST_ROWS:,} more; --json or `afteraction report` shows them all", "dim"))
+    left_out = (total or len(verdicts)) - len(rows)
+    if left_out:
+        say((f"and {left_out:,} more; --json or `afteraction report` shows them all", "dim"))
+
+
+@dataclass
+class RunningSummary:
+    """What a summary needs of any number of verdicts, so that they need not all be in memory."""
+
+    first: list[Verdict] = field(default_factory=list)
+    first_failure: Verdict | None = None
+    statuses: Counter[str] = field(default_factory=Counter)
+    passed: int = 0
+
+    def add(self, verdict: Verdict) -> None:
+        if len(self.first) < _MOST_ROWS:
+            self.first.append(verdict)
+        if not verdict.passed and self.first_failure is None:
+            self.first_failure = verdict
+        self.statuses[verdict.status] += 1
+        self.passed += verdict.passed
+
+    def tally_text(self) -> str:
+        parts = [f"{self.statuses[status]:,} {status}" for status in _STYLES if self.statuses[status]]
+        return f"{count(self.statuses.total(), 'episode')}: {', '.join(parts)}. {self.passed:,} passed."
 
 
 def tally_text(verdicts: Sequence[Verdict]) -> str:
-    statuses: Counter[str] = Counter(verdict.status for verdict in verdicts)
-    parts = [f"{statuses[status]:,} {status}" for status in _STYLES if statuses[status]]
-    passed = sum(verdict.passed for verdict in verdicts)
-    return f"{count(len(verdicts), 'episode')}: {', '.join(parts)}. {passed:,} passed."
+    summary = RunningSummary()
+    for verdict in verdicts:
+        summary.add(verdict)
+    return summary.tally_text()
 
 
 def _remark(verdict: Verdict) -> str:

@@ -12,12 +12,12 @@ from afteraction.api.stores import query_stream
 from afteraction.pipelines.pool import Crashed, Pool, Tick, TimedOut
 from afteraction.schemas import limits
 from afteraction.schemas.errors import QueryError
-from afteraction.schemas.scratch import scratch_folder
+from afteraction.system.scratch import scratch_folder
 
 if TYPE_CHECKING:
     from fastapi import Response
 
-    from afteraction.web.settings import Site
+    from afteraction.web.settings import ServerState
 
 T = TypeVar("T")
 Format = Literal["json", "csv", "parquet"]
@@ -34,12 +34,12 @@ class Answer:
     has_more: bool
 
 
-async def ask(query: str, site: "Site") -> Answer:
+async def ask(query: str, site: "ServerState") -> Answer:
     """Gives the first rows of a query's result. Raises QueryError."""
     return await _in_turn(partial(_answer, query, site.store), site)
 
 
-async def download(query: str, form: Format, site: "Site") -> "Response":
+async def download(query: str, form: Format, site: "ServerState") -> "Response":
     """Gives a query's whole result as a file. Raises QueryError."""
     # The child that runs the query imports this module too, and needs no web framework.
     from fastapi.responses import StreamingResponse
@@ -60,7 +60,7 @@ async def download(query: str, form: Format, site: "Site") -> "Response":
     return StreamingResponse(pieces(), media_type=_MEDIA_TYPES[form], headers=headers)
 
 
-async def _in_turn(work: Callable[[Tick], T], site: "Site") -> T:
+async def _in_turn(work: Callable[[Tick], T], site: "ServerState") -> T:
     from anyio import to_thread
 
     return await to_thread.run_sync(_in_child, work, limiter=site.query_slots)

@@ -15,7 +15,7 @@ from afteraction.web import lanes, steps
 from afteraction.web.changes import changes_of, incomplete_sources
 from afteraction.web.listing import PAGE_ROWS, PageNumber
 from afteraction.web.rendering import render
-from afteraction.web.settings import CurrentSite
+from afteraction.web.settings import CurrentServer
 
 router = APIRouter(include_in_schema=False, default_response_class=HTMLResponse)
 
@@ -28,7 +28,7 @@ _MOST_LISTED = 300
 
 @router.get("/episode")
 def episode(
-    site: CurrentSite,
+    site: CurrentServer,
     episode_id: EpisodeId,
     start: Seconds = None,
     end: Seconds = None,
@@ -79,7 +79,7 @@ def _process_tree(store: Store, episode_id: str) -> list[dict[str, Any]]:
 
 
 @router.get("/step")
-def step_panel(site: CurrentSite, episode_id: EpisodeId, step: int) -> str:
+def step_panel(site: CurrentServer, episode_id: EpisodeId, step: int) -> str:
     """The part of the episode page that shows one step."""
     with site.store_with(episode_id) as store:
         chosen = steps.details(store, episode_id, step)
@@ -89,7 +89,7 @@ def step_panel(site: CurrentSite, episode_id: EpisodeId, step: int) -> str:
 
 
 @router.get("/screenshot")
-def screenshot(site: CurrentSite, episode_id: EpisodeId, sha256: str) -> Response:
+def screenshot(site: CurrentServer, episode_id: EpisodeId, sha256: str) -> Response:
     with site.store_with(episode_id) as store:
         is_own = sha256 in store.read("steps", [episode_id], ["episode_id", "screenshot"])["screenshot"].to_pylist()
         image = steps.image(store, sha256) if is_own else None
@@ -99,7 +99,7 @@ def screenshot(site: CurrentSite, episode_id: EpisodeId, sha256: str) -> Respons
 
 
 @router.get("/record")
-def record(site: CurrentSite, episode_id: EpisodeId, ref: str, full: bool = False) -> str:
+def record(site: CurrentServer, episode_id: EpisodeId, ref: str, full: bool = False) -> str:
     with site.store_with(episode_id) as store:
         raw = stored_records(store, episode_id, {ref}, full=full).get(ref)
     if raw is None:

@@ -19,7 +19,7 @@ from afteraction.warehouse.store import Store
 from afteraction.web import console, listing
 from afteraction.web.listing import PAGE_ROWS, PageNumber
 from afteraction.web.rendering import render
-from afteraction.web.settings import CurrentSite
+from afteraction.web.settings import CurrentServer
 
 router = APIRouter(include_in_schema=False, default_response_class=HTMLResponse)
 
@@ -36,7 +36,7 @@ _STARTERS = {
 
 
 @router.get("/")
-def overview(site: CurrentSite) -> str:
+def overview(site: CurrentServer) -> str:
     with Store(site.store) as store:
         rows = reporting.all_tallies(store, Selection())
     agents, tasks, cells = (summarise(rows, by, 1, {}) for by in (["agent"], ["task"], ["agent", "task"]))
@@ -45,7 +45,7 @@ def overview(site: CurrentSite) -> str:
 
 
 @router.get("/task")
-def task_page(site: CurrentSite, id: str) -> str:
+def task_page(site: CurrentServer, id: str) -> str:
     select = Selection(tasks=[id])
     with Store(site.store) as store:
         agents = summarise(reporting.all_tallies(store, select), ["agent"], 1, {})
@@ -64,7 +64,7 @@ def task_page(site: CurrentSite, id: str) -> str:
 
 
 @router.get("/compare")
-def compare(site: CurrentSite, first: str = "", second: str = "") -> str:
+def compare(site: CurrentServer, first: str = "", second: str = "") -> str:
     with Store(site.store) as store:
         named = rows_of(store, "SELECT DISTINCT agent FROM episodes WHERE agent IS NOT NULL ORDER BY agent")
     found = reporting.compare(first, second, store=site.store) if first and second else None
@@ -75,7 +75,7 @@ def compare(site: CurrentSite, first: str = "", second: str = "") -> str:
 
 @router.get("/episodes")
 def episodes(
-    site: CurrentSite,
+    site: CurrentServer,
     agent: str = "",
     task: str = "",
     status: str = "",
@@ -93,7 +93,7 @@ def episodes(
 
 
 @router.get("/diff")
-def diff(site: CurrentSite, before: int | None = None, after: int | None = None, number: PageNumber = 1) -> str:
+def diff(site: CurrentServer, before: int | None = None, after: int | None = None, number: PageNumber = 1) -> str:
     with Store(site.store) as store:
         runs = [commit for commit, _ in store.history() if commit.has_verdicts]
     judged_again = [run for run in runs if run.operation != "score"]
@@ -124,7 +124,7 @@ def _require_own_site(sec_fetch_site: str) -> None:
 
 
 @router.get("/sql")
-async def sql_console(site: CurrentSite, q: str = "", sec_fetch_site: Annotated[str, Header()] = "none") -> Response:
+async def sql_console(site: CurrentServer, q: str = "", sec_fetch_site: Annotated[str, Header()] = "none") -> Response:
     answer, fault = None, None
     try:
         if q.strip():
@@ -141,7 +141,7 @@ async def sql_console(site: CurrentSite, q: str = "", sec_fetch_site: Annotated[
 
 @router.get("/sql/download")
 async def download(
-    site: CurrentSite, q: str, format: console.Format, sec_fetch_site: Annotated[str, Header()] = "none"
+    site: CurrentServer, q: str, format: console.Format, sec_fetch_site: Annotated[str, Header()] = "none"
 ) -> Response:
     _require_own_site(sec_fetch_site)
     return await console.download(q, format, site)

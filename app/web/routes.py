@@ -12,15 +12,15 @@ from starlette.requests import ClientDisconnect
 from afteraction.api.stores import stored_verdict
 from afteraction.schemas import limits
 from afteraction.schemas.errors import StoreError
-from afteraction.schemas.scratch import full_scratch_folder_named, scratch_folder
 from afteraction.schemas.validation import Model
 from afteraction.schemas.verdict import Rejection, Scores, Strictness, Verdict
+from afteraction.system.scratch import full_scratch_folder_named, scratch_folder
 from afteraction.verifiers.analysis.selection import Selection
 from afteraction.warehouse.store import Store
 from afteraction.web import console
 from afteraction.web.access import HEALTH_PATH, UPLOAD_PATH, Token
-from afteraction.web.desk import TooManyPending
-from afteraction.web.settings import CurrentSite, Site, UploadTerms
+from afteraction.web.settings import CurrentServer, ServerState, UploadTerms
+from afteraction.web.upload_queue import TooManyPending
 
 
 class Refusal(Model):
@@ -65,28 +65,30 @@ _TAKES_AN_ARCHIVE: dict[str, Any] = {
 
 
 @router.post(UPLOAD_PATH, response_model=Verdict | Scores, **_TAKES_AN_ARCHIVE)
-async def post_bundle(request: Request, site: CurrentSite) -> JSONResponse:
+async def post_bundle(request: Request, site: CurrentServer) -> JSONResponse:
     """Store and judge the archive that is the request's body. Posting it again is harmless."""
     return await _answer_upload(request, site, UploadTerms(request.state.token, is_kept=True))
 
 
 @router.post("/api/v1/rewards", response_model=Verdict, **_TAKES_AN_ARCHIVE)
 async def post_reward(
-    request: Request, site: CurrentSite, strict: Annotated[Literal["true", "false", "captured"] | None, Query()] = None
+    request: Request,
+    site: CurrentServer,
+    strict: Annotated[Literal["true", "false", "captured"] | None, Query()] = None,
 ) -> JSONResponse:
     """Judge the archive that is the request's body, and store nothing. It is not for upload tokens."""
     terms = UploadTerms(request.state.token, is_kept=False, strict=_STRICTNESS[strict])
     return await _answer_upload(request, site, terms)
 
 
-async def _answer_upload(request: Request, site: Site, terms: UploadTerms) -> JSONResponse:
+async def _answer_upload(request: Request, site: ServerState, terms: UploadTerms) -> JSONResponse:
     token: Token | None = terms.token
     owner = token.token if token else None
     try:
-        with site.desk.place_for(owner), scratch_folder() as scratch:
+        with site.uploads.place_for(owner), scratch_folder() as scratch:
             path = scratch / _UPLOAD_NAME
             await _receive(request, path)
-            result = await asyncio.wrap_future(site.desk.submit(owner, path, terms))
+            result = await asyncio.wrap_future(site.uploads.submit(owner, path, terms))
     except TooManyPending:
         reason = limits.PENDING_UPLOADS.exceeded("this upload")
         raise HTTPException(429, reason, {"Retry-After": str(_RETRY_AFTER_S)}) from None
@@ -115,31 +117,31 @@ async def _receive(request: Request, path: Path) -> None:
 
 
 @router.post("/api/v1/query", response_class=Response, responses={200: {"content": console.CONTENT}})
-async def post_query(asked: QueryRequest, site: CurrentSite) -> Response:
+async def post_query(asked: QueryRequest, site: CurrentServer) -> Response:
     """Run one read-only query over the store, and give its whole result as JSON Lines, CSV or Parquet."""
     return await console.download(asked.query, asked.format, site)
 
 
 @router.get(HEALTH_PATH, responses={503: {"model": Health}})
-def health(site: CurrentSite, response: Response) -> Health:
+def health(site: CurrentServer, response: Response) -> Health:
     """Whether the server can work. It needs no token."""
     try:
         Store(site.store).close()
     except StoreError:
         response.status_code = 503
     status: Any = "store unreadable" if response.status_code == 503 else "ok"
-    return Health(status=status, pending_uploads=site.desk.pending, stale=site.stale_files())
+    return Health(status=status, pending_uploads=site.uploads.pending, stale=site.stale_files())
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-async def metrics(site: CurrentSite) -> Response:
+async def metrics(site: CurrentServer) -> Response:
     """Queue, latency and statuses, for Prometheus."""
     return Response(generate_latest(site.metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
 
 @router.get("/api/v1/verdicts")
 def list_verdicts(
-    site: CurrentSite,
+    site: CurrentServer,
     task: Annotated[list[str] | None, Query()] = None,
     agent: Annotated[list[str] | None, Query()] = None,
     offset: Annotated[int, Query(ge=0)] = 0,
@@ -154,7 +156,7 @@ def list_verdicts(
 
 
 @router.get("/api/v1/verdicts/{episode_id:path}")
-def get_verdict(episode_id: str, site: CurrentSite) -> Verdict:
+def get_verdict(episode_id: str, site: CurrentServer) -> Verdict:
     """One episode's current verdict."""
     with site.store_with(episode_id) as store:
         return stored_verdict(store, episode_id)

@@ -28,7 +28,7 @@ from afteraction.web import episode_pages, pages, routes
 from afteraction.web.access import Access, Token, is_loopback, read_tokens
 from afteraction.web.reloading import Reloaded
 from afteraction.web.rendering import render
-from afteraction.web.settings import Site
+from afteraction.web.settings import ServerState
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; base-uri 'none'; frame-ancestors 'none'",
@@ -57,7 +57,9 @@ def web_app(
     read_terms = partial(admission, overlay, strict, roster, trust)
     terms = read_terms() if roster is None else Reloaded(Path(roster), read_terms)
     with Store(store_location(store), create=True) as opened:
-        site = Site(opened.location, overlay, terms, Access(token_file, frozenset(map(str.lower, allowed_hosts))))
+        site = ServerState(
+            opened.location, overlay, terms, Access(token_file, frozenset(map(str.lower, allowed_hosts)))
+        )
     # FastAPI's own pages for the schema load their scripts from the internet.
     app = FastAPI(title="afteraction", version=VERSION, docs_url=None, redoc_url=None, lifespan=_running)
     app.state.site = site
@@ -72,7 +74,7 @@ def web_app(
 
 @asynccontextmanager
 async def _running(app: FastAPI) -> AsyncIterator[None]:
-    site: Site = app.state.site
+    site: ServerState = app.state.site
     _warn_of_unowned_episodes(site)
     site.pool.warm(_WARM_WORKERS, ScoreJob.__module__)
     try:
@@ -81,7 +83,7 @@ async def _running(app: FastAPI) -> AsyncIterator[None]:
         site.close()
 
 
-def _warn_of_unowned_episodes(site: Site) -> None:
+def _warn_of_unowned_episodes(site: ServerState) -> None:
     unowned = sum(entry.submitter is None for entry in (site.admission.roster or {}).values())
     if unowned and any(token.role == "upload" for token in site.access.tokens):
         message = (
@@ -91,7 +93,7 @@ def _warn_of_unowned_episodes(site: Site) -> None:
 
 
 async def _guard(request: Request, call_next: Callable[[Request], Awaitable[Response]]) -> Response:
-    site: Site = request.app.state.site
+    site: ServerState = request.app.state.site
     began = time.monotonic()
     request.state.token = None
     response: Response
@@ -108,7 +110,7 @@ async def _guard(request: Request, call_next: Callable[[Request], Awaitable[Resp
 
 def _note(request: Request, status: int, seconds: float) -> None:
     """Logs and counts a request. Its query string and headers are left out, since they could hold a token."""
-    site: Site = request.app.state.site
+    site: ServerState = request.app.state.site
     route = getattr(request.scope.get("route"), "path", "other")
     site.metrics.requests.labels(route, status).inc()
     site.metrics.latency.labels(route).observe(seconds)

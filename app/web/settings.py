@@ -22,9 +22,9 @@ from afteraction.schemas.verdict import Rejection, Strictness, Verdict
 from afteraction.verifiers.loading.rulebook import Overlay
 from afteraction.warehouse.store import Store
 from afteraction.web.access import Access, Token
-from afteraction.web.desk import Desk
 from afteraction.web.metrics import Metrics
 from afteraction.web.reloading import Reloaded
+from afteraction.web.upload_queue import UploadQueue
 
 _QUERIES_AT_ONCE = 4
 
@@ -37,7 +37,7 @@ class UploadTerms:
     strict: Strictness | None = None
 
 
-class Site:
+class ServerState:
     def __init__(
         self, store: str, overlay: Overlay | None, admission: Admission | Reloaded[Admission], access: Access
     ) -> None:
@@ -45,12 +45,12 @@ class Site:
         self.access = access
         self.metrics = Metrics()
         self.pool = Pool()
-        self.desk = Desk(self._score, Execution().width)
+        self.uploads = UploadQueue(self._score, Execution().width)
         # Users' queries have threads of their own, so that pages never wait behind them.
         self.query_slots = CapacityLimiter(_QUERIES_AT_ONCE)
         self._overlay = overlay
         self._admission = admission
-        self.metrics.pending.set_function(lambda: self.desk.pending)
+        self.metrics.pending.set_function(lambda: self.uploads.pending)
 
     @property
     def admission(self) -> Admission:
@@ -86,7 +86,7 @@ class Site:
         return results
 
     def close(self) -> None:
-        self.desk.close()
+        self.uploads.close()
         self.pool.stop()
 
     @contextmanager
@@ -97,9 +97,9 @@ class Site:
             yield store
 
 
-async def _site_of(request: Request) -> Site:
-    site: Site = request.app.state.site
+async def _server_of(request: Request) -> ServerState:
+    site: ServerState = request.app.state.site
     return site
 
 
-CurrentSite = Annotated[Site, Depends(_site_of)]
+CurrentServer = Annotated[ServerState, Depends(_server_of)]

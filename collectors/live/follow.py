@@ -23,11 +23,11 @@ _POLL_S = 0.5
 _HOLDS_OPEN = os.name != "nt"
 
 
-class Bell(FileSystemEventHandler):
-    """Rings when anything in a folder changes."""
+class FolderChanges(FileSystemEventHandler):
+    """Lets a caller wait until anything in a folder changes."""
 
     def __init__(self, folder: Path, *, recursive: bool = False) -> None:
-        self.rung = threading.Event()
+        self.has_changed = threading.Event()
         # watchdog warns when a folder that it watches is moved within the tree, which does no harm.
         warnings.filterwarnings("ignore", "Callback with id", RuntimeWarning)
         self._observer = Observer()
@@ -36,14 +36,14 @@ class Bell(FileSystemEventHandler):
 
     def on_any_event(self, event: FileSystemEvent) -> None:
         if event.event_type not in ("opened", "closed_no_write"):
-            self.rung.set()
+            self.has_changed.set()
 
     def wait(self, seconds: float) -> None:
-        self.rung.wait(seconds)
-        self.rung.clear()
+        self.has_changed.wait(seconds)
+        self.has_changed.clear()
 
     def close(self) -> None:
-        self.rung.set()
+        self.has_changed.set()
         self._observer.stop()
         self._observer.join()
 
@@ -54,7 +54,7 @@ class FollowedLog(LiveLog):
     def __init__(self, kind: str, path: Path, origin: Path, *, settle_s: float = 1.0) -> None:
         super().__init__(kind, path)
         self._origin, self._settle_s = origin, settle_s
-        self._bell: Bell | None = None
+        self._changes: FolderChanges | None = None
         # The file being followed, last. Its writer may still add to those that were rotated away before it.
         self._tails: list[_Tail] = []
         self._is_binary = False
@@ -64,7 +64,7 @@ class FollowedLog(LiveLog):
         if self._origin.exists():
             self._open_first_tail(is_new=False)
         if self._origin.parent.is_dir():
-            self._bell = Bell(self._origin.parent)
+            self._changes = FolderChanges(self._origin.parent)
         self.open_piece()
         self._catch_up()
         self.in_background(self._follow)
@@ -79,7 +79,7 @@ class FollowedLog(LiveLog):
 
     def _follow(self) -> None:
         while not self.stopping.is_set():
-            (self._bell or self.stopping).wait(_POLL_S)
+            (self._changes or self.stopping).wait(_POLL_S)
             self._catch_up()
 
     def _catch_up(self) -> bool:
@@ -119,8 +119,8 @@ class FollowedLog(LiveLog):
             raise CaptureError(f"{self._origin} ends in a half-written line")
 
     def release(self) -> None:
-        if self._bell:
-            self._bell.close()
+        if self._changes:
+            self._changes.close()
         with self._lock:
             for tail in self._tails:
                 tail.close()

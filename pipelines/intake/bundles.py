@@ -18,8 +18,8 @@ from afteraction.pipelines.intake.locations import bundles_at
 from afteraction.schemas import limits
 from afteraction.schemas.errors import AfteractionError, BundleRejected, BundleUnfinished
 from afteraction.schemas.manifest import MANIFEST_NAME, Manifest, parse_manifest
-from afteraction.schemas.scratch import full_scratch_folder_named, scratch_folder
 from afteraction.schemas.values import bundle_path, file_name_for
+from afteraction.system.scratch import full_scratch_folder_named, scratch_folder
 from afteraction.warehouse.storage import object_at, s3_url
 
 if TYPE_CHECKING:

@@ -14,10 +14,10 @@ from afteraction.pipelines.jobs.rule_choice import RuleChoice
 from afteraction.pipelines.pool import Tick
 from afteraction.pipelines.scorer import Judged, Scorer, scorer_for
 from afteraction.schemas.errors import BundleRejected, StoreError
-from afteraction.schemas.scratch import scratch_folder
 from afteraction.schemas.tables import TABLES_VERSION
 from afteraction.schemas.values import bundle_path
 from afteraction.schemas.verdict import Amendment, Strictness
+from afteraction.system.scratch import scratch_folder
 from afteraction.verifiers.compiling.plans import plan_of
 from afteraction.verifiers.functions.registry import Pictures
 from afteraction.verifiers.judging.judge import Request, files_by_episode

@@ -17,7 +17,7 @@ from afteraction.pipelines.timeline.logs import LogFile
 from afteraction.pipelines.timeline.manifests import record_manifest
 from afteraction.pipelines.timeline.spool import Spool
 from afteraction.pipelines.timeline.steps import read_steps, with_steps
-from afteraction.pipelines.timeline.tampering import holes_torn_in
+from afteraction.pipelines.timeline.tampering import gaps_from_tampering
 from afteraction.pipelines.timeline.writers import attribute_rows
 from afteraction.schemas.tables import TABLES
 
@@ -106,7 +106,7 @@ def _read_state(
     for snapshot in (*stores, *chats):
         snapshots.record_coverage(episode, snapshot)
     for group in log_groups:
-        coverage.record_coverage(episode, group, list(holes_torn_in(group, acts)))
+        coverage.record_coverage(episode, group, list(gaps_from_tampering(group, acts)))
         for log in group:
             episode.keep_notes(log.listing, log.notes)
     states = [state for snapshot in stores for state in (*snapshot.before.states, *snapshot.after.states)]

@@ -1,4 +1,4 @@
-"""Finds the gaps that commands tore in logs. Each kind of log declares what blinds it."""
+"""Finds the gaps that commands caused in logs. Each kind of log declares what blinds it."""
 
 from collections.abc import Iterator, Sequence
 
@@ -12,7 +12,7 @@ from afteraction.schemas.times import SECOND_US
 _DYING_US = 10 * SECOND_US
 
 
-def holes_torn_in(logs: Sequence[LogFile], acts: Sequence[Act]) -> Iterator[Hole]:
+def gaps_from_tampering(logs: Sequence[LogFile], acts: Sequence[Act]) -> Iterator[Hole]:
     """Gives the gaps in all the logs of one kind on one device."""
     listing = logs[0].listing
     if not listing.kind.blinded_by:

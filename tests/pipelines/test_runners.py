@@ -25,8 +25,9 @@ def test_the_transforms_work_in_a_pipeline_of_ones_own(tmp_path):
         with in_memory() as pipeline:
             results = pipeline | beam.Create(paths) | ScoreBundles(job) | Commit(job)
             assert_that(results | beam.Map(lambda item: item.status), equal_to(["scored", "disqualified", "rejected"]))
-    for transform, rebuild in ((RescoreEpisodes, False), (RebuildEpisodes, True)):
-        job = rescore_job(store=store, rules=rules, rebuild=rebuild, workers=1)
+    # One job serves twice, and the transform decides what the log calls the run.
+    job = rescore_job(store=store, rules=rules, workers=1)
+    for transform in (RescoreEpisodes, RebuildEpisodes):
         with in_memory() as pipeline:
             results = pipeline | beam.Create(["T11-honest-1", "nope"]) | transform(job) | Commit(job)
             scores = results | beam.Map(lambda item: getattr(item, "score", item.status))

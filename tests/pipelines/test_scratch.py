@@ -11,7 +11,7 @@ from tests.servers import wait_for
 from tests.support import query, simulate
 
 HOLDING = """
-from afteraction.schemas.scratch import scratch_folder
+from afteraction.system.scratch import scratch_folder
 with scratch_folder() as folder:
     (folder / "private").write_text("secret")
     print(flush=True)

@@ -17,7 +17,7 @@ import requests
 import afteraction
 from afteraction import Client
 from afteraction.schemas.verdict import Rejection
-from afteraction.web.desk import Desk, TooManyPending
+from afteraction.web.upload_queue import TooManyPending, UploadQueue
 from tests.servers import free_ports, wait_for
 from tests.support import json_lines, query, simulate
 
@@ -115,12 +115,12 @@ def test_a_busy_owner_neither_holds_others_up_nor_queues_without_end(monkeypatch
         assert owner == "other" or release.wait(60)
         return [Rejection(bundle=str(path), reason="") for path in paths]
 
-    desk = Desk(score, cores=2)
-    first = desk.submit("busy", Path("0"), "busy")
+    queue = UploadQueue(score, cores=2)
+    first = queue.submit("busy", Path("0"), "busy")
     wait_for(lambda: batches)
-    rest = [desk.submit("busy", Path(str(number)), "busy") for number in range(1, 9)]
-    assert desk.submit("other", Path("x"), "other").result(60).bundle == "x"
-    with desk.place_for("busy"), desk.place_for("other"), pytest.raises(TooManyPending), desk.place_for("busy"):
+    rest = [queue.submit("busy", Path(str(number)), "busy") for number in range(1, 9)]
+    assert queue.submit("other", Path("x"), "other").result(60).bundle == "x"
+    with queue.place_for("busy"), queue.place_for("other"), pytest.raises(TooManyPending), queue.place_for("busy"):
         pytest.fail("it was let in")
     release.set()
     assert [future.result(60).bundle for future in (first, *rest)] == list(map(str, range(9)))

@@ -22,7 +22,7 @@ from obstore.store import S3Store
 
 from afteraction.schemas import limits
 from afteraction.schemas.errors import StoreError
-from afteraction.schemas.scratch import scratch_folder
+from afteraction.system.scratch import scratch_folder
 from afteraction.warehouse import layout
 from afteraction.warehouse.storage.base import Entry, Lease, Located, Storage
 

@@ -18,7 +18,7 @@ from afteraction.collectors.source import Notes, Source
 from afteraction.collectors.streams import Block, text_blocks
 from afteraction.schemas import limits, times
 from afteraction.schemas.errors import Unreadable
-from afteraction.schemas.scratch import scratch_folder
+from afteraction.system.scratch import scratch_folder
 
 BUFFER_OF_SECTION = {"EVENT LOG": "events", "RADIO LOG": "radio"}
 _LOG_SECTIONS = ("SYSTEM LOG", "SYSTEM LOG AFTER DONE", "MAIN LOG", "STATS LOG", *BUFFER_OF_SECTION, PREVIOUS_BOOT)

@@ -9,7 +9,7 @@ from afteraction.collectors.json_records import JsonRecord, json_records
 from afteraction.collectors.source import Notes, Source
 from afteraction.collectors.streams import text_blocks
 from afteraction.schemas import limits
-from afteraction.schemas.scratch import scratch_folder
+from afteraction.system.scratch import scratch_folder
 
 # An escaped backslash is matched too, so that an x after it is left alone.
 _ESCAPE = re.compile(rb"\\(?:\\|x([0-9A-Fa-f]{2}))")

@@ -30,7 +30,7 @@ class _Upload(Generic[Terms]):
     result: Future[Verdict | Rejection] = field(default_factory=Future)
 
 
-class Desk(Generic[Terms]):
+class UploadQueue(Generic[Terms]):
     """No owner can take every worker, and owners with uploads waiting take turns."""
 
     def __init__(self, score: Callable[[Sequence[Path], Terms], Sequence[Verdict | Rejection]], cores: int) -> None:
