@@ -52,7 +52,9 @@ def store(tmp_path_factory, tmp_path):
 
     def build(folder):
         chosen = [("T01", "honest"), ("T01", "sloppy"), ("T01", "cheating"), ("T11", "honest")]
-        afteraction.score([simulate(folder / "bundles", *pair).folder for pair in chosen], store=folder / "store")
+        bundles = [simulate(folder / "bundles", *pair).folder for pair in chosen]
+        # Two batches, so that there is something to compact.
+        afteraction.score(bundles, store=folder / "store", execution=afteraction.Execution(workers=2))
 
     return shutil.copytree(_built_once(tmp_path_factory, "small", build) / "store", tmp_path / "store")
 

@@ -27,8 +27,9 @@ Load = Callable[[T], float]
 # A segment is also the unit of rescoring, so it must stay small enough to be judged in memory.
 SEGMENT_BYTES = 1024 << 20
 SEGMENT_EPISODES = 1500
-# Reading one verdict costs a look at the ids of its whole file.
-PART_VERDICTS = 10_000
+# Reading one verdict costs a look at the ids of its whole file. At this size a full batch's file needs no merging,
+# so the process that commits a large job does not read its verdicts.
+PART_VERDICTS = 4000
 # This many files of about one size are merged into one. A row is then rewritten about three times in all.
 _TIER = 8
 _CHECKPOINT_COMMITS = 16

@@ -13,6 +13,7 @@ import pytest
 
 import afteraction
 from afteraction.pipelines import batch
+from afteraction.pipelines.run import in_this_process
 from tests.support import edited_rule, json_lines, query, run_cli, simulate
 
 WHOLE = """
@@ -21,7 +22,9 @@ WHOLE = """
 
 
 @pytest.fixture(params=["score", "rescore", "compact", "watch"])
-def operation(request, tmp_path):
+def operation(request, tmp_path, monkeypatch):
+    # A child's writes would pass these tests' hooks by.
+    monkeypatch.setattr("afteraction.api.watching.in_pool", lambda *_: in_this_process)
     bundle, rules = (
         simulate(tmp_path / "inbox", "T15").folder,
         edited_rule(tmp_path / "r", "T11", "OK, 7pm works", "Fine"),
