@@ -62,7 +62,7 @@ def forged_document_effects(trace: Trace, family: Family, places: Places) -> Ite
         for path in changed_paths(change) if family.profile_of(change.process_id) else ():
             if places.is_data(path) and (suffix := splitext(path)[1]):
                 last_saved_us[suffix] = change.time_us
-    built = set()
+    built: set[str] = set()
     for change in trace.changes:
         # Opening a backup is honest.
         if family.actor_of(change) == "agent" and family.name_of(change) != "cp" and change.may_be_in_window:
