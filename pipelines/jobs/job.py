@@ -82,10 +82,10 @@ class Outcome:
         for receipt in self.receipts:
             yield from receipt.judgements
 
-    def stored(self, store: Store, episodes: Collection[str]) -> dict[str, Verdict]:
-        """Reads back these episodes' verdicts, as they stood when the job ended."""
+    def stored(self, store: Store, episodes: Collection[str]) -> dict[str, str]:
+        """These episodes' verdicts as they stood when the job ended, as JSON. Parsed, they take far more memory."""
         rows = store.verdicts(episodes, ["verdict"], self.run).to_pylist()
-        return {row["episode_id"]: Verdict.model_validate_json(row["verdict"]) for row in rows}
+        return {row["episode_id"]: row["verdict"] for row in rows}
 
 
 def in_pieces(items: Sequence[Item]) -> Iterator[Sequence[Item]]:

@@ -94,7 +94,7 @@ class RescoreJob(Job[str]):
         """Each new verdict, and then a rejection for each episode that could not be judged."""
         with Store(self.store) as store:
             for episodes in in_pieces(sorted(outcome.judged())):
-                yield from outcome.stored(store, episodes).values()
+                yield from map(Verdict.model_validate_json, outcome.stored(store, episodes).values())
         for episode_id, reason in outcome.failures().items():
             yield Rejection(bundle=episode_id, reason=reason)
 

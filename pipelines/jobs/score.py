@@ -165,7 +165,8 @@ class ScoreJob(Job[BundleLocation]):
                 if self.admission.roster is not None:
                     arrivals = _checked_against(self.admission.roster, arrivals, verdicts, store)
                 for arrival in arrivals:
-                    yield _result(arrival, verdicts.get(arrival.episode_id))
+                    text = verdicts.get(arrival.episode_id)
+                    yield _result(arrival, Verdict.model_validate_json(text) if text else None)
 
 
 def is_small(items: Sequence[BundleLocation]) -> bool:
@@ -214,13 +215,14 @@ def _arrivals(outcome: Outcome) -> list[Arrival]:
 
 
 def _checked_against(
-    roster: Roster, arrivals: Sequence[Arrival], verdicts: dict[str, Verdict], store: Store
+    roster: Roster, arrivals: Sequence[Arrival], verdicts: dict[str, str], store: Store
 ) -> list[Arrival]:
     """An episode that was stored before it had a roster must not keep an answer key of the uploader's unnoticed."""
     differing = set()
     for episode in store.read("episodes", verdicts.keys(), ["episode_id", "task", "params"]).to_pylist():
         episode_id = episode["episode_id"]
-        keys = (params_of(episode, verdicts[episode_id].amendments), params_of(episode, ()))
+        amendments = Verdict.model_validate_json(verdicts[episode_id]).amendments
+        keys = (params_of(episode, amendments), params_of(episode, ()))
         if not (is_named(episode["task"], roster[episode_id].task) and roster[episode_id].params in keys):
             differing.add(episode_id)
     reason = "it is already stored with another task or answer key than the roster's; use `afteraction amend`"
