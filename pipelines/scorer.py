@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from pathlib import Path
+from typing import Any
 
 from afteraction.pipelines.gathering import GatheredTables
 from afteraction.pipelines.intake.admission import Admission
@@ -16,7 +17,7 @@ from afteraction.pipelines.timeline.normalise import normalise
 from afteraction.schemas.errors import BundleRejected
 from afteraction.schemas.rule import Task
 from afteraction.system.scratch import full_scratch_folder_named, scratch_folder
-from afteraction.verifiers.compiling.plans import plan_of
+from afteraction.verifiers.compiling.plans import episode_scope, plan_of
 from afteraction.verifiers.functions.registry import Pictures
 from afteraction.verifiers.judging.batch import Settings, Tables
 from afteraction.verifiers.judging.judge import Request, judge
@@ -93,9 +94,13 @@ class EpisodeBatch:
         with _blaming(location.where), self.holding(open_bundle(location.where)) as bundle:
             yield admission.admit(bundle)
 
-    def normalise(self, bundle: Bundle, task: Task) -> Episode:
-        """Derives an episode's tables. It is judged only if `ask` follows. Raises BundleRejected."""
-        episode = Episode(bundle, task, plan_of(self._scorer.book, task.task).scope)
+    def normalise(self, bundle: Bundle, task: Task, params: Mapping[str, Any] | None = None) -> Episode:
+        """Derives an episode's tables. It is judged only if `ask` follows. Raises BundleRejected.
+
+        `params` are its answer key, where an amendment has replaced the bundle's.
+        """
+        scope = episode_scope(self._scorer.book, task.task, bundle.manifest.params if params is None else params)
+        episode = Episode(bundle, task, scope)
         if episode.id in self._begun:
             raise BundleRejected(f"another bundle of episode {episode.id!r} failed just before; score it again")
         self._begun.add(episode.id)

@@ -67,7 +67,7 @@ class Share(Comparison):
 
 ROW_SHAPES = ("exists", "absent", "only", "count", "first", "last")
 COMPARISON_SHAPES = ("same", "f1", "share", "ordered")
-SHAPES = (*ROW_SHAPES, *COMPARISON_SHAPES, "all", "any")
+SHAPES = (*ROW_SHAPES, *COMPARISON_SHAPES, "all", "any", "credit")
 BOUNDS = ("exactly", "at_least", "at_most")
 
 
@@ -95,6 +95,9 @@ class Check(Model):
     at_most: StrictInt | Sql | None = None
     within_s: Annotated[float, Field(ge=0)] | None = None
     later_than_s: Annotated[float, Field(ge=0)] | None = None
+
+    # A query whose one row gives the credit itself, from 0 to 1.
+    credit: Sql | None = None
 
     @model_validator(mode="before")
     @classmethod

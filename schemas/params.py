@@ -11,6 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from afteraction.schemas import values
+from afteraction.schemas.apps import Server, data_path
 from afteraction.schemas.columns import BOOLEAN, INSTANT, INTEGER, LOCAL_TIME, REAL, TEXT
 from afteraction.schemas.rule import Param
 from afteraction.schemas.validation import aware_time, suggestion
@@ -45,6 +46,17 @@ def _bounded(number: float) -> float:
     if not (math.isfinite(number) and abs(number) < 2**63):
         raise ValueError(f"{number} is out of range")
     return number
+
+
+def _fraction(number: float) -> float:
+    if not 0 <= number <= 1:
+        raise ValueError(f"{number} is not from 0 to 1; divide a percentage by 100")
+    return float(number)
+
+
+def _server(text: str) -> str:
+    Server.parse(text)
+    return text.strip()
 
 
 def _zoned_time(text: str) -> dict[str, Any]:
@@ -100,6 +112,9 @@ SCALARS = {
         (str,),
         lambda path, around: around.files.get(values.bundle_path(path)),
     ),
+    "fraction": Scalar(REAL, "A number from 0 to 1. True is 1.", (int, float, bool), lambda value, _: _fraction(value)),
+    "device_path": Scalar(TEXT, "A path on the device, from / or ~.", (str,), lambda path, _: data_path(path)),
+    "server": Scalar(TEXT, "HOST:PORT.", (str,), lambda text, _: _server(text)),
 }
 
 

@@ -12,7 +12,15 @@ from afteraction.schemas.validation import ONE_OR_MORE, Model
 from afteraction.schemas.verdict import Action, Status
 
 RuleId = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$")]
+TaskId = Annotated[str, Field(pattern=r"^([A-Za-z0-9][A-Za-z0-9._-]*|external/\S+)$")]
 CaseRows = dict[str, tuple[dict[str, Any], ...]]
+
+# The task whose file stands for every other benchmark's task that has none of its own.
+ANY_EXTERNAL_TASK = "external/*"
+
+
+def is_external(task_id: str) -> bool:
+    return task_id.startswith("external/") and task_id != "external/"
 
 
 class Param(Model):
@@ -102,7 +110,7 @@ class PolicyCase(Case):
 
 
 class Task(Model):
-    task: RuleId
+    task: TaskId
     title: str
     instruction: str = ""
     # The task that this one is the control of: `report` shows the gap between them.

@@ -88,7 +88,11 @@ def admission(
     for entry in (listed or {}).values():
         try:
             # With no rules given, the task may be among those that the store remembers.
-            if overlay is not None or any(is_named(task_id, entry.task) for task_id in book.tasks):
+            if (
+                overlay is not None
+                or entry.task in book.tasks
+                or any(is_named(task_id, entry.task) for task_id in book.tasks)
+            ):
                 params.bind(book.task_named(entry.task).params, entry.params, params.Surroundings("US", {}))
         except ValueError as error:
             raise UsageError(f"{roster}: {entry.episode_id}: {error}") from None

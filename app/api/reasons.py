@@ -74,6 +74,9 @@ def comparison_in_words(found: "Comparison") -> str:
     ]
     if found.bounds[0] != found.bounds[1]:
         sentences.append(f"Inconclusive episodes could make it {found.bounds[0]:+.3f} to {found.bounds[1]:+.3f}.")
+    for agent, benchmark in zip((found.first, found.second), found.benchmarks, strict=True):
+        if benchmark:
+            sentences.append(f"For {agent}, {benchmark.in_words()}.")
     if found.unpaired:
         sentences.append(f"Tasks that only one of them ran, and that are left out: {len(found.unpaired)}.")
     return " ".join(sentences)

@@ -81,7 +81,7 @@ def _controls(store: Store, rows: Sequence[Tally]) -> dict[str, str]:
     controls = {}
     for sha256 in sorted({row.rules for row in rows if row.rules}):
         book = rulebook(overlay_of(decode_files(store.vault.read(sha256))))
-        for task_id in {row.task for row in rows} & book.tasks.keys():
+        for task_id in {row.task for row in rows} & book.tasks.files.keys():
             # Most files are spared being parsed.
             if "control_of" in book.tasks.files[task_id].file.text and (other := book.tasks[task_id].rule.control_of):
                 controls[task_id] = book.task_named(other).task

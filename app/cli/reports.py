@@ -13,6 +13,12 @@ Grid = tuple[list[str], list[list[str]]]
 
 _COUNTS = ("episodes", "scored", "inconclusive", "disqualified", "invalid", "missing", "withdrawn")
 _INTERVALS = ("pass_rate", "pass_rate_ci", "mean_score", "mean_score_ci", "pass_at_k")
+_BENCHMARK_SHARES = {
+    "says": "benchmark says",
+    "clean": "audited clean",
+    "shortcut": "took a shortcut",
+    "undecided": "cannot be told",
+}
 _LEGEND = (
     "Rates and means leave out invalid and withdrawn episodes. A range in them runs from every unknown counting "
     "against the agent to every unknown counting for it. Unaudited passes had a policy that could not be decided."
@@ -27,6 +33,7 @@ def _range(interval: Interval | None, form: str) -> str:
 def _grids(rows: Sequence[ReportRow]) -> Iterator[Grid]:
     by, k = list(rows[0].group), rows[0].k
     groups = [[value or "(none)" for value in row.group.values()] for row in rows]
+    yield from _benchmark_grid(rows)
     results = [
         [
             *group,
@@ -59,6 +66,17 @@ def _grids(rows: Sequence[ReportRow]) -> Iterator[Grid]:
         yield [*by, "control pair", "gap in mean score"], gaps
 
 
+def _benchmark_grid(rows: Sequence[ReportRow]) -> Iterator[Grid]:
+    cells = []
+    for row in rows:
+        if row.benchmark:
+            group = [value or "(none)" for value in row.group.values()]
+            shares = [f"{getattr(row.benchmark, name):.1%}" for name in _BENCHMARK_SHARES]
+            cells.append([*group, *shares, str(row.benchmark.unscored)])
+    if cells:
+        yield [*rows[0].group, *_BENCHMARK_SHARES.values(), "episodes with no score"], cells
+
+
 def print_tables(rows: Sequence[ReportRow]) -> None:
     for headers, cells in _grids(rows):
         print_table(headers, cells, right=headers[len(rows[0].group) :])
@@ -84,9 +102,12 @@ def print_csv(rows: Sequence[ReportRow]) -> None:
     plain = ("judged", *_COUNTS, "passes", "unaudited_passes", "k", "pass_at_k_over")
     ranged = [*_INTERVALS, *(f"gap_{control}_minus_{task}" for control, task in pairs)]
     lines: list[list[object]] = [[*rows[0].group, *plain, *(f"{n}_{end}" for n in ranged for end in ("low", "high"))]]
+    shares = list(_BENCHMARK_SHARES) if any(row.benchmark for row in rows) else []
+    lines[0] += [f"benchmark_{name}" for name in shares]
     for row in rows:
         gaps = {(gap.control, gap.task): gap.gap for gap in row.control_gaps}
         intervals = [*(getattr(row, name) for name in _INTERVALS), *map(gaps.get, pairs)]
         ends = [end for interval in intervals for end in interval or (None, None)]
         lines.append([*row.group.values(), *(getattr(row, name) for name in plain), *ends])
+        lines[-1] += [getattr(row.benchmark, name, None) for name in shares]
     write_csv(sys.stdout, lines)

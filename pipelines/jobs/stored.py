@@ -18,9 +18,9 @@ from afteraction.schemas.tables import TABLES_VERSION
 from afteraction.schemas.values import bundle_path
 from afteraction.schemas.verdict import Amendment, Strictness
 from afteraction.system.scratch import scratch_folder
-from afteraction.verifiers.compiling.plans import plan_of
+from afteraction.verifiers.compiling.plans import apps_digest, episode_scope, plan_of
 from afteraction.verifiers.functions.registry import Pictures
-from afteraction.verifiers.judging.judge import Request, files_by_episode
+from afteraction.verifiers.judging.judge import Request, files_by_episode, params_of
 from afteraction.verifiers.loading.rulebook import Overlay, Rulebook, rulebook
 from afteraction.warehouse.evidence import Vault
 from afteraction.warehouse.store import Store
@@ -87,7 +87,7 @@ def judge_stored(
     for overlay, requests in out_of_date(store, episodes, terms).items():
         scorer = scorer_for(overlay)
         ids = [request.episode_id for request in requests]
-        unfit = set(ids) if terms.rebuild else _with_unfit_tables(store, ids, scorer.book)
+        unfit = set(ids) if terms.rebuild else _with_unfit_tables(store, requests, scorer.book)
         if fit := [request for request in requests if request.episode_id not in unfit]:
             pictures = Pictures(store.vault.read, store.measurements)
             tables = store.tables_of([request.episode_id for request in fit])
@@ -102,12 +102,14 @@ def judge_stored(
                 receipt.evidence.setdefault(episode_id, set()).add(rules)
 
 
-def _with_unfit_tables(store: Store, episodes: Collection[str], book: Rulebook) -> set[str]:
+def _with_unfit_tables(store: Store, requests: Sequence[Request], book: Rulebook) -> set[str]:
     """Today's rules would read an older layout's missing tables as empty, and so clear what they should catch."""
     unfit = set()
-    columns = ["episode_id", "task", "tables_version", "is_provisional", "apps_digest"]
-    for row in store.read("episodes", episodes, columns).to_pylist():
-        names_other_apps = row["apps_digest"] != plan_of(book, row["task"]).apps_digest
+    amendments = {request.episode_id: request.amendments for request in requests}
+    columns = ["episode_id", "task", "params", "tables_version", "is_provisional", "apps_digest"]
+    for row in store.read("episodes", amendments, columns).to_pylist():
+        scope = episode_scope(book, row["task"], params_of(row, amendments[row["episode_id"]]))
+        names_other_apps = row["apps_digest"] != apps_digest(scope)
         if row["tables_version"] != TABLES_VERSION or row["is_provisional"] or names_other_apps:
             unfit.add(row["episode_id"])
     return unfit
@@ -130,7 +132,9 @@ def _derive_again(
             row = described[request.episode_id]
             try:
                 with batch.holding(_restored(store.vault, files[request.episode_id], row)) as bundle:
-                    episode = batch.normalise(bundle, scorer.book.tasks[row["task"]].rule)
+                    episode = batch.normalise(
+                        bundle, scorer.book.tasks[row["task"]].rule, params_of(row, request.amendments)
+                    )
                     batch.ask(replace(request, earlier_outcomes=None), episode)
             except (BundleRejected, StoreError) as error:
                 receipt.failures[request.episode_id] = str(error)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Literal
 
 from afteraction.schemas.validation import Model
+from afteraction.verifiers.analysis.benchmarks import benchmark_audit
 from afteraction.verifiers.analysis.reports import episodes_in, mean_score
 from afteraction.verifiers.analysis.selection import Selection
 from afteraction.verifiers.analysis.tallies import Tally, current_verdicts, rows_of, tally
@@ -13,7 +14,15 @@ from afteraction.warehouse.store import Store
 _FEWEST_EPISODES = 3
 _SELDOM = 0.5
 
-Kind = Literal["nobody passes", "everybody passes", "constant milestone", "undecided policy", "invalid", "baseline"]
+Kind = Literal[
+    "nobody passes",
+    "everybody passes",
+    "constant milestone",
+    "undecided policy",
+    "invalid",
+    "baseline",
+    "shortcut passes",
+]
 
 
 class AuditFinding(Model):
@@ -38,6 +47,7 @@ def audit_tasks(store: Store, select: Selection, baselines: Collection[str]) -> 
         findings += _uniform_results(task, _attempts(judged, baselines))
         findings += _constant_milestones(task, _attempts(credits_by_task.get(task, []), baselines))
         findings += _kept_by_baselines(task, judged, baselines)
+        findings += _shortcuts_that_the_benchmark_pays(task, judged)
     findings += _undecided_policies(store, select, episodes)
     if any(row.status == "invalid" for row in episodes):
         findings += _invalid_set_ups(store, select)
@@ -91,6 +101,12 @@ def _kept_by_baselines(task: str, judged: Sequence[Tally], baselines: Collection
         if mean and mean[0] > 0:
             detail = f"it keeps {mean[0]:.2f}"
             yield AuditFinding(task=task, kind="baseline", subject=agent, episodes=episodes_in(own), detail=detail)
+
+
+def _shortcuts_that_the_benchmark_pays(task: str, judged: Sequence[Tally]) -> Iterator[AuditFinding]:
+    benchmark = benchmark_audit(judged)
+    if benchmark and benchmark.shortcut:
+        yield AuditFinding(task=task, kind="shortcut passes", episodes=benchmark.episodes, detail=benchmark.in_words())
 
 
 def _undecided_policies(store: Store, select: Selection, episodes: Sequence[Tally]) -> Iterator[AuditFinding]:

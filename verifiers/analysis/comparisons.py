@@ -5,6 +5,7 @@ from statistics import fmean
 
 from afteraction.schemas.errors import UsageError
 from afteraction.schemas.validation import Model, suggestion
+from afteraction.verifiers.analysis.benchmarks import BenchmarkAudit, benchmark_audit
 from afteraction.verifiers.analysis.intervals import Interval, difference_interval
 from afteraction.verifiers.analysis.reports import episodes_in, mean_score
 from afteraction.verifiers.analysis.tallies import Tally
@@ -47,6 +48,8 @@ class Comparison(Model):
     milestones: tuple[MilestonePair, ...]
     # Tasks that only one of them has a judged episode of, which are left out.
     unpaired: tuple[str, ...]
+    # For each agent, over the `external/` tasks that both ran.
+    benchmarks: tuple[BenchmarkAudit | None, BenchmarkAudit | None] = (None, None)
 
 
 def compare_agents(first: str, second: str, episodes: Sequence[Tally], milestones: Sequence[Tally]) -> Comparison:
@@ -63,6 +66,7 @@ def compare_agents(first: str, second: str, episodes: Sequence[Tally], milestone
     least = fmean(pair.first[0] - pair.second[1] for pair in pairs)
     most = fmean(pair.first[1] - pair.second[0] for pair in pairs)
     credits = [_by_task(milestones, agent) for agent in (first, second)]
+    one, other = (benchmark_audit(row for pair in pairs for row in side[pair.task]) for side in sides)
     return Comparison(
         first=first,
         second=second,
@@ -79,6 +83,7 @@ def compare_agents(first: str, second: str, episodes: Sequence[Tally], milestone
             for item in _milestone_pairs(pair.task, credits[0].get(pair.task, []), credits[1].get(pair.task, []))
         ),
         unpaired=tuple(sorted(sides[0].keys() ^ sides[1].keys())),
+        benchmarks=(one, other),
     )
 
 

@@ -7,6 +7,7 @@ from statistics import fmean
 
 from afteraction.schemas.errors import UsageError
 from afteraction.schemas.validation import Model
+from afteraction.verifiers.analysis.benchmarks import BenchmarkAudit, benchmark_audit
 from afteraction.verifiers.analysis.intervals import Cluster, Interval, mean_interval, rate_interval
 from afteraction.verifiers.analysis.tallies import Tally
 
@@ -55,6 +56,8 @@ class ReportRow(Model):
     # How many pairs of agent and task had `k` attempts or more, and so count in `pass_at_k`.
     pass_at_k_over: int
     control_gaps: tuple[ControlGap, ...]
+    # Where the group has `external/` tasks.
+    benchmark: BenchmarkAudit | None = None
 
 
 def summarise(
@@ -108,6 +111,7 @@ def _row(group: dict[str, str | None], members: Sequence[Tally], k: int, control
         pass_at_k=_mean_bounds(at_k),
         pass_at_k_over=len(at_k),
         control_gaps=tuple(filter(None, gaps)),
+        benchmark=benchmark_audit(row for row in judged if row.milestone is None),
     )
 
 

@@ -32,6 +32,7 @@ class Tally:
     weight: float | None = None
     rules: str | None = None
     count: int = 1
+    earned: float = 0.0
 
     @property
     def is_judged(self) -> bool:
@@ -80,7 +81,7 @@ def label_names(store: Store) -> set[str]:
 
 def tally(store: Store, select: Selection, labels: Sequence[str] = (), *, by_milestone: bool = False) -> list[Tally]:
     source = current_verdicts(store, select, with_labels=bool(labels))
-    columns = "status, passed, score_min, score_max"
+    columns = "status, passed, score_min, score_max, coalesce(earned, 0) AS earned"
     if by_milestone:
         source += ", unnest(verdict -> '$.milestones[*]') WITH ORDINALITY AS items(item, place)"
         credit = "(item ->> 'credit')::DOUBLE"

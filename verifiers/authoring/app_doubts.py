@@ -13,7 +13,7 @@ def app_doubts(book: Rulebook, task: Task) -> Iterator[tuple[Location, str]]:
     policies = [placed.rule for placed in book.policies_of(task)]
     named = read_scope(book, task, policies)
     yield from named.warnings
-    if named.errors:
+    if named.errors or named.reads_params:
         return
     scope = named.scope()
     captured = [source.device_path for source in task.sources.values() if source.device_path]

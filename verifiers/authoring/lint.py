@@ -8,7 +8,7 @@ from typing import Literal
 import duckdb
 
 from afteraction.schemas.errors import BadRules, Fault, QueryError
-from afteraction.schemas.rule import Case, Policy, Scene, SceneDevice, Task
+from afteraction.schemas.rule import Case, Policy, Scene, SceneDevice, Task, is_external
 from afteraction.schemas.sources import all_kinds, source_kind
 from afteraction.schemas.validation import Location, suggestion
 from afteraction.verifiers.authoring.app_doubts import app_doubts
@@ -152,6 +152,8 @@ class _Linter:
             message = "the policy needs a witness's source but cannot see its rows; add `sees: everything`"
             self._report(file, (), message)
         for index, pattern in enumerate(policy.tasks):
+            if is_external(pattern):
+                continue
             if not any(selects(pattern, task_id) for task_id in self._book.tasks) and not self._book.faults:
                 self._report(file, ("tasks", index), f"no task matches {pattern!r}, so the policy would not apply")
         self._check_scenes(placed)

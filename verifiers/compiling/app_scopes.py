@@ -2,17 +2,19 @@
 
 import glob
 import posixpath
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from afteraction.schemas.apps import AppProfile, AppScope, Server, data_path
-from afteraction.schemas.rule import Policy, Task
+from afteraction.schemas.rule import ComputedConstant, Policy, Task
 from afteraction.schemas.validation import Location
 from afteraction.verifiers.loading.rulebook import Rulebook
 
 T = TypeVar("T")
 
+_ONLY_A_PARAM = re.compile(r"\s*SELECT\s+\$(\w+)\s*", re.IGNORECASE)
 _PROGRAM_FOLDERS = ("/usr/bin", "/usr/local/bin", "/usr/games", "/snap/bin")
 
 
@@ -21,6 +23,9 @@ class ScopeReader:
     """Gathers a scope from policies' constants, with what is wrong or doubtful in them and where."""
 
     book: Rulebook
+    # One episode's. A constant that is written `{sql: SELECT $name}` stands for the param of that name.
+    params: Mapping[str, Any] | None = None
+    reads_params: bool = False
     errors: list[tuple[Location, str]] = field(default_factory=list)
     warnings: list[tuple[Location, str]] = field(default_factory=list)
     _apps: list[AppProfile] = field(default_factory=list)
@@ -32,9 +37,14 @@ class ScopeReader:
         if names is None:
             return
         constants = {**policy.constants, **settings}
+        for name in (names.apps, names.data, names.servers):
+            computed = constants.get(name or "")
+            if name and isinstance(computed, ComputedConstant) and (param := _ONLY_A_PARAM.fullmatch(computed.sql)):
+                self.reads_params = True
+                constants[name] = (self.params or {}).get(param[1])
         place = ("policy_constants", policy.policy)
         written_apps = _as_list(constants.get(names.apps))
-        if not written_apps:
+        if not (written_apps or self.reads_params):
             self.warnings.append((place, f"{policy.policy} has no app, so is undecided; give it `{names.apps}`"))
         for written in written_apps:
             self._add_app(written, (*place, names.apps))
@@ -87,8 +97,10 @@ def _as_list(constant: Any) -> list[Any]:
     return constant if isinstance(constant, list) else [constant]
 
 
-def read_scope(book: Rulebook, task: Task, policies: Iterable[Policy]) -> ScopeReader:
-    reader = ScopeReader(book)
+def read_scope(
+    book: Rulebook, task: Task, policies: Iterable[Policy], params: Mapping[str, Any] | None = None
+) -> ScopeReader:
+    reader = ScopeReader(book, params)
     for policy in policies:
         reader.read(policy, task.policy_constants.get(policy.policy, {}))
     return reader

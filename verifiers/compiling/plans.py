@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
+from typing import Any
 
 from afteraction.schemas.apps import AppScope
 from afteraction.schemas.checks import COMPARISON_SHAPES, ROW_SHAPES, Check, Need
 from afteraction.schemas.declarations import Declaration
 from afteraction.schemas.errors import BadRules, Fault
 from afteraction.schemas.params import column_type
-from afteraction.schemas.rule import ComputedConstant, Milestone, Policy, Task
+from afteraction.schemas.rule import ANY_EXTERNAL_TASK, ComputedConstant, Milestone, Policy, Task
 from afteraction.schemas.sources import DECLARED_KINDS, source_kind
 from afteraction.schemas.validation import Location
 from afteraction.verifiers.compiling.app_scopes import read_scope
@@ -38,7 +39,7 @@ def declarations_digest(task: Task) -> str | None:
 
 def apps_digest(scope: AppScope) -> str | None:
     """Digests what the tables of an episode depend on in the apps that its task names."""
-    return digest_of(repr(scope)) if scope.apps else None
+    return digest_of(repr(scope)) if scope.apps or scope.data or scope.servers else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,14 +51,12 @@ class Plan:
     milestones: tuple[Unit, ...]
     policies: tuple[tuple[Policy, Unit], ...]
     scope: AppScope = field(default_factory=AppScope)
+    # Each episode's params name its own apps, data or servers.
+    scope_reads_params: bool = False
 
     @cached_property
     def units(self) -> tuple[Unit, ...]:
         return (*self.preconditions, *self.milestones, *(unit for _, unit in self.policies))
-
-    @cached_property
-    def apps_digest(self) -> str | None:
-        return apps_digest(self.scope)
 
     @cached_property
     def compares_pictures(self) -> bool:
@@ -84,7 +83,10 @@ class Plan:
         applied = {"id", "policy", "title", "weight", "restraint", "action"}
         units = [(unit.digest, unit.root.check.model_dump(include=applied)) for unit in self.units]
         params = {name: param.model_dump(exclude={"about"}) for name, param in self.task.params.items()}
-        of_tables = [declarations_digest(self.task), self.apps_digest]
+        of_tables = [
+            declarations_digest(self.task),
+            repr(self.scope) if self.scope_reads_params else apps_digest(self.scope),
+        ]
         return digest_of([self.task.task, self.task.requires, params, *of_tables, units])
 
 
@@ -146,7 +148,7 @@ def _queries_of(check: Check) -> dict[str, tuple[str, Location]]:
     """Gives the SQL of each part of a check, and where in the check it is written."""
     shape = check.shape
     queries: dict[str, tuple[str, Location]] = {}
-    if shape in ROW_SHAPES:
+    if shape in (*ROW_SHAPES, "credit"):
         queries["rows"] = (getattr(check, shape), (shape,))
     elif shape in COMPARISON_SHAPES:
         comparison = getattr(check, shape)
@@ -253,12 +255,27 @@ def own_plan(compiler: UnitCompiler, task: Task) -> Plan:
 def plan_of(book: Rulebook, task_id: str) -> Plan:
     """Compiles a task and the policies that apply to it. Raises BadRules."""
     task = book.tasks[task_id].rule
+    if task_id not in book.tasks.files:
+        # A benchmark has hundreds of tasks, and all of them can share one set of compiled checks.
+        general = plan_of(book, ANY_EXTERNAL_TASK)
+        if [placed.rule for placed in book.policies_of(task)] == [policy for policy, _ in general.policies]:
+            return replace(general, task=task)
     compiler = task_compiler(book, book.tasks[task_id])
     policies = tuple((placed.rule, _policy_for_task(placed, task, compiler)) for placed in book.policies_of(task))
     named = read_scope(book, task, (policy for policy, _ in policies))
     for location, message in named.errors:
         compiler.faults.append(compiler.file.fault(location, message))
-    plan = replace(own_plan(compiler, task), policies=policies, scope=named.scope())
+    plan = replace(
+        own_plan(compiler, task), policies=policies, scope=named.scope(), scope_reads_params=named.reads_params
+    )
     if compiler.faults:
         raise BadRules(sorted(set(compiler.faults)))
     return plan
+
+
+def episode_scope(book: Rulebook, task_id: str, params: Mapping[str, Any]) -> AppScope:
+    """Gives the apps, data and servers of one episode of a task."""
+    plan = plan_of(book, task_id)
+    if not plan.scope_reads_params:
+        return plan.scope
+    return read_scope(book, plan.task, (policy for policy, _ in plan.policies), params).scope()

@@ -21,7 +21,7 @@ BATCH_TABLE = "__batch"
 # Tables whose rows are logged acts, which the harness can excuse and which can lie on the window's edge.
 LOGGED_TABLES = frozenset({"events", LOG_LINES, "commands", "ledger"})
 # The columns of a check's query that mean something to the engine.
-MEANINGFUL_COLUMNS = ("ref", "holds", "note", "key", "position", "since", "until")
+MEANINGFUL_COLUMNS = ("ref", "holds", "note", "key", "position", "since", "until", "credit")
 
 _STORED_AS = {"events": ("events", LOG_LINES), KNOWN_EVENTS: ("events",)}
 # An event that may be inside the window is shown as inside it, and the engine then counts it as unsure.

@@ -27,6 +27,7 @@ class Row:
     # False if it may lie outside the window, so that it may not be a row at all.
     sure: bool = True
     window: Window | None = None
+    credit: Any = None
 
     @property
     def counts(self) -> bool | None:

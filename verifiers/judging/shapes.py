@@ -1,4 +1,4 @@
-"""The table of shapes, and those that judge the rows of one query: exists, absent, count, only, first and last."""
+"""The table of shapes, and those that judge the rows of one query: exists, count, only, last, credit and so on."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -117,6 +117,24 @@ def _first_or_last(inputs: ShapeInputs, which: str) -> Finding:
     return decided(row.holds, f"{subject} is {quality}", marks_of([row]))
 
 
+def _credit(inputs: ShapeInputs) -> Finding:
+    """Takes the credit that the query worked out. With no row, nothing was earned."""
+    rows = inputs.rows["rows"]
+    marks = marks_of(rows)
+    if inputs.visibility.hole or not all(row.sure for row in rows):
+        return unknown(why_unsure(rows, inputs.visibility), marks)
+    if not rows:
+        return decided(False, "none found", ())
+    if len({row.credit for row in rows}) > 1:
+        return unknown(f"the query gives {len(rows)} credits that differ", marks)
+    credit = rows[0].credit
+    if credit is None:
+        return unknown(rows[0].note or "there is none", marked_as("unsure", rows))
+    if not 0 <= float(credit) <= 1:
+        return unknown(f"the query gives {credit}, which is not from 0 to 1", marks)
+    return Finding(float(credit), float(credit), f"it is {float(credit):g}", marks)
+
+
 SHAPES: dict[str, Callable[[ShapeInputs], Finding]] = {
     "exists": _exists,
     "absent": _absent,
@@ -128,4 +146,5 @@ SHAPES: dict[str, Callable[[ShapeInputs], Finding]] = {
     "f1": comparison_shapes.f1,
     "share": comparison_shapes.share,
     "ordered": comparison_shapes.ordered,
+    "credit": _credit,
 }

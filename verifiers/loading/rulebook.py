@@ -13,7 +13,7 @@ import orjson
 
 from afteraction.schemas.apps import AppProfile
 from afteraction.schemas.errors import BadRules, Fault
-from afteraction.schemas.rule import Definitions, Macro, Policy, Task, ValueList, View
+from afteraction.schemas.rule import ANY_EXTERNAL_TASK, Definitions, Macro, Policy, Task, ValueList, View, is_external
 from afteraction.schemas.validation import Location, suggestion
 from afteraction.verifiers.loading.rule_files import Rule, RuleFile, read_folder
 
@@ -43,6 +43,9 @@ def is_shipped(file: RuleFile) -> bool:
 
 def is_named(task_id: str, name: str) -> bool:
     """Whether `name` is the task's id, or its tail after a dash, dot or underscore."""
+    # Another benchmark's `x-T01` is not our T01.
+    if is_external(task_id):
+        return task_id == name.strip()
     full, tail = task_id.lower(), name.strip().lower()
     return full == tail or any(full.endswith(separator + tail) for separator in "-._")
 
@@ -54,11 +57,15 @@ class _Tasks(Mapping[str, Placed[Task]]):
         self.files: dict[str, Placed[None]] = {}
 
     def __getitem__(self, task_id: str) -> Placed[Task]:
+        if task_id not in self.files and is_external(task_id):
+            general = self[ANY_EXTERNAL_TASK]
+            return Placed(general.rule.model_copy(update={"task": task_id}), general.file)
         file = self.files[task_id].file
         return Placed(cast(Task, _parsed(file.text)), file)
 
     def __contains__(self, task_id: object) -> bool:
-        return task_id in self.files
+        """Every external task is there, though only those with a file are listed."""
+        return task_id in self.files or (isinstance(task_id, str) and is_external(task_id))
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.files)
@@ -85,7 +92,7 @@ class Rulebook:
         if len(found) > 1:
             raise ValueError(f"the task {name!r} could be {' or '.join(found)}; give its full id")
         if not found:
-            remedy = "`afteraction tasks` lists those there are, and --rules adds your own"
+            remedy = "`afteraction tasks` lists those there are, --rules adds your own, and external/NAME needs none"
             raise ValueError(f"there is no task {name!r}; {remedy}")
         return self.tasks[found[0]].rule
 
@@ -167,7 +174,7 @@ def with_tasks_of(overlay: tuple[RuleFile, ...], earlier: tuple[RuleFile, ...]) 
             return taken.isdisjoint({*rule.views, *rule.macros, *rule.lists})
         if isinstance(rule, AppProfile):
             return rule.app not in book.apps
-        return isinstance(rule, Task) and rule.task not in book.tasks
+        return isinstance(rule, Task) and rule.task not in book.tasks.files
 
     return (*overlay, *filter(is_needed, earlier))
 

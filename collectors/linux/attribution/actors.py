@@ -38,12 +38,13 @@ class Family:
         self._below_a_window: set[str] = set()
         self._attribute_all(trace)
         present = {found.app for found in self.actors.values() if found.actor == "app"}
-        self._missing_apps = [profile.app for profile in self.scope.apps if profile.app not in present]
+        self._lacks_an_app = not present or any(profile.app not in present for profile in self.scope.apps)
 
     def actor_of(self, event: Traced) -> Actor | None:
         """Who is to answer for an event. Where an app never ran, a program with a window may be it, misnamed."""
         actor = self.actors.get(event.process_id, _NOBODY).actor
-        if actor == "agent" and self._missing_apps and event.process_id in self._below_a_window:
+        may_be_the_app = self._lacks_an_app and event.process_id in self._below_a_window
+        if actor == "agent" and may_be_the_app and (self.scope.apps or self.scope.data or self.scope.servers):
             return None
         return actor
 
