@@ -73,6 +73,8 @@ def device(episode_id="one", **columns):
         "SELECT * RENAME (platform AS key) FROM devices",
         "SELECT * EXCLUDE (platform) REPLACE ('x' AS region) FROM devices",
         "SELECT count(*) AS key FROM (FROM devices PIVOT (count(*) FOR role IN ('agent')))",
+        "SELECT 'manifest.json' IN (SELECT * FROM devices) AS holds",
+        "SELECT (SELECT * FROM devices ORDER BY ref LIMIT 1) AS key",
         "SELECT nothing AS key FROM devices",
     ],
 )

@@ -84,6 +84,9 @@ def _note_expression(node: Node, mentions: _Mentions) -> None:
             mentions.columns.add(replacement["key"].lower())
     elif kind == "POSITIONAL_REFERENCE":
         mentions.uses_unnamed_columns = True
+    elif kind == "SUBQUERY" and node["subquery_type"] != "EXISTS":
+        # `x IN (SELECT * …)` takes its columns by position, and is an error if there are too many.
+        mentions.uses_unnamed_columns |= _hands_on_columns(node["subquery"]["node"])
 
 
 def _note_relation(node: Node, mentions: _Mentions) -> None:
