@@ -172,6 +172,12 @@ class Notes:
     # For a store that never uses an id twice, the highest that it has given out. Its rows have theirs in `seq`.
     last_id: int | None = None
 
+    def __post_init__(self) -> None:
+        # The first release took `extracted` ninth, where the second takes a line's number.
+        ninth: object = self.before_marker_lines
+        if isinstance(ninth, dict):
+            self.extracted, self.before_marker_lines = ninth, None
+
     def problem(self, ref: str, reason: str) -> None:
         """Records something unreadable. It makes a snapshot partial; a log reader also adds the gap that it leaves."""
         self.problems.append(Problem(ref, reason, lost=True))

@@ -34,51 +34,55 @@ _RECEIPTS = TypeAdapter(list[Receipt])
 
 
 class _JobTransform(beam.PTransform):  # type: ignore[misc]
-    def __init__(self, job: Job[Any]) -> None:
+    def __init__(self, job: Job[Any], driver: object = None) -> None:
+        """`driver` has no effect. Programs written for a release may pass it."""
         super().__init__()
         self.job = job
+
+    def in_batches(self, items: beam.PCollection, batching: str, processing: str) -> beam.PCollection:
+        """Gives a receipt for each batch of the items. `batching` and `processing` label those steps."""
+        numbered = _gathered(items) | batching >> beam.FlatMap(
+            lambda found, job: enumerate(job.batches(found)), self.job
+        )
+        dealt = numbered | "Deal out" >> beam.GroupByKey()
+        return dealt | processing >> beam.FlatMap(lambda group, job: _process(job, group[1]), self.job)
 
 
 class ScoreBundles(_JobTransform):
     """Takes the paths or s3:// URLs of bundles, one bundle each, and normalises and judges them."""
 
     def expand(self, bundles: beam.PCollection) -> beam.PCollection:
-        return _in_batches(bundles | "Read task and size" >> beam.Map(_survey), self.job)
+        located = bundles | "Read task and size" >> beam.Map(_survey)
+        return self.in_batches(located, "Batch by task", "Normalise and judge")
 
 
 class RescoreEpisodes(_JobTransform):
     """Takes episode ids, and judges those that are out of date from their stored tables."""
 
     def expand(self, episodes: beam.PCollection) -> beam.PCollection:
-        return _in_batches(episodes, self.job)
+        return self.in_batches(episodes, "Batch by segment", "Judge")
 
 
 class RebuildEpisodes(RescoreEpisodes):
     """Takes episode ids, derives their tables again from the stored evidence, and judges them."""
 
-    def __init__(self, job: RescoreJob) -> None:
+    def __init__(self, job: RescoreJob, driver: object = None) -> None:
         super().__init__(job.rebuilding())
 
 
 class Commit(_JobTransform):
     """Commits a job's receipts as one run, if it has a store, and gives its verdicts and rejections."""
 
-    def expand(self, receipts: beam.PCollection) -> beam.PCollection:
+    def expand(self, staged: beam.PCollection) -> beam.PCollection:
         if self.job.store is None:
-            return receipts | beam.FlatMap(lambda receipt, job: job.results(Outcome([receipt])), self.job)
-        return _gathered(receipts) | "Commit" >> beam.FlatMap(_commit, self.job)
+            return staged | beam.FlatMap(lambda receipt, job: job.results(Outcome([receipt])), self.job)
+        return _gathered(staged) | "Commit" >> beam.FlatMap(_commit, self.job)
 
 
 def _gathered(elements: beam.PCollection) -> beam.PCollection:
     """All the elements as one list. They are names or receipts, so it is small."""
     keyed = elements | "Key" >> beam.Map(lambda element: (0, element))
     return keyed | "Gather" >> beam.GroupByKey() | "List" >> beam.Map(lambda group: list(group[1]))
-
-
-def _in_batches(items: beam.PCollection, job: Job[Any]) -> beam.PCollection:
-    numbered = _gathered(items) | "Batch" >> beam.FlatMap(lambda found, job: enumerate(job.batches(found)), job)
-    dealt = numbered | "Deal out" >> beam.GroupByKey()
-    return dealt | "Normalise and judge" >> beam.FlatMap(lambda group, job: _process(job, group[1]), job)
 
 
 def _survey(bundle: BundleLocation | str | Path) -> BundleLocation:

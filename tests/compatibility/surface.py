@@ -33,8 +33,8 @@ NAMED_IN_PROSE = (
 )
 # Modules that the docs offer whole.
 PUBLIC_MODULES = ("afteraction", "afteraction.beam", "afteraction.schemas.rows")
-# A caller only hands these jobs and transforms on, and uses none of their members.
-OPAQUE = "afteraction.beam."
+# A caller only hands these on to the transforms.
+OPAQUE = ("afteraction.beam.score_job", "afteraction.beam.rescore_job")
 SPECIAL_METHODS = ("__call__", "__enter__", "__exit__", "__getitem__", "__iter__", "__len__")
 
 
@@ -86,15 +86,13 @@ class PythonSurface:
             self._add_class(name, value)
         elif callable(value):
             self.entries[name] = _parameters(value)
-            if not name.startswith(OPAQUE):
+            if name not in OPAQUE:
                 self._add_types_in(inspect.signature(value).return_annotation)
         else:
             self.entries[name] = []
 
     def _add_class(self, name, cls):
         self.entries[name] = _constructor(cls)
-        if name.startswith(OPAQUE):
-            return
         fields = _fields(cls)
         if fields:
             self.entries[f"{name} fields"] = list(fields)

@@ -6,22 +6,16 @@ from pathlib import Path
 
 import pytest
 
+from afteraction.collectors.source import Notes
 from afteraction.schemas.sources import SourceKind
 from tests.compatibility.surface import describe
 
 RELEASES = sorted(Path(__file__).with_name("releases").glob("*.json"))
 # Differences that break no caller, each with its reason.
 HARMLESS = {
-    # The releases disagree here, so the constructor takes either. The last tests in this file show that.
+    # The releases disagree here, so each constructor takes either. The last tests in this file show that.
     "afteraction.schemas.sources.SourceKind: position 12 was file_name, and is service",
-    # The releases disagree here too. A reader is handed its notes, and no doc says how to make them.
     "afteraction.collectors.source.Notes: position 9 was extracted, and is before_marker_lines",
-    # It took a handle that only the command's own code could make.
-    *(
-        f"afteraction.beam.{transform}: {fault}"
-        for transform in ("Commit", "RebuildEpisodes", "RescoreEpisodes", "ScoreBundles")
-        for fault in ("position 2 was driver, and is gone", "driver is gone")
-    ),
 }
 
 
@@ -115,3 +109,9 @@ def test_the_comparison_sees_a_lost_name_and_reordered_fields():
 def test_a_source_kind_takes_its_fields_in_either_releases_order(table, rest, named, service, file_name):
     kind = SourceKind("diary", "A diary", "diary", (table,), None, {}, False, True, False, False, False, *rest, **named)
     assert (kind.service, kind.file_name, kind.ordered) == (service, file_name, True)
+
+
+def test_notes_take_their_fields_in_either_releases_order():
+    first_eight = ([], [], {"": None}, 1, None, None, False, None)
+    assert Notes(*first_eight, {"hash": b"picture"}) == Notes(extracted={"hash": b"picture"})
+    assert Notes(*first_eight, 7) == Notes(before_marker_lines=7)

@@ -23,7 +23,7 @@ def test_the_transforms_work_in_a_pipeline_of_ones_own(tmp_path):
     store, rules = tmp_path / "store", edited_rule(tmp_path / "rules", "T11", "OK, 7pm works", "Fine")
     for job in (score_job(workers=1), score_job(store=store, workers=1)):
         with in_memory() as pipeline:
-            results = pipeline | beam.Create(paths) | ScoreBundles(job) | Commit(job)
+            results = pipeline | beam.Create(paths) | ScoreBundles(job, None) | Commit(job, driver=None)
             assert_that(results | beam.Map(lambda item: item.status), equal_to(["scored", "disqualified", "rejected"]))
     # One job serves twice, and the transform decides what the log calls the run.
     job = rescore_job(store=store, rules=rules, workers=1)
