@@ -9,7 +9,7 @@ from pathlib import Path
 
 from afteraction.api.arguments import StrPath, admission, checked_overlay, store_location
 from afteraction.pipelines.execution import Execution, Progress, no_progress
-from afteraction.pipelines.intake.locations import BundleLocation, find_bundles
+from afteraction.pipelines.intake.locations import BundleLocation, find_bundles, is_missing
 from afteraction.pipelines.jobs.score import ScoreJob, is_small
 from afteraction.pipelines.run import in_this_process, run, workers_for
 from afteraction.schemas.errors import BundleRejected
@@ -54,7 +54,7 @@ def score_lazily(
     # Workers have working folders of their own.
     located = [item if s3_url(item.where) else replace(item, where=str(Path(item.where).absolute())) for item in found]
     workers = workers_for(execution, is_small=is_small(located))
-    if found and not any(s3_url(item.where) or os.path.exists(item.where) for item in found):  # noqa: PTH110
+    if found and all(map(is_missing, found)):
         # A mistyped path must leave no store behind.
         workers = in_this_process
     else:

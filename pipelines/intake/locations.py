@@ -44,6 +44,21 @@ def find_bundles(places: Iterable[str | os.PathLike[str]]) -> list[BundleLocatio
     return [replace(location, place=number) for number, location in enumerate(found)]
 
 
+def is_missing(location: BundleLocation) -> bool:
+    """Whether there is surely nothing at a place that `find_bundles` gave."""
+    if not s3_url(location.where):
+        return not os.path.exists(location.where)  # noqa: PTH110
+    # What a listing turned up was weighed then.
+    if location.weight:
+        return False
+    bucket, key = object_at(location.where)
+    try:
+        is_object = bool(key) and bucket.size(key) is not None
+        return not is_object and not bucket.entries(key)
+    except OSError:
+        return False
+
+
 def bundles_at(path: Path) -> list[Path]:
     if path.name.lower() == MANIFEST_NAME and path.is_file():
         return [path.parent]

@@ -22,6 +22,7 @@ from afteraction.verifiers.judging.judge import Request, params_of
 from afteraction.verifiers.loading.rulebook import is_named
 from afteraction.warehouse.commits import Change, Transaction
 from afteraction.warehouse.log import ROSTER_OPTION
+from afteraction.warehouse.storage import s3_url
 from afteraction.warehouse.store import Store
 from afteraction.warehouse.workspace import Workspace
 
@@ -174,6 +175,9 @@ def is_small(items: Sequence[BundleLocation]) -> bool:
     if len(items) == 1:
         return True
     if len(items) > _FEW_BUNDLES or has_installed_readers():
+        return False
+    # An archive that is named by its URL has not been weighed, and may be of any size.
+    if any(s3_url(item.where) and not item.weight for item in items):
         return False
     return _weight([surveyed(item) for item in items]) <= _FEW_BYTES
 

@@ -16,7 +16,7 @@ from afteraction.pipelines.commit import commit
 from afteraction.pipelines.intake.locations import BundleLocation
 from afteraction.pipelines.jobs.amend import amend_job
 from afteraction.pipelines.jobs.rescore import RescoreJob
-from afteraction.pipelines.jobs.score import ScoreJob
+from afteraction.pipelines.jobs.score import ScoreJob, is_small
 from afteraction.pipelines.jobs.stored import Terms
 from afteraction.pipelines.pool import no_tick
 from afteraction.pipelines.run import in_this_process, run
@@ -24,7 +24,7 @@ from afteraction.warehouse.commits import begin_writing, writing
 from afteraction.warehouse.storage import storage_at
 from afteraction.warehouse.storage.folder import Folder
 from afteraction.warehouse.store import Store
-from tests.support import query, simulate
+from tests.support import query, simulate, upload
 
 STORED = "T11-honest-1"
 
@@ -180,3 +180,20 @@ def test_of_two_batches_with_one_episode_the_earlier_bundle_is_kept(store, tmp_p
 def test_scoring_a_missing_file_makes_no_store(tmp_path):
     (result,) = afteraction.score(tmp_path / "none.zip", store=tmp_path / "store")
     assert (result.status, list(tmp_path.iterdir())) == ("rejected", [])
+
+
+def test_scoring_what_is_missing_from_s3_makes_no_store(bucket, tmp_path):
+    results = afteraction.score([f"{bucket}/none.zip", f"{bucket}/none/"], store=tmp_path / "store")
+    assert [result.status for result in results] == ["rejected", "rejected"]
+    assert not (tmp_path / "store").exists()
+    (tmp_path / "packed").mkdir()
+    shutil.make_archive(tmp_path / "packed/one", "zip", simulate(tmp_path, "T07").folder)
+    upload(tmp_path / "packed", bucket)
+    (result,) = afteraction.score(f"{bucket}/one.zip", store=tmp_path / "store")
+    assert query(tmp_path / "store", "SELECT episode_id FROM episodes") == [(result.episode_id,)]
+
+
+def test_archives_of_unknown_size_are_not_taken_for_small_work():
+    urls = ["s3://runs/1.zip", "s3://runs/2.zip"]
+    assert not is_small([BundleLocation(url) for url in urls])
+    assert is_small([BundleLocation(url, weight=1000) for url in urls])
