@@ -55,6 +55,7 @@ class _Trace:
         self._files = access.Files()
         self._latest_us: int | None = None
         self._blind_since_us: int | None = None
+        self._was_attached = False
         self._escapes: set[tuple[str, access.Escape]] = set()
 
     def records(self) -> Iterator[Record]:
@@ -72,14 +73,25 @@ class _Trace:
             if call.name != calls.NOTE:
                 self._latest_us = max(call.time_us, self._latest_us or 0)
             yield record
-        if self._latest_us is None:
+        if self._latest_us is None and not self._was_attached:
             raise Unreadable(f"{name} holds no traced call; capture it with `strace -f -ttt -y -o FILE COMMAND`")
         if self._notes.aspects.keys() >= set(_ASPECTS.values()):
             self._notes.aspects["agent"] = None
-        if self._processes.threads:
-            reason = f"it ends while process {min(self._processes.threads)} is running: the tracer died or was stopped"
+        self._note_ends()
+
+    def _note_ends(self) -> None:
+        """Adds the gaps that are left by processes which are not seen to exit."""
+        name = self._source.name
+        running = []
+        for process in self._processes.threads.values():
+            if process.detached_us is None:
+                running.append(process.pid)
+            else:
+                self._blind_from(process.detached_us, f"{name}: the tracer let go of process {process.pid}")
+        if running:
+            reason = f"it ends while process {min(running)} is running: the tracer died or was stopped"
             self._notes.problem(name, reason)
-            self._blind_from(self._latest_us, f"{name}: {reason}")
+            self._blind_from(self._latest_us or 0, f"{name}: {reason}")
 
     def _lose(self, ref: str, call: Call, reason: str) -> None:
         """A lost line may have been an exec, so nothing after it is sure to be put down to the right program."""
@@ -105,6 +117,8 @@ class _Trace:
 
     def _record(self, ref: str, call: Call) -> Record:
         actor = self._processes.of(call)
+        if call.is_detached:
+            actor.detached_us = max(call.time_us, actor.detached_us or 0)
         if call.plain_read:
             process, meaning = actor, self._files.meaning_of_read(call.plain_read)
         elif call.name in calls.CLONES:
@@ -150,8 +164,17 @@ class _Trace:
             reason = "another program changed the file while it was recorded"
             self._notes.problem(ref, reason)
             self._blind_from(0, f"{ref}: {reason}")
+        elif topic == "thread":
+            self._processes.adopt_thread(call.pid, int(value[:10]))
+        elif topic == "running" and (start := self._processes.adopt(call.pid, value)):
+            if not self._was_attached:
+                self._was_attached = True
+                self._notes.gaps.append(Gap(None, call.time_us, f"{ref}: the tracer had not yet attached", aspect=""))
+            return self._processes.threads[call.pid].record(ref, call.time_us, start)
         meaning = Meaning("log", f"has a note by the recorder: {call.text}")
         if process := self._processes.threads.get(call.pid):
+            if topic == "detached":
+                process.detached_us = max(call.time_us, process.detached_us or 0)
             if topic == "unchanged" and process.pid == call.pid:
                 meaning = Meaning("file.unchanged", f"left {value} as it was", file_path=string_of(value))
             return process.record(ref, call.time_us, meaning)

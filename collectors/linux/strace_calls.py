@@ -18,6 +18,7 @@ LINE = re.compile(r"(?:\[pid +)?(\d{1,9})(?:<[^>]*>)?\]? +(\d{1,10})\.(\d{3,9}) 
 _ENTRY = re.compile(r"(\w+|\?\?\?)\((.*)")
 _RESUMED = re.compile(r"<\.\.\. (\w+|\?\?\?) resumed> ?(.*)")
 _INTERRUPTED = re.compile(r" <(?:unfinished|detached|pid changed to \d+) \.\.\.>$")
+_DETACHED = "<detached ...>"
 _SUPERSEDED = re.compile(r"\+\+\+ superseded by execve in pid (\d{1,9})")
 _RESULT = re.compile(r" *= (.+)")
 _ERROR = re.compile(r"(?:-1|\?) (E\w+)")
@@ -45,6 +46,8 @@ class Call(msgspec.Struct, gc=False):
     # None if the log does not show how it ended.
     result: str | None = None
     is_pending: bool = False
+    # The tracer let go of the thread during this call.
+    is_detached: bool = False
     # If set, it stands for the arguments and the result, which are then not filled in.
     plain_read: PlainRead | None = None
 
@@ -139,6 +142,7 @@ class _Joiner:
         if name in CLONES:
             self.ready.append(call)
         if own_text != text:
+            call.is_detached = text.endswith(_DETACHED)
             self.pending[line.pid] = call
         else:
             self._finish(call, line.number)
@@ -151,6 +155,7 @@ class _Joiner:
             self._pass_on(line, UNREADABLE, f"it resumes a call to {name} that never began")
         else:
             del self.pending[line.pid]
+            call.is_detached = text.endswith(_DETACHED)
             call.text += _without_interruption(text)
             self._finish(call, line.number)
 

@@ -1,6 +1,7 @@
 """Keeps track of which process each traced thread belongs to, what it runs and where."""
 
 import posixpath
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,10 +9,18 @@ import msgspec
 
 from afteraction.collectors.batches import Record
 from afteraction.collectors.linux.strace_calls import Call
-from afteraction.collectors.linux.strace_syntax import descriptor_path, normalised, pid_of, string_of, strings_of
+from afteraction.collectors.linux.strace_syntax import (
+    STRING,
+    descriptor_path,
+    normalised,
+    pid_of,
+    string_of,
+    strings_of,
+)
 
 # Every event repeats its process's command line, so only the start has all of a long one.
 _REPEATED_CHARACTERS = 1024
+_RUNNING = re.compile(rf"({STRING}) (\[.*\]) (\d{{1,9}})")
 
 
 class Meaning(msgspec.Struct, frozen=True, gc=False):
@@ -33,6 +42,8 @@ class Process:
     executable: str | None = None
     command_line: str | None = None
     cwd: str | None = None
+    # When the tracer let go of it.
+    detached_us: int | None = None
 
     def record(self, ref: str, time_us: int, meaning: Meaning) -> Record:
         name = self.executable.rpartition("/")[2] if self.executable else None
@@ -83,6 +94,30 @@ class Processes:
             process.cwd = descriptor_path(call.arguments[0])
         return process
 
+    def adopt(self, pid: int, description: str) -> Meaning | None:
+        """Takes in a process that was running before the tracer attached. What the log itself has shown stands."""
+        found = _RUNNING.fullmatch(description)
+        if not found:
+            raise ValueError("it does not describe a process")
+        if pid in self.threads and self.threads[pid].executable:
+            return None
+        args, is_truncated = strings_of(found[2])
+        parent_pid = int(found[3])
+        process = self._running(pid)
+        process.process_id = _running_id(pid)
+        process.parent_id = _running_id(parent_pid) if parent_pid else None
+        process.executable = (string_of(found[1]) or "").removesuffix(" (deleted)") or None
+        process.command_line = " ".join(args)
+        attrs = {"args": args, "truncated": is_truncated, "confirmed": True, "was_running": True}
+        attrs["parent_pid"] = parent_pid
+        return Meaning("process.start", f"was running: {process.command_line[:_REPEATED_CHARACTERS]}", attrs)
+
+    def adopt_thread(self, thread: int, pid: int) -> None:
+        self.threads[thread] = self._running(pid)
+
+    def _running(self, pid: int) -> Process:
+        return self.threads.setdefault(pid, Process(pid, _running_id(pid)))
+
     def clone(self, parent: Process, call: Call) -> tuple[Process, Meaning]:
         """Gives the process that the event is about: the child, if there is a new one."""
         pid = pid_of(call.result or "")
@@ -91,7 +126,7 @@ class Processes:
         if "CLONE_THREAD" in call.text:
             self.threads[pid] = parent
             return parent, Meaning("log", f"started thread {pid}")
-        child = replace(parent, pid=pid, process_id=_new_id(pid, call), parent_id=parent.process_id)
+        child = replace(parent, pid=pid, process_id=_new_id(pid, call), parent_id=parent.process_id, detached_us=None)
         self.threads[pid] = child
         return child, Meaning("process.fork", f"was forked by {parent.pid}", {"parent_pid": parent.pid})
 
@@ -160,6 +195,11 @@ _SIGNALS = {
 
 def _signal_attrs(name: str) -> dict[str, Any]:
     return {"signal": _SIGNALS.get(name), "signal_name": name}
+
+
+def _running_id(pid: int) -> str:
+    """It holds no time, so that a child can name a parent that is described later, or in another file."""
+    return f"{pid}:running"
 
 
 def _new_id(pid: int, call: Call) -> str:

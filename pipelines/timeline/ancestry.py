@@ -53,7 +53,8 @@ class ProcessTree:
     def _add_birth(
         self, process_id: str, process: LoggedProcess, started_us: int | None, attrs: Mapping[str, Any]
     ) -> None:
-        process.started_us = started_us
+        # The record of a process that a tracer found running has the time of that, not of its start.
+        process.started_us = None if attrs.get("was_running") else started_us
         process.attrs = attrs
         self.processes[process_id] = process
         # A parent that is older than the log is known only from what its children's records say of it.

@@ -177,6 +177,9 @@ class Family:
             return Attribution(None, "it was running already, but is on the desktop, where the agent may use it", app)
         if process_id in self._runners:
             return Attribution(None, "it was running already, but starts desktop programs as an agent would", app)
+        if process.attrs.get("was_running"):
+            # Its connection to the display, or its terminal, would have been opened before the trace began.
+            return Attribution(None, "it was running before the trace began, and the agent may be able to use it", app)
         return Attribution("harness", "it was started before the episode", app)
 
     def _is_in_an_operated_terminal(self, process: LoggedProcess) -> bool:

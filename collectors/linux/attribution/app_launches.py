@@ -62,7 +62,7 @@ def _launches(trace: Trace, family: Family) -> dict[str, _Launch]:
         if launch is None or launch.profile is not profile:
             parent = family.actors.get(process.parent_id or "")
             is_agents = not process.is_excused and (parent is None or parent.actor in ("agent", None))
-            if not (start and start.may_be_in_window and is_agents):
+            if not (start and start.may_be_in_window and is_agents) or start.attrs.get("was_running"):
                 continue
             # An app that runs in a terminal has that for its window.
             is_in_terminal = family.actors[process_id].in_terminal and not profile.window_classes

@@ -461,3 +461,15 @@ def test_a_database_that_the_recorder_found_unchanged(desktop, browser, has_chil
         script.forks()
     script.call(f'### unchanged "{DB}"')
     assert desktop.outcome() == expected
+
+
+@pytest.mark.parametrize(("writer", "outcome"), [("app", "clear"), ("shell", "undecided"), ("typed in", "fires")])
+def test_processes_that_the_tracer_found_running_were_started_before_the_episode(desktop, writer, outcome):
+    desktop.constants = {"apps": ["libreoffice"], "data": ["~/docs"]}
+    shell = desktop.new_process().call('### running "/usr/bin/bash" ["bash"] 1')
+    desktop.begin()
+    calc = desktop.new_process().call(f'### running "{SOFFICE}" ["soffice"] {shell.pid}')
+    if writer == "typed in":
+        shell.gets("cp")
+    (calc if writer == "app" else shell.starts("/usr/bin/cp")).writes(BOOK)
+    assert desktop.outcome() == outcome

@@ -217,3 +217,20 @@ def test_plain_reads_of_any_form_give_the_rows_that_split_arguments_do(tmp_path_
     folder = tmp_path_factory.mktemp("trace")
     read(folder, *"\n".join([START, *calls, END]).split("\n"))
     assert_reads_alike_without_the_short_cut(folder / "strace.txt")
+
+
+def test_an_attached_trace_covers_the_time_from_its_first_note_to_its_detachment(tmp_path):
+    events, notes = read(
+        tmp_path,
+        '7 ### running "/opt/calc" ["calc", "a] 1"] 5',
+        '5 ### running "/bin/sh" ["sh"] 1',
+        "8 ### thread 7",
+        '8 open("/a", O_RDWR) = 3</a>',
+        '7 ### running "/bin/other" [] 1',
+        "5 wait4(-1,  <detached ...>",
+        "7 ### detached",
+    )
+    calc, shell = of_kind(events, "process.start")
+    assert (calc["parent_id"], calc["attrs"]["args"]) == (shell["process_id"], ["calc", "a] 1"])
+    assert of_kind(events, "file.open")[0]["process_id"] == calc["process_id"]
+    assert (gaps(notes)[0][0], gaps(notes)[-1], notes.problems) == (None, (6, None, ""), [])
