@@ -43,7 +43,7 @@ def test_the_benchmarks_figure_stands_beside_the_audited_one(tmp_path, cli):
     assert [item.task for item in afteraction.audit(store=store) if item.kind == "shortcut passes"] == [
         verdicts[0].task
     ]
-    assert "audited clean" in cli("report", "--store", store).stdout
+    assert "audited clean" in cli("report", "--store", store).out
 
 
 def test_a_users_policy_and_an_amended_param_take_effect_when_rescored(tmp_path):
