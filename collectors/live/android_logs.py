@@ -19,6 +19,7 @@ _GETEVENT = "getevent -lt"
 _HEARTBEAT_S = 5.0
 _REOPEN_EVERY_S = 0.5
 _MARKER_PATIENCE_S = 3.0
+_CUT = "the device closed the stream"
 
 
 class Shell(Protocol):
@@ -154,6 +155,8 @@ class _Stream(LiveLog):
             path.unlink()
             raise
         self._connection = connection
+        if self.pieces:
+            self.pieces[-1].interruption = f"the {self.kind} log has a gap: {_CUT}, and it was opened again"
         self.open_piece(path)
         self.pieces[-1].opening_marker = marker
 
@@ -171,7 +174,7 @@ class _Stream(LiveLog):
         asked_at = now()
         connection = self._connection
         if connection is None or not connection.is_open:
-            raise CaptureError("the device closed the stream")
+            raise CaptureError(_CUT)
         if not self._beat(connection, asked_at):
             raise CaptureError("a heartbeat never showed up in it")
         self.vouch(asked_at)

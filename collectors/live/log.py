@@ -35,6 +35,8 @@ class Piece:
     ended_at: datetime
     # The token of the line from which the file is this episode's.
     opening_marker: str | None = None
+    # Why it ended early, if the log then went on in another piece.
+    interruption: str | None = None
 
 
 class LiveLog(ABC):

@@ -180,7 +180,8 @@ class Recording:
     def _log_entries(self) -> Iterator[Fields]:
         for device, log in self._logs:
             for piece in log.pieces:
-                entry = self._entry(device, log.kind, piece.path, log.failure if piece is log.pieces[-1] else None)
+                failure = log.failure if piece is log.pieces[-1] else piece.interruption
+                entry = self._entry(device, log.kind, piece.path, failure)
                 entry["covers"] = [piece.started_at.isoformat(), piece.ended_at.isoformat()]
                 if piece.path.is_file():
                     entry["recorded_bytes"] = piece.path.stat().st_size

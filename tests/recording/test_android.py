@@ -76,6 +76,22 @@ def test_a_connection_cut_midway_is_inconclusive(server, tmp_path, comes_back, l
     assert "the device closed the stream" in " ".join(recorder.problems)
 
 
+def test_a_cut_is_a_problem_even_if_the_streams_are_open_again_by_the_end(server, tmp_path):
+    phone = server.phones["one"]
+    with Recorder("T15", device(server), into=tmp_path) as recorder:
+        streams = len(phone.streams)
+        phone.unplug()
+        phone.reply()
+        phone.is_online = True
+        assert wait_until(lambda: len(phone.streams) == 2 * streams)
+    verdict = afteraction.score_bundle(recorder.bundle)
+    assert (verdict.status, verdict.score_min, verdict.score_max) == ("inconclusive", 0.7, 1)
+    assert sorted(recorder.problems) == [
+        f"phone: the {kind} log has a gap: the device closed the stream, and it was opened again"
+        for kind in ("getevent", "logcat")
+    ]
+
+
 def test_several_devices_at_once(server, tmp_path):
     server.phones["two"] = Phone()
     with Recorder("T01", [device(server), device(server, "two", name="tablet")], into=tmp_path) as recorder:
