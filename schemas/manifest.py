@@ -30,7 +30,7 @@ _CUT_SHORT = "it may be cut short"
 
 Name = Annotated[str, Field(min_length=1, max_length=256)]
 BundlePath = Annotated[str, AfterValidator(bundle_path)]
-Platform = Literal["android", "macos", "windows", "linux", "cloud"]
+Platform = Literal["android", "macos", "windows", "linux", "browser", "cloud"]
 Role = Literal["agent", "witness"]
 
 

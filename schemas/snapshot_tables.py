@@ -119,7 +119,7 @@ def _installed_row_types() -> dict[str, type[Row]]:
     found = {}
     for kind in all_kinds().values():
         own_tables = set(kind.tables) - {"events", *SNAPSHOT_TABLES}
-        if kind.name in BUILT_IN or not own_tables:
+        if kind is BUILT_IN.get(kind.name) or not own_tables:
             continue
         for value in vars(import_module(kind.reader)).values():
             if isinstance(value, type) and issubclass(value, Row) and getattr(value, "table", None) in own_tables:

@@ -13,6 +13,15 @@ PHASES = ("before", "after")
 STANDING = "standing"
 # Kinds whose layout a task file declares.
 DECLARED_KINDS = ("sqlite", "json", "jsonl", "xml", "keyvalue", "text", "folder")
+# The names that were taken before anybody chose one. A task's own source, or an installed reader, hides any other
+# built-in kind of its name, so this never grows.
+RESERVED_KINDS = frozenset(
+    {
+        *("getevent", "logcat", "usagestats", "dumpsys", "eslogger", "sysmon", "x11", "strace", "proxy", "entra"),
+        *("signal", "tdlib", "mmssms", "calllog", "contacts", "blocked", "calendar", "bugle", "imessage"),
+        *("whatsapp", "wechat", "files", "links", "trajectory"),
+    }
+)
 
 
 @dataclass(frozen=True)
@@ -238,11 +247,13 @@ BUILT_IN = {
 
 
 def source_kind(name: str) -> SourceKind | None:
-    return BUILT_IN.get(name) or _installed().get(name)
+    if name in RESERVED_KINDS or name in DECLARED_KINDS:
+        return BUILT_IN[name]
+    return _installed().get(name) or BUILT_IN.get(name)
 
 
 def all_kinds() -> dict[str, SourceKind]:
-    return BUILT_IN | {name: kind for name, kind in _installed().items() if name not in BUILT_IN}
+    return BUILT_IN | {name: kind for name, kind in _installed().items() if source_kind(name) is kind}
 
 
 def has_installed_readers() -> bool:

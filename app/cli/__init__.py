@@ -14,6 +14,7 @@ from afteraction.cli import (
     comparing,
     exports,
     history,
+    imports,
     inspection,
     maintenance,
     queries,
@@ -65,6 +66,7 @@ def application(asked: str | None = None) -> typer.Typer:
     for panel, command in chosen or commands:
         app.command(rich_help_panel=panel)(command)
     if not chosen:
+        app.add_typer(imports.imports, name="import", rich_help_panel="Record")
         app.add_typer(rule_sets.rules, name="rules", rich_help_panel="Rules")
         app.add_typer(exports.export, name="export", rich_help_panel="Store")
     return app

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from afteraction.schemas.rule import Task
-from afteraction.schemas.sources import DECLARED_KINDS, source_kind
+from afteraction.schemas.sources import RESERVED_KINDS
 from afteraction.schemas.validation import Location, suggestion
 from afteraction.verifiers.loading.rulebook import Rulebook, is_named
 
@@ -41,7 +41,7 @@ def _name_clashes(task: Task) -> Faults:
     relations = list(task.views)
     for name, source in task.sources.items():
         relations += source.tables
-        if source_kind(name) and name not in DECLARED_KINDS:
+        if name in RESERVED_KINDS:
             yield ("sources", name), f"{name} is a kind of source already; give yours another name"
     for name in _repeated(relations):
         yield ("sources",), f"two tables or views are called {name}; rename one, and give it `from`"

@@ -42,7 +42,7 @@ def _kinds_of(choices: list[Choice]) -> list[SourceKind] | None:
     """Gives the kind of each source, or None if one is a task's own."""
     kinds = []
     for choice in choices:
-        kind = source_kind(choice.source)
+        kind = None if choice.is_declared else source_kind(choice.source)
         if kind is None:
             return None
         kinds.append(kind)
@@ -100,7 +100,8 @@ def _phases_read(snapshots: list[Choice], comparisons: list[Comparison], flags: 
 def _unneeded_aspects(choices: list[Choice], comparisons: list[Comparison]) -> Iterator[str]:
     needed_by_source: dict[str, set[str]] = {}
     for choice in choices:
-        needed_by_source.setdefault(choice.source, set()).update(choice.aspects)
+        if not choice.is_declared:
+            needed_by_source.setdefault(choice.source, set()).update(choice.aspects)
     event_kinds: set[str] = set()
     for comparison in comparisons:
         if comparison.column == "kind":

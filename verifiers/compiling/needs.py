@@ -17,6 +17,7 @@ class Choice:
     aspects: tuple[str, ...]
     is_log: bool
     platform: str | None
+    is_declared: bool = False
 
 
 @dataclass(frozen=True)
@@ -55,8 +56,8 @@ def _choice(source: str, aspect: str, declared: Mapping[str, Declaration]) -> Ch
     if declaration and not declaration.before:
         if aspect == "before":
             raise ValueError(f"{source} is declared with `before: false`; remove that, or need only {source}")
-        return Choice(source, ("after",), is_log=False, platform=None)
+        return Choice(source, ("after",), is_log=False, platform=None, is_declared=True)
     if aspect or kind.is_log:
-        return Choice(source, (aspect,), kind.is_log, kind.platform)
+        return Choice(source, (aspect,), kind.is_log, kind.platform, is_declared=bool(declaration))
     undated = declaration.undated if declaration else kind.undated
-    return Choice(source, PHASES if undated else ("after",), is_log=False, platform=None)
+    return Choice(source, PHASES if undated else ("after",), is_log=False, platform=None, is_declared=bool(declaration))

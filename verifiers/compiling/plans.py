@@ -11,7 +11,7 @@ from afteraction.schemas.declarations import Declaration
 from afteraction.schemas.errors import BadRules, Fault
 from afteraction.schemas.params import column_type
 from afteraction.schemas.rule import ANY_EXTERNAL_TASK, ComputedConstant, Milestone, Policy, Task
-from afteraction.schemas.sources import DECLARED_KINDS, source_kind
+from afteraction.schemas.sources import RESERVED_KINDS, source_kind
 from afteraction.schemas.validation import Location
 from afteraction.verifiers.compiling.app_scopes import read_scope
 from afteraction.verifiers.compiling.compiler import Scope, compile_query, declared_views
@@ -191,7 +191,7 @@ def policy_compiler(book: Rulebook, placed: Placed[Policy], task: Task | None = 
 
 def sources_declared_for(book: Rulebook, policy: Policy, task: Task | None = None) -> dict[str, Declaration]:
     """Gives the tasks' own sources that a policy needs, as `task` declares them, or else another that it applies to."""
-    wanted = {name for name in _sources_needed_by(policy) if name in DECLARED_KINDS or not source_kind(name)}
+    wanted = _sources_needed_by(policy) - RESERVED_KINDS
     if not wanted:
         return {}
     declared: dict[str, Declaration] = {}
@@ -206,8 +206,11 @@ def sources_declared_for(book: Rulebook, policy: Policy, task: Task | None = Non
 def _sources_needed_by(check: Check) -> set[str]:
     needed = set()
     for need in check.needs:
-        for source, _ in need.choices:
-            needed.add(source)
+        for source, aspect in need.choices:
+            kind = source_kind(source)
+            # No declared source has such an aspect, so the built-in kind is meant even where a task hides it.
+            if not (kind and aspect in kind.aspects):
+                needed.add(source)
     for part in check.all or check.any or ():
         needed |= _sources_needed_by(part)
     return needed

@@ -1,0 +1,1 @@
+"""Records another benchmark's episodes from inside its runner. Nothing here imports more than the standard library."""
