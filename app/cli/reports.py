@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from afteraction.api.display import visible, write_csv
 from afteraction.cli.output import print_table, say
 from afteraction.verifiers.analysis.intervals import Interval
+from afteraction.verifiers.analysis.ranks import rank_text
 from afteraction.verifiers.analysis.reports import ReportRow
 
 Grid = tuple[list[str], list[list[str]]]
@@ -46,7 +47,12 @@ def _grids(rows: Sequence[ReportRow]) -> Iterator[Grid]:
         ]
         for group, row in zip(groups, rows, strict=True)
     ]
-    yield [*by, "passes", "pass rate", "95% CI", "mean score", "95% CI", *([f"pass@{k}"] if k > 1 else [])], results
+    headers = [*by, "passes", "pass rate", "95% CI", "mean score", "95% CI", *([f"pass@{k}"] if k > 1 else [])]
+    if rows[0].rank:
+        headers.append("rank")
+        for cells, row in zip(results, rows, strict=True):
+            cells.append(rank_text(row.rank))
+    yield headers, results
     if "milestone" in by and "task" in by:
         return
     shown = [

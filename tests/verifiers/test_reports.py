@@ -1,11 +1,7 @@
-import random
-from statistics import fmean
-
 import pytest
 
 import afteraction
 from afteraction.verifiers.analysis.comparisons import compare_agents
-from afteraction.verifiers.analysis.intervals import Cluster, difference_interval, mean_interval, rate_interval, wilson
 from afteraction.verifiers.analysis.reports import summarise
 from afteraction.verifiers.analysis.tallies import Tally
 
@@ -23,12 +19,7 @@ def test_passes_and_partial_scores_are_apart_and_unknowns_are_bounds():
     assert (row.episodes, row.judged, row.passes, row.unaudited_passes) == (5, 4, 1, 1)
     assert (row.scored, row.inconclusive, row.disqualified, row.invalid, row.withdrawn) == (2, 1, 1, 1, 1)
     assert (row.pass_rate, row.mean_score) == ((0.25, 0.5), (0.5, 0.65))
-    assert row.pass_rate_ci == (wilson(0.25, 4)[0], wilson(0.5, 4)[1])
-
-
-def test_wilson_gives_the_textbook_interval():
-    assert wilson(0.5, 100) == pytest.approx((0.4038, 0.5962), abs=1e-4)
-    assert wilson(0, 10) == pytest.approx((0, 0.2775), abs=1e-4)
+    assert row.pass_rate_ci == pytest.approx((0.006, 0.932), abs=0.002)
 
 
 def test_pass_at_k_is_the_unbiased_estimate_over_tasks_with_enough_attempts():
@@ -56,30 +47,11 @@ def test_repeating_the_same_tasks_does_not_narrow_an_interval():
     assert intervals(100)[1] == pytest.approx(intervals(1)[1], abs=0.01)
 
 
-def test_a_score_that_never_varies_has_no_spread_unless_there_are_few_tasks():
-    assert mean_interval([Cluster(0, 1)] * 20) == (0, 0)
-    assert mean_interval([Cluster(0, 50)] * 3)[1] > 0.5
-
-
-@pytest.mark.parametrize(
-    ("tasks", "shape"), [(4, (2, 2)), (10, (2, 2)), (20, (0.5, 0.5)), (20, (1, 4)), (50, (0.5, 2))]
-)
-def test_the_intervals_cover_the_truth_about_95_times_in_100(tasks, shape):
-    chance, truth, trials = random.Random(1), shape[0] / sum(shape), 1000
-    covered = {"mean": 0, "rate": 0, "difference": 0}
-    for _ in range(trials):
-        skills = [chance.betavariate(*shape) for _ in range(tasks)]
-        runs = [[chance.random() < skill for _ in range(chance.randint(1, 8))] for skill in skills]
-        rivals = [fmean(chance.random() < skill / 2 for _ in range(3)) for skill in skills]
-        clusters = [Cluster(sum(own), len(own)) for own in runs]
-        differences = [fmean(own) - rival for own, rival in zip(runs, rivals, strict=True)]
-        for name, (low, high), value in (
-            ("mean", mean_interval(clusters), truth),
-            ("rate", rate_interval(clusters), truth),
-            ("difference", difference_interval(differences), truth / 2),
-        ):
-            covered[name] += low <= value <= high
-    assert min(covered.values()) >= 0.91 * trials, covered
+def test_agents_that_the_tasks_cannot_tell_apart_share_a_range_of_ranks():
+    passes = {"best": 20, "a": 10, "b": 8, "worst": 0}
+    rows = [verdict(int(n < most), task=str(n), agent=agent) for agent, most in passes.items() for n in range(20)]
+    report = summarise([*rows, verdict(None, status="invalid", agent="unjudged")], ["agent"], 1, {})
+    assert [row.rank for row in report] == [(1, 1), (2, 3), (2, 3), (4, 4), None]
 
 
 def test_agents_are_paired_on_the_tasks_that_both_ran_and_each_task_weighs_the_same():

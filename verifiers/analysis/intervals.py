@@ -1,16 +1,24 @@
-"""95% intervals that treat tasks as clusters: repeating the same tasks tells little about other tasks."""
+"""95% intervals for a mean of scores, which hold for few tasks, rare successes and partial credit.
+
+The method is Gaffke's bound. Each task gets a random weight, as in the Bayesian bootstrap, and so does one imagined
+task with the worst score, or for the upper end the best. On passes and failures alone that is the Clopper-Pearson
+interval, and on wins and losses it agrees with the sign test. Tasks are the unit, since repeating the same ones tells
+little about others.
+"""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from statistics import NormalDist
 from typing import NamedTuple
 
 Interval = tuple[float, float]
 
-_Z = NormalDist().inv_cdf(0.975)
-# Fewer clusters say too little about their own spread, so the widest spread that scores can have stands in for it.
-_FEWEST_CLUSTERS = 10
-_DIGITS = 9
+_TAIL = 0.025
+_DIGITS = 6
+_HALVINGS = 24
+_NORMAL = NormalDist()
 
 
 class Cluster(NamedTuple):
@@ -21,46 +29,91 @@ class Cluster(NamedTuple):
     repeats: int = 1
 
 
-def wilson(share: float, count: float) -> Interval:
-    """Wilson's interval. For a mean of scores it errs wide: none vary more than scores of only 0 and 1."""
-    centre = share + _Z**2 / (2 * count)
-    spread = _Z * math.sqrt(max(0.0, share * (1 - share)) / count + _Z**2 / (4 * count**2))
-    low, high = (round((centre + sign * spread) / (1 + _Z**2 / count), _DIGITS) for sign in (-1, 1))
-    return max(0.0, low), min(1.0, high)
-
-
-def _summed_up(clusters: Sequence[Cluster]) -> tuple[int, float, float]:
-    """The number of clusters, their pooled mean, and its variance by leaving out one cluster at a time."""
-    count = sum(cluster.repeats for cluster in clusters)
-    total = sum(cluster.total * cluster.repeats for cluster in clusters)
-    size = sum(cluster.size * cluster.repeats for cluster in clusters)
-    mean = total / size
-    if count == 1:
-        return count, mean, 0.0
-    squares = sum(((total - own.total) / (size - own.size) - mean) ** 2 * own.repeats for own in clusters)
-    return count, mean, squares * (count - 1) / count
-
-
 def mean_interval(clusters: Sequence[Cluster]) -> Interval:
-    """Student's t interval for a mean of scores from 0 to 1."""
-    count, mean, variance = _summed_up(clusters)
-    if count < _FEWEST_CLUSTERS:
-        return wilson(mean, count)
-    from scipy.special import stdtrit
-
-    reach = float(stdtrit(count - 1, 0.975)) * math.sqrt(variance)
-    return max(0.0, round(mean - reach, _DIGITS)), min(1.0, round(mean + reach, _DIGITS))
-
-
-def rate_interval(clusters: Sequence[Cluster]) -> Interval:
-    """Wilson's interval for a share of passes, at the number of independent episodes that would vary as much."""
-    count, share, variance = _summed_up(clusters)
-    size = sum(cluster.size * cluster.repeats for cluster in clusters)
-    is_measured = count >= _FEWEST_CLUSTERS and variance > 1e-12
-    return wilson(share, min(size, max(count, share * (1 - share) / variance)) if is_measured else count)
+    """Gives the interval for a mean of scores from 0 to 1."""
+    mirrored = [Cluster(size - total, size, repeats) for total, size, repeats in clusters]
+    return _lower_bound(_merged(clusters)), round(1 - _lower_bound(_merged(mirrored)), _DIGITS)
 
 
 def difference_interval(differences: Sequence[float]) -> Interval:
-    """The interval for the mean of one difference for each task, each from -1 to 1."""
-    low, high = mean_interval([Cluster((difference + 1) / 2, 1) for difference in differences])
-    return round(2 * low - 1, _DIGITS - 1), round(2 * high - 1, _DIGITS - 1)
+    """Gives the interval for the mean of one difference for each task, each from -1 to 1."""
+    low, high = mean_interval(_as_scores(differences))
+    return round(2 * low - 1, _DIGITS), round(2 * high - 1, _DIGITS)
+
+
+def is_ahead(differences: Sequence[float]) -> bool:
+    """Tells whether the whole of `difference_interval` is above 0, without working its ends out."""
+    return sum(differences) > 0 and _chance_of_at_most(0.5, _merged(_as_scores(differences))) < _TAIL
+
+
+def _as_scores(differences: Sequence[float]) -> list[Cluster]:
+    return [Cluster((difference + 1) / 2, 1) for difference in differences]
+
+
+def _merged(clusters: Sequence[Cluster]) -> tuple[Cluster, ...]:
+    repeats: Counter[tuple[float, int]] = Counter()
+    for cluster in clusters:
+        repeats[round(cluster.total, 9), cluster.size] += cluster.repeats
+    return tuple(Cluster(total, size, count) for (total, size), count in sorted(repeats.items()))
+
+
+@lru_cache(maxsize=4096)
+def _lower_bound(clusters: tuple[Cluster, ...]) -> float:
+    total = sum(cluster.total * cluster.repeats for cluster in clusters)
+    low, high = 0.0, total / sum(cluster.size * cluster.repeats for cluster in clusters)
+    if high <= 0:
+        return 0.0
+    for _ in range(_HALVINGS):
+        middle = (low + high) / 2
+        if _chance_of_at_most(middle, clusters) < _TAIL:
+            low = middle
+        else:
+            high = middle
+    return round(low, _DIGITS)
+
+
+def _chance_of_at_most(mean: float, clusters: Sequence[Cluster]) -> float:
+    """Gives the chance that the randomly weighted mean, with the imagined task at 0, is at most `mean`.
+
+    That is the chance that a sum of exponential variables, each scaled by its task's excess over `mean`, is negative.
+    Lugannani and Rice's saddlepoint formula gives it without drawing any, to a few parts in a hundred.
+    """
+    excesses = [(cluster.total - mean * cluster.size, cluster.repeats) for cluster in clusters]
+    excesses.append((-mean * max(cluster.size for cluster in clusters), 1))
+    if sum(excess * count for excess, count in excesses) <= 1e-9:
+        # The sum is then negative about as often as not, which is nowhere near the tail.
+        return 0.5
+    tilt = _saddlepoint(excesses)
+    log_ratio = sum(count * math.log1p(-tilt * excess) for excess, count in excesses)
+    if log_ratio < 1e-6:
+        return 0.5
+    distance = math.sqrt(2 * log_ratio)
+    scaled_tilt = -tilt * math.sqrt(_tilted_moments(excesses, tilt)[1])
+    return _NORMAL.cdf(-distance) + _NORMAL.pdf(distance) * (1 / scaled_tilt - 1 / distance)
+
+
+def _saddlepoint(excesses: Sequence[tuple[float, int]]) -> float:
+    """Finds the tilt, below 0, at which the sum's mean is 0: by Newton's method, kept inside a bracket."""
+    low, high = 1 / min(excess for excess, _ in excesses), 0.0
+    tilt = low / 2
+    for _ in range(100):
+        mean, variance = _tilted_moments(excesses, tilt)
+        if abs(mean) < 1e-9 * math.sqrt(variance):
+            break
+        if mean < 0:
+            low = tilt
+        else:
+            high = tilt
+        tilt -= mean / variance
+        if not low < tilt < high:
+            tilt = (low + high) / 2
+    return tilt
+
+
+def _tilted_moments(excesses: Sequence[tuple[float, int]], tilt: float) -> tuple[float, float]:
+    mean = variance = 0.0
+    for excess, count in excesses:
+        scale = excess / (1 - tilt * excess)
+        mean += count * scale
+        variance += count * scale**2
+    return mean, variance

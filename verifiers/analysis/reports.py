@@ -8,7 +8,8 @@ from statistics import fmean
 from afteraction.schemas.errors import UsageError
 from afteraction.schemas.validation import Model
 from afteraction.verifiers.analysis.benchmarks import BenchmarkAudit, benchmark_audit
-from afteraction.verifiers.analysis.intervals import Cluster, Interval, mean_interval, rate_interval
+from afteraction.verifiers.analysis.intervals import Cluster, Interval, mean_interval
+from afteraction.verifiers.analysis.ranks import Rank, rank_ranges
 from afteraction.verifiers.analysis.tallies import Tally
 
 # What an episode counts for, at the least and at the most.
@@ -58,6 +59,8 @@ class ReportRow(Model):
     control_gaps: tuple[ControlGap, ...]
     # Where the group has `external/` tasks.
     benchmark: BenchmarkAudit | None = None
+    # In a report by agent: its best and worst rank, which differ where others cannot be told from it.
+    rank: Rank | None = None
 
 
 def summarise(
@@ -71,9 +74,23 @@ def summarise(
         groups.setdefault(tuple(_value(row, name) for name in by), []).append(row)
     report = [_row(dict(zip(by, key, strict=True)), members, k, controls) for key, members in groups.items()]
     if list(by) == ["agent"]:
-        return sorted(report, key=lambda row: (-(row.mean_score or (-1.0,))[0], row.group["agent"] or ""))
+        return _ranked(report, groups)
     sorted_by = [name for name in by if not (by_milestone and name == "milestone")]
     return sorted(report, key=lambda row: [row.group[name] or "" for name in sorted_by])
+
+
+def _ranked(report: Sequence[ReportRow], groups: Mapping[tuple[str | None, ...], Sequence[Tally]]) -> list[ReportRow]:
+    """Puts agents in order of mean score. Those with nothing judged come last, and have no rank."""
+    ordered = sorted(report, key=lambda row: (-(row.mean_score or (-1.0,))[0], row.group["agent"] or ""))
+    judged = [row for row in ordered if row.judged]
+    ranks = rank_ranges([_least_mean_by_task(groups[(row.group["agent"],)]) for row in judged])
+    ranked = [row.model_copy(update={"rank": rank}) for row, rank in zip(judged, ranks, strict=True)]
+    return ranked + ordered[len(judged) :]
+
+
+def _least_mean_by_task(rows: Sequence[Tally]) -> dict[str, float]:
+    by_task = _totals_by_task([row for row in rows if row.is_judged], _SCORES[0])
+    return {task: cluster.total / cluster.size for task, cluster in by_task.items()}
 
 
 def _value(row: Tally, name: str) -> str | None:
@@ -104,9 +121,9 @@ def _row(group: dict[str, str | None], members: Sequence[Tally], k: int, control
         passes=episodes_in(row for row in judged if row.passed),
         unaudited_passes=episodes_in(row for row in judged if row.passed and row.is_unaudited),
         pass_rate=_means(judged, _PASSES),
-        pass_rate_ci=_confidence(judged, _PASSES, rate_interval),
+        pass_rate_ci=_confidence(judged, _PASSES),
         mean_score=mean_score(judged),
-        mean_score_ci=_confidence(judged, _SCORES, mean_interval),
+        mean_score_ci=_confidence(judged, _SCORES),
         k=k,
         pass_at_k=_mean_bounds(at_k),
         pass_at_k_over=len(at_k),
@@ -130,19 +147,25 @@ def _mean_bounds(pairs: Sequence[Interval]) -> Interval | None:
     return (round(fmean(low for low, _ in pairs), 9), round(fmean(high for _, high in pairs), 9)) if pairs else None
 
 
-def _confidence(
-    rows: Sequence[Tally], bounds: Bounds, interval: Callable[[Sequence[Cluster]], Interval]
-) -> Interval | None:
-    return (interval(_clusters(rows, bounds[0]))[0], interval(_clusters(rows, bounds[1]))[1]) if rows else None
+def _confidence(rows: Sequence[Tally], bounds: Bounds) -> Interval | None:
+    if not rows:
+        return None
+    least, most = bounds
+    return mean_interval(_clusters(rows, least))[0], mean_interval(_clusters(rows, most))[1]
 
 
 def _clusters(rows: Sequence[Tally], value: Callable[[Tally], float]) -> list[Cluster]:
     """One for each task. In a group of one task the question is about that task, and each episode is one."""
+    totals = _totals_by_task(rows, value)
+    return list(totals.values()) if len(totals) > 1 else [Cluster(value(row), 1, row.count) for row in rows]
+
+
+def _totals_by_task(rows: Sequence[Tally], value: Callable[[Tally], float]) -> dict[str, Cluster]:
     totals: dict[str, Cluster] = {}
     for row in rows:
         earlier = totals.get(row.task, Cluster(0, 0))
         totals[row.task] = Cluster(earlier.total + value(row) * row.count, earlier.size + row.count)
-    return list(totals.values()) if len(totals) > 1 else [Cluster(value(row), 1, row.count) for row in rows]
+    return totals
 
 
 def _pass_at_k(rows: Sequence[Tally], k: int) -> list[Interval]:
