@@ -8,6 +8,7 @@ import subprocess
 import sys
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -15,6 +16,7 @@ import afteraction
 from afteraction import Recorder
 from afteraction.collectors.linux import strace, x11
 from afteraction.collectors.live.linux import LinuxDesktop
+from afteraction.collectors.live.linux.input_stream import InputStream
 from afteraction.collectors.live.log import wait_until
 from afteraction.schemas.errors import UsageError
 from tests.support import Episode, read_log
@@ -214,6 +216,20 @@ def test_doctor_names_what_is_missing(desktop, monkeypatch):
     monkeypatch.setenv("PATH", str(rules))
     display, tracer, database = remedies()
     assert ("check DISPLAY" in display, "install strace" in tracer, "start its app" in database) == (True, True, True)
+
+
+@pytest.mark.parametrize("sign", ["WAYLAND_DISPLAY", "XDG_SESSION_TYPE", "device"])
+def test_on_wayland_doctor_says_so_and_the_input_log_covers_nothing(desktop, monkeypatch, tmp_path, sign):
+    if sign == "device":
+        devices = {6: SimpleNamespace(name="xwayland-keyboard:13")}
+        monkeypatch.setattr(InputStream, "reload_devices", lambda stream: stream._devices.update(devices))
+    else:
+        monkeypatch.setenv(sign, "wayland")
+    rules = desktop.home / "rules"
+    assert "Wayland" in afteraction.doctor("stored", desktop, rules=rules)[0].remedy
+    with Recorder("stored", desktop, rules=rules, into=tmp_path / "out") as recorder:
+        desktop.run(["true"])
+    assert logs_with_gaps(recorder.bundle, desktop.home) == {"x11"}
 
 
 def test_the_command_traces_its_agent(desktop, cli, monkeypatch, tmp_path):

@@ -84,7 +84,7 @@ class LinuxDesktop(Device):
         trace = TraceLog(folder / "strace.txt", self._session())
         self._traces.add(trace)
         # The session comes first, since it may start the X server.
-        return [*logs, trace, InputLog(folder / "x11.jsonl", self._display())]
+        return [*logs, trace, InputLog(folder / "x11.jsonl", self._display(), self._environment())]
 
     def snapshot_kinds(self, wanted: Wanted) -> Collection[str]:
         return {*self.copy, *self._declared_paths(wanted), *declared_commands(wanted)}
@@ -133,7 +133,7 @@ class LinuxDesktop(Device):
         yield from super().examine(wanted)
         if self.role == "agent":
             with tempfile.TemporaryDirectory(prefix="afteraction-") as scratch:
-                inputs = InputLog(Path(scratch, "x11.jsonl"), self._display())
+                inputs = InputLog(Path(scratch, "x11.jsonl"), self._display(), self._environment())
                 yield Finding(self.name, "input can be recorded", _tried(inputs))
                 probe = Session(["/bin/sh", "-c", ":"], {}, Path(scratch), None, PATIENCE_S)
                 yield Finding(self.name, "strace runs", _tried(TraceLog(Path(scratch, "strace.txt"), probe)))

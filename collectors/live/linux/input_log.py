@@ -5,6 +5,7 @@ import queue
 import struct
 import threading
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -23,18 +24,30 @@ from afteraction.schemas.times import to_datetime
 
 _HEARTBEAT_S = 1.0
 _POLL_S = 0.05
+_WAYLAND = (
+    "whose input cannot be recorded; log in to an Xorg session, "
+    "or use Xvfb with WAYLAND_DISPLAY and XDG_SESSION_TYPE unset"
+)
 _SCROLLS = {4: "up", 5: "down", 6: "left", 7: "right"}
 
 
 class InputLog(LiveLog):
-    def __init__(self, path: Path, display: str | None) -> None:
+    def __init__(self, path: Path, display: str | None, environment: Mapping[str, str] | None = None) -> None:
         super().__init__("x11", path)
         self._display = display
+        self._environment = environment or {}
         self._writer: _Writer | None = None
 
     def begin(self) -> None:
+        # Toolkits prefer Wayland where these offer it, whatever DISPLAY says.
+        if self._environment.get("WAYLAND_DISPLAY") or self._environment.get("XDG_SESSION_TYPE") == "wayland":
+            raise CaptureError(f"the programs would use Wayland, {_WAYLAND}")
         try:
-            self._writer = writer = _Writer(InputStream(self._display), LogFile(self.path))
+            stream = InputStream(self._display)
+            if stream.is_xwayland:
+                stream.close()
+                raise CaptureError(f"the display is part of a Wayland desktop, {_WAYLAND}")
+            self._writer = writer = _Writer(stream, LogFile(self.path))
         except X_FAILURES as error:
             raise CaptureError(f"the capture could not be set up ({error}); run `afteraction doctor`") from None
         self.in_background(lambda: self._write(writer))

@@ -97,6 +97,12 @@ class InputStream:
             ranges.append(_range(ext_requests=(xkb, xkb, request, request)))
         return ranges
 
+    @property
+    def is_xwayland(self) -> bool:
+        """Whether the server only serves the X programs of a Wayland desktop. Older ones lack the extension."""
+        has_its_devices = any(str(device.name).startswith("xwayland-") for device in self._devices.values())
+        return has_its_devices or self.control.query_extension("XWAYLAND") is not None
+
     def reload_devices(self) -> None:
         found = self.control.xinput_query_device(xinput.AllDevices).devices
         self._devices = {device.deviceid: device for device in found}
