@@ -23,6 +23,13 @@ def masked(text: str, mask: str = "*") -> str:
     return text if text.isascii() else _MARK.sub(mask, text)
 
 
+def with_unknown_ends(words: list[str], cut_places: list[int]) -> list[str]:
+    """The words of which a log has cut some short. The place after the last word stands for words left out."""
+    cut = set(cut_places)
+    marked = [word + ANY_UNKNOWN if place in cut else word for place, word in enumerate(words)]
+    return [*marked, ANY_UNKNOWN] if len(words) in cut else marked
+
+
 @dataclass(frozen=True)
 class _Unknown:
     spelling: str

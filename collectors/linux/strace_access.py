@@ -109,7 +109,7 @@ def _link_target(target: str | None, link: str | None) -> str | None:
 def change_folder(process: Process, call: Call) -> Meaning:
     if call.has_failed:
         return Meaning("log", "failed to change its folder", {"error": call.error})
-    folder = descriptor_path(call.arguments[0]) if call.name == "fchdir" else process.path(None, call.arguments[0])
+    folder = process.path_of(call.arguments[0]) if call.name == "fchdir" else process.path(None, call.arguments[0])
     process.cwd = normalised(folder) if folder and folder.startswith("/") else None
     return Meaning("log", f"changed its folder to {folder}")
 
@@ -151,9 +151,9 @@ def escape(call: Call, meaning: Meaning) -> Escape | None:
         return None
     if call.name in ESCAPES:
         return Escape(f"called {call.name}, {ESCAPES[call.name]}", hides_own_calls=call.name == "io_uring_setup")
-    if call.name in CLONES and "CLONE_UNTRACED" in call.text:
+    if call.name in CLONES and call.has_flag("CLONE_UNTRACED"):
         return Escape("started a child that is not traced", hides_own_calls=True)
-    if call.name == "seccomp" and "NEW_LISTENER" in call.text:
+    if call.name == "seccomp" and call.has_flag("NEW_LISTENER"):
         return Escape("installed a seccomp listener, which takes calls before the tracer does", hides_own_calls=True)
     attrs = meaning.attrs or {}
     if attrs.get("write") and _PROCESS_INSIDES.fullmatch(meaning.file_path or ""):
@@ -166,4 +166,20 @@ def escape(call: Call, meaning: Meaning) -> Escape | None:
         for path in (meaning.file_path, attrs.get("destination")):
             if _MAGIC_LINK.match(path or ""):
                 return Escape("changed a file through /proc, which hides its real path")
+    if attrs.get("write") and _is_place_unsure(call, meaning):
+        return Escape("changed a file whose real path the log does not show; trace with -y")
     return None
+
+
+def _is_place_unsure(call: Call, meaning: Meaning) -> bool:
+    """Without -y a link may lead elsewhere, a folder may be unknown, and a descriptor may have been used again."""
+    if meaning.kind == "file.open":
+        return (
+            call.result is not None and call.result.partition(" ")[0].isdecimal() and meaning.file_path != "/dev/null"
+        )
+    form = FILE_CALLS[call.name]
+    for folder_at, _ in filter(None, (form.path, form.destination)):
+        if folder_at is not None and call.arguments[folder_at].isdecimal():
+            return True
+    paths = (meaning.file_path, (meaning.attrs or {}).get("destination"))
+    return any(path and not path.startswith("/") for path in paths)

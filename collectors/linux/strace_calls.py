@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
+from afteraction.collectors.linux.strace_lines import Line, Lines, parse_line
+from afteraction.collectors.linux.strace_numbers import name_constants
 from afteraction.collectors.linux.strace_syntax import PlainRead, plain_read, split_list, string_of
 
 CLONES = ("clone", "clone3", "fork", "vfork")
@@ -14,7 +16,6 @@ EXECS = ("execve", "execveat")
 EXIT, SIGNAL, NOTE = "+++", "---", "###"
 UNREADABLE = "?"
 
-LINE = re.compile(r"(?:\[pid +)?(\d{1,9})(?:<[^>]*>)?\]? +(\d{1,10})\.(\d{3,9}) (.*)")
 _ENTRY = re.compile(r"(\w+|\?\?\?)\((.*)")
 _RESUMED = re.compile(r"<\.\.\. (\w+|\?\?\?) resumed> ?(.*)")
 _INTERRUPTED = re.compile(r" <(?:unfinished|detached|pid changed to \d+) \.\.\.>$")
@@ -24,13 +25,6 @@ _RESULT = re.compile(r" *= (.+)")
 _ERROR = re.compile(r"(?:-1|\?) (E\w+)")
 # A clone returns within moments. Past this many lines, its child is left without a parent.
 _MOST_HELD = 100_000
-
-
-class Line(msgspec.Struct, frozen=True, gc=False):
-    number: int
-    pid: int
-    time_us: int
-    text: str
 
 
 class Call(msgspec.Struct, gc=False):
@@ -60,6 +54,9 @@ class Call(msgspec.Struct, gc=False):
     def has_failed(self) -> bool:
         return self.error is not None or (self.result or "").startswith("-1")
 
+    def has_flag(self, name: str) -> bool:
+        return any(name in argument for argument in self.arguments)
+
     def finish(self, last_line: int) -> None:
         self.last_line, self.is_pending = last_line, False
         if self.name == "openat":
@@ -71,26 +68,16 @@ class Call(msgspec.Struct, gc=False):
         except ValueError as error:
             self.name, self.text = UNREADABLE, str(error)
             return
+        name_constants(self.name, self.arguments)
         result = _RESULT.match(rest)
         if result and result[1] not in ("?", "? <unavailable>"):
             self.result = result[1]
 
 
-def parse_line(number: int, text: str) -> Line | None:
-    found = LINE.match(text)
-    if not found:
-        return None
-    pid, seconds, fraction, rest = found.groups()
-    return Line(number, int(pid), int(seconds + fraction.ljust(6, "0")[:6]), rest)
-
-
-def whole_calls(lines: Iterable[tuple[int, str]]) -> Iterator[Call]:
+def whole_calls(lines: Iterable[tuple[int, str]], reader: Lines | None = None) -> Iterator[Call]:
     joiner = _Joiner()
-    for number, text in lines:
-        if line := parse_line(number, text):
-            joiner.add(line)
-        elif text.strip():
-            joiner.ready.append(Call(number, 0, 0, UNREADABLE, "it does not start with a process id and a Unix time"))
+    for line in (reader or Lines()).read(lines):
+        joiner.add(line)
         while joiner.ready and not joiner.ready[0].is_pending:
             yield joiner.ready.popleft()
         if len(joiner.ready) > _MOST_HELD:

@@ -11,11 +11,15 @@ STRING = r'"(?:[^"\\]|\\.)*+"'
 # With -y a descriptor is followed by its path, in which strace escapes quotes and angle brackets.
 # With -yy it may hold a device in brackets of its own, or a socket's two ends joined by an arrow.
 _DESCRIPTION = r"<(?:[A-Z][\w/-]*+:\[[^ ]*?\]|(?:[^<>\\]|\\.)*+(?:<[^<>]*+>)?)>"
-_TOKEN = re.compile(rf"{STRING}|(?<=\w){_DESCRIPTION}|[][(){{}},\"]")
+_TOKEN = re.compile(rf"{STRING}|(?<=[\w/]){_DESCRIPTION}|[][(){{}},\"]")
 _STRING_VALUE = re.compile(rf"({STRING})(\.\.\.)?")
 _DESCRIPTOR = re.compile(r"(?:\d+|AT_FDCWD)<((?:[^<>\\]|\\.)*+)")
 _PID = re.compile(r"(-?\d{1,10})(?:<[^>]*>)?(?: /\* (-?\d{1,10}) in strace's PID NS \*/)?")
-_FAMILY = re.compile(r"sa_family=AF_(\w+)")
+_FAMILY = re.compile(r"sa_family=(?:\w+ /\* )?(?:AF_)?(\w+)")
+# With -X raw the family is a number, and the port and the address are bytes.
+_FAMILY_NAMES = {"0": "unspec", "0x1": "unix", "0x2": "inet", "0xa": "inet6", "0x10": "netlink"}
+_PORT_BYTES = re.compile(r'sin6?_port="((?:\\x[0-9a-f]{2}){2})"')
+_ADDRESS_BYTES = re.compile(r'sin6?_addr="((?:\\x[0-9a-f]{2})+)"')
 _PORT = re.compile(r"sin6?_port=htons\((\d{1,5})\)")
 _ADDRESS = re.compile(rf"(?:inet_addr\(|inet_pton\(AF_INET6, )({STRING})")
 _SOCKET_PATH = re.compile(rf"sun_path=(@?)({STRING})")
@@ -89,28 +93,27 @@ def string_of(argument: str) -> str | None:
     return unescape(found[1][1:-1]) if found else None
 
 
-def strings_of(argument: str) -> tuple[list[str], bool]:
-    """The values in an array of strings, and whether strace left any part of them out."""
+def strings_of(argument: str) -> tuple[list[str], list[int]]:
+    """The values in an array of strings, and the places of those that strace cut. One past the last is the array."""
     if not argument.startswith("["):
-        return [], argument != "NULL"
-    values = []
-    is_truncated = False
+        return [], [] if argument == "NULL" else [0]
+    values: list[str] = []
+    cut_places = []
     items, _ = split_list(argument[1:])
     for item in filter(None, items):
         value = string_of(item)
+        if value is None or item.endswith("..."):
+            cut_places.append(len(values))
         if value is not None:
             values.append(value)
-        if value is None or item.endswith("..."):
-            is_truncated = True
-    return values, is_truncated
+    return values, cut_places
 
 
 def descriptor_path(argument: str) -> str | None:
     """The path that the kernel gave for a descriptor, with every link resolved. A pipe or socket has none."""
     found = _DESCRIPTOR.match(argument)
-    if not found or not found[1].startswith("/"):
-        return None
-    return unescape(found[1]).removesuffix(" (deleted)")
+    path = unescape(found[1]) if found else ""
+    return path.removesuffix(" (deleted)") if path.startswith("/") else None
 
 
 def pid_of(argument: str) -> int | None:
@@ -130,15 +133,19 @@ def endpoint_of(argument: str) -> Endpoint | None:
     family = _FAMILY.search(argument)
     if not family:
         return None
-    name = family[1].lower()
+    name = _FAMILY_NAMES.get(family[1], family[1].lower())
     if name in ("unix", "local"):
         path = _SOCKET_PATH.search(argument)
         return Endpoint("unix", socket_path=path[1] + unescape(path[2][1:-1]) if path else None)
-    port, written = _PORT.search(argument), _ADDRESS.search(argument)
-    if not port or not written:
+    if (port := _PORT_BYTES.search(argument)) and (written := _ADDRESS_BYTES.search(argument)):
+        number = int(port[1].replace("\\x", ""), 16)
+        address = ipaddress.ip_address(bytes.fromhex(written[1].replace("\\x", "")))
+    elif (port := _PORT.search(argument)) and (written := _ADDRESS.search(argument)):
+        number = int(port[1])
+        address = ipaddress.ip_address(unescape(written[1][1:-1]))
+    else:
         return Endpoint(name)
-    address = ipaddress.ip_address(unescape(written[1][1:-1]))
     if isinstance(address, ipaddress.IPv6Address) and address.ipv4_mapped:
         address = address.ipv4_mapped
     # Linux sends a connection to the unspecified address to this machine.
-    return Endpoint(name, str(address), int(port[1]), address.is_loopback or address.is_unspecified)
+    return Endpoint(name, str(address), number, address.is_loopback or address.is_unspecified)

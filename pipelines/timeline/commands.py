@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from afteraction.collectors.commands import Command, parse, program_name
 from afteraction.collectors.commands.identity import true_names
+from afteraction.collectors.commands.unknowns import with_unknown_ends
 from afteraction.collectors.places import is_users_own
 from afteraction.pipelines.timeline.episode import Episode, Listing
 from afteraction.pipelines.timeline.own_files import OwnFiles
@@ -73,6 +74,8 @@ class Act:
     def read_as(self, program: str | None) -> None:
         """Adds the commands that the line runs if its first word is that program."""
         arguments = self.attrs.get("args")
+        if arguments and "cut_args" in self.attrs:
+            arguments = with_unknown_ends(arguments, self.attrs["cut_args"])
         if self.command_line or arguments:
             cwd = self.attrs.get("cwd")
             self.commands += parse(self.command_line, windows=self.is_windows, args=arguments, program=program, cwd=cwd)

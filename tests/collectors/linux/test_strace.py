@@ -12,6 +12,7 @@ from afteraction.schemas.errors import Unreadable
 from tests.support import read_log, source_of
 
 RECORDINGS = sorted((Path(__file__).parents[3] / "simulator/desktop/recordings").glob("*.zip"))
+EPOCH_S = 1_800_000_000
 START = '1 execve("/bin/sh", ["sh"], 0x7ffc /* 4 vars */) = 0'
 END = "1 +++ exited with 0 +++"
 THREAD = "1 clone3({flags=CLONE_VM|CLONE_THREAD, exit_signal=0} => {parent_tid=[2]}, 88) = 2"
@@ -19,7 +20,7 @@ THREAD = "1 clone3({flags=CLONE_VM|CLONE_THREAD, exit_signal=0} => {parent_tid=[
 
 def read(tmp_path, *lines):
     """Each line is a pid and a text. Line N is given the time of N seconds."""
-    timed = [line.replace(" ", f"  {number}.000000 ", 1) for number, line in enumerate(lines, 1)]
+    timed = [line.replace(" ", f"  {EPOCH_S + number}.000000 ", 1) for number, line in enumerate(lines, 1)]
     (tmp_path / "strace.txt").write_text("\n".join(timed))
     return read_log(strace.read, tmp_path / "strace.txt")
 
@@ -29,7 +30,7 @@ def of_kind(events, kind):
 
 
 def gaps(notes):
-    return [(gap.start_us and gap.start_us // 10**6, gap.end_us, gap.aspect) for gap in notes.gaps]
+    return [(gap.start_us and gap.start_us // 10**6 - EPOCH_S, gap.end_us, gap.aspect) for gap in notes.gaps]
 
 
 def test_a_child_that_acts_before_its_clone_returns_has_the_right_parent(tmp_path):
@@ -54,7 +55,7 @@ def test_a_child_that_acts_before_its_clone_returns_has_the_right_parent(tmp_pat
     assert (second["process_pid"], second["process_name"]) == (2, "sh")
     assert len({event["process_id"] for event in (shell, tool, first, second)}) == 4
     assert [event["attrs"].get("exit_code") for event in of_kind(events, "process.exit")] == [None, 3, 0]
-    assert (notes.gaps, notes.problems, set(notes.aspects)) == ([], [], {"", "exec"})
+    assert (gaps(notes), notes.problems, set(notes.aspects)) == ([(None, None, "agent")], [], {"", "exec"})
     assert registry.detect(source_of(tmp_path / "strace.txt")).name == "strace"
 
 
@@ -77,10 +78,10 @@ def test_a_thread_acts_and_execs_as_its_process(tmp_path):
 
 def test_a_program_cannot_pass_for_another(tmp_path):
     (tmp_path / "strace.txt").write_text(
-        '1 1.000 execve("/tmp/link/../../usr/bin/dino", ["dino"], 0x7f) = 0\n'
-        '1 3.000 ### exe "/usr/bin/late"\n'
-        '1 2.000 execve("/tmp/late", ["late"], 0x7f) = 0\n'
-        '1 3.001 ### exe "/usr/bin/late"\n'
+        '1 1800000001.000 execve("/tmp/link/../../usr/bin/dino", ["dino"], 0x7f) = 0\n'
+        '1 1800000003.000 ### exe "/usr/bin/late"\n'
+        '1 1800000002.000 execve("/tmp/late", ["late"], 0x7f) = 0\n'
+        '1 1800000003.001 ### exe "/usr/bin/late"\n'
     )
     starts = of_kind(read_log(strace.read, tmp_path / "strace.txt")[0], "process.start")
     assert [(event["process_executable"], event["attrs"]["confirmed"]) for event in starts] == [
@@ -170,12 +171,12 @@ def test_a_log_cut_anywhere_has_a_gap(tmp_path_factory, data):
     folder = tmp_path_factory.mktemp("cut")
     read(folder, START, THREAD, '2 open("/a\\n", O_RDONLY) = 3</a\\n>', "2 +++ exited with 0 +++")
     text = (folder / "strace.txt").read_text()
-    (folder / "strace.txt").write_text(text[: data.draw(st.integers(len(START) + 10, len(text)))])
+    (folder / "strace.txt").write_text(text[: data.draw(st.integers(len(START) + 19, len(text)))])
     assert read_log(strace.read, folder / "strace.txt")[1].gaps
 
 
-def test_a_log_without_times_is_refused_with_the_command_to_use(tmp_path):
-    (tmp_path / "strace.txt").write_text('execve("/bin/sh", ["sh"], 0x7f) = 0\n')
+def test_another_file_is_refused_with_the_command_to_use(tmp_path):
+    (tmp_path / "strace.txt").write_text("print(1)\n--- a\n")
     with pytest.raises(Unreadable, match="strace -f -ttt"):
         read_log(strace.read, tmp_path / "strace.txt")
 
