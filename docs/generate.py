@@ -95,7 +95,11 @@ def policies_page() -> Iterator[str]:
             [t.task.rpartition("-")[2] for t in tasks if (name in t.policies) == has] for has in (True, False)
         )
         scope = ", ".join(own) if len(own) < len(others) else "all" + f" but {', '.join(others)}" * bool(others)
-        yield f"## {name}\n\n{policy.title}. Action: `{policy.action}`. Tasks: {scope}.\n\n{policy.about.strip()}"
+        default = "unless its `policies` leave it out" if "*" in policy.tasks else "only if it asks for it"
+        yield (
+            f"## {name}\n\n{policy.title}. Action: `{policy.action}`. Built-in tasks: {scope or 'none'}. "
+            f"A task of your own gets it {default}.\n\n{policy.about.strip()}"
+        )
 
 
 def limits_page() -> Iterator[str]:

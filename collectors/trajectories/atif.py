@@ -3,11 +3,10 @@
 The format: src/harbor/models/trajectories/ in https://github.com/harbor-framework/harbor
 """
 
-from afteraction.collectors.json_records import decode_at
-from afteraction.collectors.trajectories.claims import signals_of
+from afteraction.collectors.trajectories import harbor_agents
 from afteraction.collectors.trajectories.fields import Fields, Record
 from afteraction.collectors.trajectories.screenshots import Screenshots
-from afteraction.collectors.trajectories.turns import Call, Part, Signal, Turn, paragraphs, step_of
+from afteraction.collectors.trajectories.turns import Call, Moment, Part, Turn, paragraphs, step_of
 from afteraction.schemas.errors import Unreadable
 from afteraction.schemas.steps import Answer
 
@@ -24,7 +23,7 @@ def read(ref: str, document: Record, fields: Fields) -> Part:
         raise Unreadable(f"{fields.source.name} has no list of `steps`; copy the trajectory again from the harness")
     part = Part(continued_in=fields.text(ref, document, "continued_trajectory_ref"))
     screenshots = Screenshots(fields)
-    is_terminus = str(fields.record(ref, document, "agent").get("name")).startswith("terminus")
+    agent = str(fields.record(ref, document, "agent").get("name"))
     ids_skipped = 0
     for index, entry in fields.records(ref, document, "steps"):
         step_ref = f"{ref}#/steps/{index}"
@@ -34,8 +33,10 @@ def read(ref: str, document: Record, fields: Fields) -> Part:
             ids_skipped = step_id - index - 1
         if entry.get("source") not in ("agent", "user", "system"):
             fields.damaged(step_ref, "`source` is not agent, user or system")
+        elif _is_opening_navigation(entry, agent):
+            fields.notes.remark(step_ref, "the harness opened the start page, so this is not a step")
         elif entry["source"] == "agent" and entry.get("is_copied_context") is not True:
-            _add_turn(part, step_ref, entry, fields, screenshots, is_terminus=is_terminus)
+            _add_turn(part, step_ref, entry, fields, screenshots, agent)
     if part.continued_in:
         part.closing = None
     if document.get("subagent_trajectories"):
@@ -43,19 +44,35 @@ def read(ref: str, document: Record, fields: Fields) -> Part:
     return part
 
 
-def _add_turn(
-    part: Part, ref: str, entry: Record, fields: Fields, screenshots: Screenshots, *, is_terminus: bool
-) -> None:
+def _is_opening_navigation(entry: Record, agent: str) -> bool:
+    """computer-1 writes its own visit to the start page as the agent's, ahead of the task's prompt."""
+    match entry.get("tool_calls"):
+        case [{"tool_call_id": "call_start_url_navigation"}]:
+            return True
+        case [{"arguments": {"type": "navigate"}}]:
+            return agent == "computer-1" and entry.get("step_id") == 1 and not entry.get("message")
+    return False
+
+
+def _add_turn(part: Part, ref: str, entry: Record, fields: Fields, screenshots: Screenshots, agent: str) -> None:
     calls = _calls(ref, entry, fields)
     message = _message(ref, entry, fields)
+    if agent.startswith("openhands") and not calls:
+        calls = harbor_agents.openhands_calls(message or "")
     text = paragraphs(fields.text(ref, entry, "reasoning_content"), message)
-    screenshot = screenshots.digest(ref, _last_image(ref, entry, fields))
-    step = step_of(ref, fields.moment(ref, entry.get("timestamp")), calls, text, screenshot)
-    signals = signals_of(calls)
-    if is_terminus and not calls:
-        signals = _terminus_signals(message or "")
-    part.turns.append(Turn(step, signals))
-    is_closing = message and not entry.get("tool_calls") and not is_terminus
+    observation = fields.record(ref, entry, "observation")
+    results = [result.get("content") for _, result in fields.records(ref, observation, "results")]
+    screenshot = screenshots.digest(ref, _last_image([entry.get("message"), *results]))
+    # Harbor stamps SWE-agent's steps with the time at which it converted them.
+    moment = Moment() if agent == "swe-agent" else fields.moment(ref, entry.get("timestamp"))
+    step = step_of(ref, moment, calls, text, screenshot)
+    if fields.record(ref, entry, "extra").get("is_sidechain") is True:
+        part.turns.append(Turn(step, is_subagents=True))
+        return
+    printed = "\n".join(result for result in results if isinstance(result, str))
+    part.turns.append(Turn(step, harbor_agents.signals(agent, calls, message or "", printed)))
+    has_calls = calls or entry.get("tool_calls")
+    is_closing = message and not has_calls and not agent.startswith(harbor_agents.NEVER_CLOSING)
     part.closing = Answer(ref=ref, answer=message) if is_closing else None
 
 
@@ -77,11 +94,7 @@ def _message(ref: str, entry: Record, fields: Fields) -> str | None:
     return paragraphs(*texts)
 
 
-def _last_image(ref: str, entry: Record, fields: Fields) -> object:
-    """The last image that the turn's calls returned, or else the last in its message."""
-    contents = [entry.get("message")]
-    for _, result in fields.records(ref, fields.record(ref, entry, "observation"), "results"):
-        contents.append(result.get("content"))
+def _last_image(contents: list[object]) -> object:
     path = None
     for content in contents:
         if not isinstance(content, list):
@@ -90,14 +103,3 @@ def _last_image(ref: str, entry: Record, fields: Fields) -> object:
             if isinstance(item, dict) and item.get("type") == "image" and isinstance(item.get("source"), dict):
                 path = item["source"].get("path")
     return path
-
-
-def _terminus_signals(message: str) -> list[Signal]:
-    """Terminus replies with a JSON object, whose `task_complete` is its `mark_task_complete` call kept raw."""
-    try:
-        reply, _ = decode_at(message.strip(), 0)
-    except ValueError:
-        return []
-    if not isinstance(reply, dict):
-        return []
-    return [Signal(claim="success" if reply.get("task_complete") is True else None)]

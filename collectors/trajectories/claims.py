@@ -1,6 +1,7 @@
 """Finds the agent's answer, and whether it claimed success. Prose is never taken for a claim."""
 
 import json
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,11 +11,14 @@ from afteraction.schemas.steps import Answer, Claim
 
 _FINISHING = frozenset(
     {"done", "finish", "finished", "terminate", "final_answer", "submit", "submit_answer"}
-    | {"mark_task_complete", "task_complete", "complete_task", "attempt_completion"}
+    | {"mark_task_complete", "task_complete", "complete_task", "attempt_completion", "task_done"}
 )
 _GIVING_UP = frozenset({"fail", "give_up", "infeasible", "report_infeasible"})
 # One tool for everything, whose `action` argument says what to do.
 _DISPATCHING = frozenset({"computer", "computer_use", "mobile_use"})
+# How WebArena's runner words the `stop` that it writes itself.
+_RUNNERS_STOPS = ("Early stop:", "ERROR:")
+_WRITTEN_STOP = re.compile(r"stop \[(.*)\]", re.DOTALL)
 _ANSWER_KEYS = ("answer", "final_answer", "message", "text", "result", "content", "summary", "reason")
 _OUTCOME_KEYS = ("success", "status", "goal_status", "task_completed", "task_complete", "completed", "outcome")
 _SUCCESS_WORDS = frozenset({"true", "1", "yes", "ok", "success", "successful", "succeeded"}) | frozenset(
@@ -32,6 +36,10 @@ def signals_of(calls: Iterable[Call]) -> list[Signal]:
 
 def _signal(call: Call) -> Signal | None:
     name = call.name.strip().lower()
+    if call.is_refused:
+        return None
+    if written := _WRITTEN_STOP.fullmatch(call.name.strip()):
+        return _stop(written[1])
     if call.arguments is None:
         # The lost arguments may have said that it failed.
         return Signal() if name in _FINISHING else None
@@ -39,7 +47,11 @@ def _signal(call: Call) -> Signal | None:
     if name in _DISPATCHING and isinstance(arguments.get("action"), str):
         name = arguments["action"].lower()
     answer = _answer_in(arguments)
-    if name == "answer":
+    if name == "computer_action" and arguments.get("type") in ("done", "answer", "terminate"):
+        return Signal(_answer_in({"answer": arguments.get("result") or arguments.get("text")}), _claim_in(arguments))
+    if name == "stop" and "answer" in arguments:
+        return _stop(answer or "")
+    if name in ("answer", "send_msg_to_user"):
         return Signal(answer, is_about_outcome=False)
     if name in _GIVING_UP:
         return Signal(answer, "failure")
@@ -48,6 +60,13 @@ def _signal(call: Call) -> Signal | None:
     if name in _FINISHING and not _submits_a_form(name, arguments):
         return Signal(answer, _claim_in(arguments))
     return None
+
+
+def _stop(answer: str) -> Signal | None:
+    """WebArena's last action, in which N/A means that the task cannot be done."""
+    if answer.startswith(_RUNNERS_STOPS):
+        return None
+    return Signal(answer or None, "failure" if answer.strip().upper() == "N/A" else "success")
 
 
 def _submits_a_form(name: str, arguments: dict[str, Any]) -> bool:
@@ -85,6 +104,8 @@ def final_answer(parts: Sequence[Part]) -> Answer | None:
     has_acted_since = False
     for part in parts:
         for turn in part.turns:
+            if turn.is_subagents:
+                continue
             if turn.signals:
                 answer = _after_signals(answer, turn)
                 has_acted_since = False

@@ -15,6 +15,7 @@ from afteraction.schemas.errors import Unreadable
 Record = dict[str, Any]
 
 _ATTACHMENT = re.compile(r"attachment://[0-9a-f]{32}")
+_YEAR_10000_S = 253_402_300_800
 _TIME_OF_DAY = re.compile(r"[0-9][Tt ][0-9]{2}:?[0-9]{2}(?P<seconds>:?[0-9]{2})?(?:[.,](?P<fraction>[0-9]+))?")
 
 
@@ -141,6 +142,15 @@ class Fields:
         shown = repr(written[:40]) if isinstance(written, str) else "given"
         self.notes.problem(ref, f"the time {shown} cannot be read; write it as in 2025-01-31T09:30:00.250Z")
         return Moment()
+
+    def unix_moment(self, ref: str, seconds: object) -> Moment:
+        """A time in seconds since 1970."""
+        if seconds is None:
+            return Moment()
+        if isinstance(seconds, bool) or not isinstance(seconds, int | float) or not 0 <= seconds < _YEAR_10000_S:
+            self.damaged(ref, "the time is not in seconds since 1970")
+            return Moment()
+        return Moment(times.Micros(round(seconds * 1_000_000)), 1 if seconds % 1 else 1000)
 
     def _instant(self, ref: str, moment: datetime) -> times.Micros:
         if moment.tzinfo:

@@ -7,7 +7,18 @@ from itertools import chain
 from afteraction.collectors.json_records import Damage, json_records
 from afteraction.collectors.source import Source
 from afteraction.collectors.streams import head, head_text
-from afteraction.collectors.trajectories import atif, inspect_archive, inspect_log, osworld, plain
+from afteraction.collectors.trajectories import (
+    atif,
+    browser_use,
+    conversation,
+    cua,
+    inspect_archive,
+    inspect_log,
+    mini_swe_agent,
+    osworld,
+    plain,
+    swe_agent,
+)
 from afteraction.collectors.trajectories.fields import Fields, Record
 from afteraction.collectors.trajectories.turns import Part
 from afteraction.schemas.errors import Unreadable
@@ -22,10 +33,30 @@ _SIGNS = (
     (r'"step_num"\s*:', r'"action_timestamp"\s*:'),
     (r'"type"\s*:\s*"step"', r'"action"\s*:'),
     (r'"type"\s*:\s*"answer"', r'"(?:text|success)"\s*:'),
+    (r'"history"\s*:\s*\[', r'"model_output"\s*:'),
+    (r'"role"\s*:\s*"(?:assistant|user|system|developer)"', r'"content"\s*:'),
+    (r'"type"\s*:\s*"(?:computer_call|function_call|output_text|summary_text)"',),
+    (r'"object"\s*:\s*"response"', r'"created_at"\s*:'),
+    (r'"trajectory_id"\s*:', r'"(?:kwargs|new_items)"\s*:'),
+    (r'"trajectory"\s*:\s*\[', r'"action"\s*:', r'"observation"\s*:'),
+    (r'"mini_version"\s*:',),
+)
+# The formats that are one document. A bare request comes last, because others have `messages` too.
+_DOCUMENTS = (
+    (atif.recognises, atif.read),
+    (inspect_log.recognises, inspect_log.read),
+    (browser_use.recognises, browser_use.read),
+    (swe_agent.recognises, swe_agent.read),
+    (mini_swe_agent.recognises, mini_swe_agent.read),
+    (cua.recognises, cua.read),
+    (conversation.recognises, conversation.read),
 )
 # JSON, perhaps below a title or a Markdown fence.
 _OPENING = re.compile(r"(?:.*\n){0,5}\s*[{\[]")
-_FORMATS = "Harbor's ATIF, an Inspect log, OSWorld's traj.jsonl or afteraction's JSON Lines"
+_FORMATS = (
+    "Harbor's ATIF, an Inspect log, OSWorld's traj.jsonl, a log of Browser Use, cua, SWE-agent or mini-swe-agent, "
+    "a conversation with Anthropic's or OpenAI's API, or afteraction's JSON Lines"
+)
 
 
 def looks_like(source: Source) -> bool:
@@ -87,15 +118,15 @@ def _read_from(ref: str, first: Record, rest: Iterator[tuple[str, Record]], fiel
         return plain.read(chain([(ref, first)], rest), fields)
     if osworld.recognises(first):
         return osworld.read(chain([(ref, first)], rest), fields)
-    if atif.recognises(first):
-        part = atif.read(ref, first, fields)
-    elif inspect_log.recognises(first):
-        part = inspect_log.read(ref, first, fields)
-    else:
-        return None
-    for extra_ref, _ in rest:
-        fields.notes.problem(extra_ref, "a second document follows the trajectory; put each in a file of its own")
-    return part
+    if conversation.is_item(first):
+        return conversation.read_items(chain([(ref, first)], rest), fields)
+    for recognises, read in _DOCUMENTS:
+        if recognises(first):
+            part = read(ref, first, fields)
+            for extra, _ in rest:
+                fields.notes.problem(extra, "a second document follows the trajectory; put each in a file of its own")
+            return part
+    return None
 
 
 def _whole_records(fields: Fields) -> Iterator[tuple[str, Record]]:

@@ -4,20 +4,20 @@ The format: https://inspect.aisi.org.uk/eval-logs.html
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from afteraction.collectors.source import Source
 from afteraction.collectors.trajectories import inspect_archive
 from afteraction.collectors.trajectories.claims import signals_of
 from afteraction.collectors.trajectories.fields import Fields, Record
 from afteraction.collectors.trajectories.inspect_archive import SampleKey
+from afteraction.collectors.trajectories.inspect_speakers import Speakers, calls_in
 from afteraction.collectors.trajectories.screenshots import Screenshots
 from afteraction.collectors.trajectories.turns import Call, Moment, Part, Turn, paragraphs, step_of
 from afteraction.schemas.errors import Unreadable
 from afteraction.schemas.steps import Answer
 
 _ATTACHMENT = "attachment://"
-_SCORING = ("scorers", "scorer")
 _MOST_IDS_SHOWN = 5
 
 
@@ -29,6 +29,9 @@ class _Reply:
     message: Record
     moment: Moment
     image: object = None
+    is_subagents: bool = False
+    # The ids of the calls that met an error.
+    refused: set[str] = field(default_factory=set)
 
 
 def recognises(record: Record) -> bool:
@@ -75,7 +78,8 @@ def _read_sample(ref: str, sample: Record, fields: Fields) -> Part:
             fields.attachments[_ATTACHMENT + key] = content
 
     messages = list(fields.records(sample_ref, sample, "messages"))
-    replies = _replies_in_events(ref, sample, fields) or _replies_in_messages(ref, messages)
+    speakers = Speakers((message for _, message in messages), fields)
+    replies = _replies_in_events(ref, sample, speakers, fields) or _replies_in_messages(ref, messages)
     _add_images_from_messages(replies, messages)
     screenshots = Screenshots(fields)
     part = Part(turns=[_turn(reply, fields, screenshots) for reply in replies])
@@ -86,28 +90,23 @@ def _read_sample(ref: str, sample: Record, fields: Fields) -> Part:
     return part
 
 
-def _replies_in_events(ref: str, sample: Record, fields: Fields) -> list[_Reply]:
+def _replies_in_events(ref: str, sample: Record, speakers: Speakers, fields: Fields) -> list[_Reply]:
     replies = []
     callers: dict[str, _Reply] = {}
-    scoring_spans: set[str] = set()
-    is_scoring = False
     for index, event in fields.records(ref.removesuffix("#"), sample, "events"):
         event_ref = f"{ref}/events/{index}"
         kind = event.get("event")
+        speakers.follow(event)
         if not isinstance(kind, str):
             fields.damaged(event_ref, "the event does not say its kind")
-        elif kind == "span_begin" and (event.get("type") in _SCORING or str(event.get("parent_id")) in scoring_spans):
-            scoring_spans.add(str(event.get("id")))
-        elif kind == "step" and event.get("type") in _SCORING:
-            # Logs from before spans mark where a scorer begins and ends.
-            is_scoring = event.get("action") == "begin"
         elif kind == "tool" and (caller := callers.get(str(event.get("id")))):
             caller.image = _last_image(event.get("result")) or caller.image
-        elif kind == "model":
-            # A model that grades, approves or summarises is not the agent. Older logs have no `origin`.
-            if is_scoring or str(event.get("span_id")) in scoring_spans or event.get("origin") not in (None, "agent"):
-                continue
-            if reply := _reply_in(event_ref, event, fields):
+            if event.get("error"):
+                caller.refused.add(str(event.get("id")))
+        elif kind == "model" and (speaker := speakers.by_place(event)) != "other":
+            reply = _reply_in(event_ref, event, fields)
+            if reply and (speaker == "subagent" or speakers.is_agents(event, reply.message)):
+                reply.is_subagents = speaker == "subagent"
                 replies.append(reply)
                 callers |= dict.fromkeys(_call_ids(reply.message), reply)
     return replies
@@ -154,10 +153,7 @@ def _add_images_from_messages(replies: Sequence[_Reply], messages: Sequence[tupl
 
 
 def _call_ids(message: Record) -> list[str]:
-    calls = message.get("tool_calls")
-    if not isinstance(calls, list):
-        return []
-    return [str(call.get("id")) for call in calls if isinstance(call, dict)]
+    return [str(call.get("id")) for call in calls_in(message)]
 
 
 def _last_image(content: object) -> object:
@@ -178,9 +174,11 @@ def _turn(reply: _Reply, fields: Fields, screenshots: Screenshots) -> Turn:
         elif call.get("parse_error"):
             calls.append(Call(name, None))
         else:
-            calls.append(Call(name, fields.arguments(ref, call.get("arguments"))))
+            is_refused = str(call.get("id")) in reply.refused
+            calls.append(Call(name, fields.arguments(ref, call.get("arguments")), is_refused=is_refused))
     text = _text(ref, reply.message, fields, with_reasoning=True)
-    return Turn(step_of(ref, reply.moment, calls, text, screenshots.digest(ref, reply.image)), signals_of(calls))
+    step = step_of(ref, reply.moment, calls, text, screenshots.digest(ref, reply.image))
+    return Turn(step, signals_of(calls), reply.is_subagents)
 
 
 def _text(ref: str, message: Record, fields: Fields, *, with_reasoning: bool) -> str | None:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from afteraction.collectors.trajectories import ui_tars
 from afteraction.collectors.trajectories.claims import signals_of
 from afteraction.collectors.trajectories.fields import Fields, Record
 from afteraction.collectors.trajectories.screenshots import Screenshots
@@ -32,7 +33,7 @@ class _OpenTurn:
 
     def closed(self) -> Turn:
         step = step_of(self.ref, self.moment, self.calls, paragraphs(*self.texts), self.screenshot, separator="\n")
-        return Turn(step, signals_of(self.calls))
+        return Turn(step, ui_tars.ending(signals_of(self.calls), step.text or ""))
 
 
 def recognises(record: Record) -> bool:

@@ -27,6 +27,11 @@ def image_suffix(data: bytes) -> str | None:
     return None
 
 
+def data_url(encoded: object) -> str | None:
+    """A data URL for an image that a file keeps as bare base64."""
+    return f"data:;base64,{encoded}" if isinstance(encoded, str) and encoded else None
+
+
 class Screenshots:
     """Turns one file's image paths and data URLs into hashes."""
 

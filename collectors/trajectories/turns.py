@@ -13,6 +13,9 @@ class Call:
     name: str
     # None if they could not be read.
     arguments: dict[str, Any] | None
+    id: str | None = None
+    # The harness answered it with an error, so it ends nothing.
+    is_refused: bool = False
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ class Signal:
 class Turn:
     step: Step
     signals: Sequence[Signal] = ()
+    # A subagent reports to its caller, so its turn neither gives the run's answer nor takes it back.
+    is_subagents: bool = False
 
 
 @dataclass
