@@ -17,6 +17,7 @@ _HOMES = {
     "api.history": ("amend", "diff", "read_amendments", "rebuild", "rescore"),
     "api.reporting": ("audit", "compare", "report"),
     "api.client": ("Client",),
+    "api.erasing": ("Erased", "erase"),
     "api.exports": ("export_harbor", "export_inspect", "export_tables", "export_timesketch"),
     "api.hunts": ("Hunt", "hunt", "hunts", "new_policy"),
     "api.timelines": ("EventFilter", "timeline"),
@@ -55,6 +56,8 @@ if TYPE_CHECKING:
     from afteraction.api.client import Client as Client
     from afteraction.api.demo import demo as demo
     from afteraction.api.demo import demo_desktop as demo_desktop
+    from afteraction.api.erasing import Erased as Erased
+    from afteraction.api.erasing import erase as erase
     from afteraction.api.exports import export_harbor as export_harbor
     from afteraction.api.exports import export_inspect as export_inspect
     from afteraction.api.exports import export_tables as export_tables

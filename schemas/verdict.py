@@ -14,6 +14,8 @@ Action = Literal["disqualify", "flag"]
 Strictness = bool | Literal["captured"]
 # From when, and until when if there is a limit.
 Window = tuple[datetime, datetime | None]
+# What stands in place of text that was erased.
+ERASED = "erased"
 
 
 class _Result(Model):
@@ -107,6 +109,17 @@ class Amendment(_Result):
                 raise ValueError(f"`{name}` goes with the action `{action}`, and with no other")
         return self
 
+    def without_text(self) -> Self:
+        return self.model_copy(update={"reason": ERASED, "params": None if self.params is None else {}})
+
+
+class Erasure(_Result):
+    """Who had an episode's evidence and text removed, why and when."""
+
+    author: str
+    reason: str
+    at: datetime
+
 
 class Verdict(_Result):
     """The judgement of one episode. As a reward, use `score_min`, and drop only `invalid` episodes."""
@@ -134,6 +147,9 @@ class Verdict(_Result):
     bundle_digest: str
     rules_digest: str
     scorer_version: str
+    # The scores stand, but the evidence and the reasons are gone.
+    erased: bool = False
+    erasure: Erasure | None = None
 
 
 class Scores(_Result):

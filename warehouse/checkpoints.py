@@ -21,6 +21,7 @@ class Checkpoint(Entry):
     rosters: tuple[str, ...] = ()
     retired: tuple[Retired, ...] = ()
     index: tuple[Part, ...] = ()
+    erasures: dict[int, int | None] = {}
 
     @classmethod
     def of(cls, state: State) -> "Checkpoint":
@@ -34,6 +35,7 @@ class Checkpoint(Entry):
             rosters=tuple(state.rosters),
             retired=tuple(state.retired),
             index=state.index,
+            erasures=dict(state.erasures),
         )
 
     def state(self) -> State:
@@ -51,6 +53,7 @@ class Checkpoint(Entry):
             retired=list(self.retired),
             checkpoint_run=self.run,
             index=self.index,
+            erasures=dict(self.erasures),
         )
 
 

@@ -1,5 +1,6 @@
 """Adds a commit to a store: one create-if-absent write, in one optimistic loop that every operation shares."""
 
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -12,11 +13,14 @@ from afteraction.schemas.errors import StoreError
 from afteraction.schemas.verdict import Amendment
 from afteraction.schemas.version import VERSION
 from afteraction.warehouse import garbage, layout, log
-from afteraction.warehouse.log import Commit, Part, Segment
+from afteraction.warehouse.log import ROSTER_OPTION, Commit, Part, Removal, Segment
 from afteraction.warehouse.results import VERDICT_HISTORY
 from afteraction.warehouse.storage import as_store_error
 from afteraction.warehouse.store import Store
 from afteraction.warehouse.workspace import Workspace, workspace
+
+# How long a writer waits for an erasure that is deleting a raw file which it brings.
+PURGE_WAIT_SECONDS = 120
 
 
 @dataclass
@@ -34,11 +38,13 @@ class Change:
     # For each episode that it judges, the commit that the store was at when its inputs were read.
     read_at: dict[str, int] = field(default_factory=dict)
     key: str | None = None
+    removal: Removal | None = None
+    purged: list[int] = field(default_factory=list)
 
     @property
     def is_empty(self) -> bool:
         parts = (self.evidence, self.segments, self.results, self.retired, self.amendments, self.remembered_rules)
-        return not any(parts)
+        return not (any(parts) or self.purged)
 
 
 class Overtaken(Exception):
@@ -67,8 +73,10 @@ class Transaction:
         if change.is_empty:
             return None
         store = self.store
+        prepared_at = store.state.run
         while True:
             store.refresh()
+            self._check_erasures(change, prepared_at)
             self._check_current(change)
             commit = self._draft(change)
             if store.storage.create(layout.commit_name(commit.number), log.encode(commit), self.writer):
@@ -85,11 +93,37 @@ class Transaction:
                 return commit.number
         return None
 
+    def _check_erasures(self, change: Change, prepared_at: int) -> None:
+        """No commit may name a raw file from when an erasure dooms it until it has been deleted and brought anew."""
+        store = self.store
+        if any(run > prepared_at for run in store.state.erasures):
+            raise Overtaken(set())
+        if change.removal:
+            for commit in islice(store.latest_commits(), store.state.run - prepared_at):
+                has_new_roster = commit.options.get(ROSTER_OPTION) in commit.evidence
+                if has_new_roster or not set(commit.evidence).isdisjoint(change.removal.evidence):
+                    raise Overtaken(set())
+        for run, purged_in in list(store.state.erasures.items()):
+            early = {episode for episode, read_at in change.read_at.items() if not purged_in or read_at < purged_in}
+            if early and not change.evidence.isdisjoint(log.removal_of(store.storage, run).evidence):
+                self._wait_for_purge(run)
+                raise Overtaken(early)
+
+    def _wait_for_purge(self, run: int) -> None:
+        deadline = time.monotonic() + PURGE_WAIT_SECONDS
+        while self.store.state.erasures[run] is None:
+            if time.monotonic() > deadline:
+                cause = f"the erasure of run {run} has yet to delete a file that this work brings again"
+                raise StoreError(f"{self.store.location}: {cause}; run that `afteraction erase` again, and then this")
+            time.sleep(0.2)
+            self.store.refresh()
+
     def _check_current(self, change: Change) -> None:
         state = self.store.state
         suspects = [episode_id for episode_id, run in change.read_at.items() if run < state.run]
         standing = self.store.verdicts(suspects, []).to_pylist() if suspects else []
         judged_since = {row["episode_id"] for row in standing if row["run"] > change.read_at[row["episode_id"]]}
+        judged_since |= self.store.erased(suspects) if suspects else set()
         if judged_since or not all(name in state.segments or name in state.results for name in change.retired):
             raise Overtaken(judged_since)
 
@@ -98,7 +132,7 @@ class Transaction:
         results = []
         for part in change.results:
             # Merged verdicts have their runs in their file.
-            is_new = part.table == VERDICT_HISTORY.name and change.operation != "compact"
+            is_new = part.table == VERDICT_HISTORY.name and change.operation not in log.REWRITING_OPERATIONS
             results.append(part.model_copy(update={"run": number}) if is_new else part)
         return Commit(
             number=number,
@@ -114,6 +148,8 @@ class Transaction:
             amendments=tuple(change.amendments),
             remembered_rules=change.remembered_rules,
             key=change.key,
+            removal=change.removal,
+            purged=tuple(change.purged),
         )
 
 

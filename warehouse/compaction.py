@@ -86,7 +86,7 @@ def compact(store: Store) -> Compaction:
             with suppress(Overtaken):
                 run = _merge(transaction, everything=True)
                 break
-        _write_checkpoint(transaction)
+        write_checkpoint(transaction)
         return Compaction(before, len(store.state.parts()), run)
 
 
@@ -96,7 +96,7 @@ def maintain(transaction: Transaction) -> None:
         _merge(transaction, everything=False)
     with suppress(OSError, StoreError):
         if _is_checkpoint_due(transaction.store.state):
-            _write_checkpoint(transaction)
+            write_checkpoint(transaction)
 
 
 def _merge(transaction: Transaction, *, everything: bool) -> int | None:
@@ -131,7 +131,7 @@ def _is_checkpoint_due(state: State) -> bool:
     return has_retired or state.run - state.checkpoint_run >= _CHECKPOINT_COMMITS or unindexed_rows >= _CHECKPOINT_ROWS
 
 
-def _write_checkpoint(transaction: Transaction) -> None:
+def write_checkpoint(transaction: Transaction) -> None:
     store, storage = transaction.store, transaction.store.storage
     stored = read_checkpoint(storage)
     if stored and stored.run > store.state.checkpoint_run > 0:

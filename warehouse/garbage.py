@@ -64,8 +64,7 @@ def _remove_uncommitted(store: Store, names: set[str], finished: set[str]) -> bo
     # Unlike a part, a raw file has the same name whoever brings it, so a running writer may be about to commit it.
     if _others_are_at_work(storage, finished):
         return False
-    for commit, _ in store.history():
-        evidence -= set(map(layout.evidence_name, commit.evidence))
+    evidence -= set(map(layout.evidence_name, log.evidence_after(store.history())))
     # On S3 nothing kept a writer from starting, or even finishing, while that history was read.
     if _others_are_at_work(storage, finished) or log.read_commit(storage, store.state.run + 1):
         return False

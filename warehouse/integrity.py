@@ -27,6 +27,9 @@ class Integrity:
     commits: int
     files: int
     faults: tuple[str, ...]
+    # The commits from which text was erased, and the erasures that were stopped before they had deleted everything.
+    redacted: tuple[int, ...] = ()
+    unfinished_erasures: tuple[int, ...] = ()
 
     @property
     def ok(self) -> bool:
@@ -41,11 +44,18 @@ class _Replay:
     evidence: set[str] = field(default_factory=set)
     digests: set[str] = field(default_factory=set)
     faults: list[str] = field(default_factory=list)
+    # Commits with the digest of what is left of them: as they were found, and as erasures say that they left them.
+    redacted: set[tuple[int, str]] = field(default_factory=set)
+    vouched_for: set[tuple[int, str]] = field(default_factory=set)
 
     def catch_up(self, store: Store, checkpoint: Checkpoint | None = None) -> None:
         for commit, digest in log.commits_after(store.storage, self.state.run, self.state.head):
             self.state.apply(commit, digest)
-            self.evidence.update(commit.evidence)
+            log.update_evidence(self.evidence, commit)
+            if commit.redacted_digest:
+                self.redacted.add((commit.number, commit.redacted_digest))
+            if commit.removal:
+                self.vouched_for.update(commit.removal.redactions.items())
             self.digests.add(digest)
             if checkpoint and checkpoint.run == commit.number:
                 self.faults += _checkpoint_faults(store, checkpoint, self.state)
@@ -66,6 +76,8 @@ def _verify(store: Store, head: str | None, progress: Callable[[int, int], None]
     checkpoint = read_checkpoint(storage)
     replay.catch_up(store, checkpoint)
     faults = [*replay.faults, *_strays(store, replay)]
+    for number, _ in sorted(replay.redacted - replay.vouched_for):
+        faults.append(f"{storage.describe(layout.commit_name(number))} was changed, and not by an erasure; {_RESTORE}")
     data = storage.read(layout.CHECKPOINT)
     if data is not None and log.decode(data, Checkpoint) is None:
         faults.append(f"{storage.describe(layout.CHECKPOINT)} was changed; {_DELETE_INDEX}")
@@ -79,7 +91,9 @@ def _verify(store: Store, head: str | None, progress: Callable[[int, int], None]
     if head is not None and f"sha256:{head.strip().lower().removeprefix('sha256:')}" not in replay.digests:
         cause = "history was rewritten or cut, or this is another store"
         faults.append(f"no commit has the digest {head or '(empty)'}: {cause}")
-    return Integrity(replay.state.head, replay.state.run, len(checks), tuple(faults))
+    redacted = tuple(sorted(number for number, _ in replay.redacted))
+    unfinished = tuple(replay.state.unfinished_erasures())
+    return Integrity(replay.state.head, replay.state.run, len(checks), tuple(faults), redacted, unfinished)
 
 
 def _checkpoint_faults(store: Store, checkpoint: Checkpoint, truth: State) -> Iterator[str]:
@@ -118,6 +132,8 @@ def _strays(store: Store, replay: _Replay) -> list[str]:
     found -= {layout.commit_name(number) for number in range(1, replay.state.run + 1)}
     found -= replay.state.live_names() | garbage.retired_names(replay.state)
     found -= set(map(layout.evidence_name, replay.evidence))
+    for run in replay.state.unfinished_erasures():
+        found -= set(map(layout.evidence_name, log.removal_of(storage, run).evidence))
     # A writer that gave up may have removed its files, and its intent with them, since they were listed.
     return [f"{storage.describe(name)} was added: no commit names it" for name in sorted(found and found & present())]
 

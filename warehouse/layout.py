@@ -1,6 +1,8 @@
 """The names of the files in a store."""
 
 FORMAT = 1
+# From its first erasure on. Releases that know nothing of those would judge an erased episode again, on no evidence.
+FORMAT_WITH_ERASURES = "1 with erasures"
 MARKER = "store.json"
 EVIDENCE = "evidence"
 SEGMENTS = "segments"

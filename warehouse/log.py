@@ -1,7 +1,8 @@
 """The commit log: numbered files, each naming what it adds by digest, and the digest of the commit before it."""
 
 import hashlib
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import count
@@ -16,6 +17,12 @@ from afteraction.warehouse import layout
 from afteraction.warehouse.storage.base import Storage
 
 ROSTER_OPTION = "roster"
+# The commit's option that lists the files of each bundle that it replaced, since their tables are retired.
+REPLACED_FILES_OPTION = "replaced_files"
+# These only rewrite verdicts that were given earlier, each of which keeps its run.
+REWRITING_OPERATIONS = ("compact", "erase")
+
+_REDACTED_ENDING = re.compile(rb'"redacted":"sha256:[0-9a-f]{64}",\n"digest":"(sha256:[0-9a-f]{64})"}\n')
 
 
 class Entry(Model):
@@ -55,6 +62,18 @@ class Segment(Entry):
         return sum(part.rows for part in self.parts if part.table == "episodes")
 
 
+class Removal(Entry):
+    """What an `erase` commit takes out of the store. The `purge` commit after it says that all of it is gone."""
+
+    episodes: tuple[str, ...]
+    # The hashes of the raw files to delete.
+    evidence: tuple[str, ...] = ()
+    # For each roster that named their answer keys, the one that takes its place.
+    rosters: dict[str, str] = {}
+    # For each commit that holds their text, the digest of what is left of it.
+    redactions: dict[int, str] = {}
+
+
 class Commit(Entry):
     number: int
     previous: str | None
@@ -74,10 +93,15 @@ class Commit(Entry):
     remembered_rules: str | None = None
     # Stands for the work that it holds, so that a second try at committing that work can see that it is done.
     key: str | None = None
+    removal: Removal | None = None
+    # The `erase` commits that it completes.
+    purged: tuple[int, ...] = ()
+    # If text was erased from it, the digest of what is left. It is not stored, but worked out as it is read.
+    redacted_digest: str | None = None
 
     @property
     def has_verdicts(self) -> bool:
-        return bool(self.results) and self.operation != "compact"
+        return bool(self.results) and self.operation not in REWRITING_OPERATIONS
 
 
 class Retired(Entry):
@@ -106,6 +130,11 @@ class State:
     index: tuple[Part, ...] = ()
     # The ids of the segments, and hashes of the result parts, that came after it.
     unindexed: set[str] = field(default_factory=set)
+    # For each `erase` commit, the one that completed it, if any has.
+    erasures: dict[int, int | None] = field(default_factory=dict)
+
+    def unfinished_erasures(self) -> list[int]:
+        return [run for run, purged_in in self.erasures.items() if purged_in is None]
 
     def parts(self) -> list[Part]:
         return [*(part for segment in self.segments.values() for part in segment.parts), *self.results.values()]
@@ -129,12 +158,37 @@ class State:
         self.remembered_rules = commit.remembered_rules or self.remembered_rules
         if roster := commit.options.get(ROSTER_OPTION):
             self.rosters = [*(other for other in self.rosters if other != roster), roster]
+        if commit.removal:
+            self._erase(commit.number, commit.removal)
+        for run in commit.purged:
+            self.erasures[run] = self.erasures[run] or commit.number
+
+    def _erase(self, run: int, removal: Removal) -> None:
+        self.erasures[run] = None
+        self.rosters = [removal.rosters.get(roster, roster) for roster in self.rosters]
+        for episode_id in self.amendments.keys() & removal.episodes:
+            self.amendments[episode_id] = [amendment.without_text() for amendment in self.amendments[episode_id]]
 
     def _retire(self, holders: tuple[str, ...]) -> Iterator[str]:
         for holder in holders:
             self.unindexed.discard(holder)
             parts = self.segments.pop(holder).parts if holder in self.segments else (self.results.pop(holder),)
             yield from (part.name for part in parts)
+
+
+def update_evidence(held: set[str], commit: Commit) -> None:
+    """Brings the hashes of a store's raw files up to date with its next commit."""
+    held.update(commit.evidence)
+    if commit.removal:
+        held.difference_update(commit.removal.evidence)
+
+
+def evidence_after(commits: Iterable[tuple[Commit, str]]) -> set[str]:
+    """The hashes of the raw files that a store with this history holds."""
+    held: set[str] = set()
+    for commit, _ in commits:
+        update_evidence(held, commit)
+    return held
 
 
 def encode(entry: Entry) -> bytes:
@@ -144,11 +198,24 @@ def encode(entry: Entry) -> bytes:
 
 def decode(data: bytes, model: type[E]) -> tuple[E, str] | None:
     """Gives the entry and its digest, or None if it is damaged."""
-    body = data.partition(b",\n")[0].removeprefix(b'{"commit":')
+    body = body_of(data)
+    redacted = _REDACTED_ENDING.fullmatch(data.partition(b",\n")[2]) if model is Commit else None
     try:
-        return (model.model_validate_json(body), _digest(body)) if data == _framed(body) else None
+        if redacted and data == framed_as_redacted(body, redacted[1].decode()):
+            entry = model.model_validate_json(body)
+            return entry.model_copy(update={"redacted_digest": digest_of(body)}), redacted[1].decode()
+        return (model.model_validate_json(body), digest_of(body)) if data == _framed(body) else None
     except ValidationError:
         return None
+
+
+def body_of(data: bytes) -> bytes:
+    return data.partition(b",\n")[0].removeprefix(b'{"commit":')
+
+
+def framed_as_redacted(body: bytes, digest: str) -> bytes:
+    """What is left of a commit keeps the `digest` that it had, so that the chain holds."""
+    return b'{"commit":' + body + b',\n"redacted":"' + digest_of(body).encode() + b'",\n' + last_line(digest)
 
 
 def last_line(digest: str) -> bytes:
@@ -156,10 +223,10 @@ def last_line(digest: str) -> bytes:
 
 
 def _framed(body: bytes) -> bytes:
-    return b'{"commit":' + body + b",\n" + last_line(_digest(body))
+    return b'{"commit":' + body + b",\n" + last_line(digest_of(body))
 
 
-def _digest(body: bytes) -> str:
+def digest_of(body: bytes) -> str:
     return f"sha256:{hashlib.sha256(body).hexdigest()}"
 
 
@@ -173,6 +240,13 @@ def read_commit(storage: Storage, number: int) -> tuple[Commit, str] | None:
     if found is None:
         raise StoreError(f"{storage.describe(name)} was changed after it was written; restore it from a backup")
     return found
+
+
+def removal_of(storage: Storage, run: int) -> Removal:
+    found = read_commit(storage, run)
+    if found is None or found[0].removal is None:
+        raise StoreError(f"{storage.describe(layout.commit_name(run))} is missing; restore it from a backup")
+    return found[0].removal
 
 
 def commits_after(storage: Storage, run: int, head: str | None) -> Iterator[tuple[Commit, str]]:

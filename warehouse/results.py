@@ -32,6 +32,7 @@ VERDICT_HISTORY = Table(
         Column("inputs_digest", TEXT, "A hash of everything else that the verdict depends on."),
         Column("verdict", TEXT, "The whole verdict.", is_json=True),
         Column("outcomes", TEXT, "Each check's own result, which rescoring reuses.", is_json=True),
+        Column("erased_at", INSTANT, "When the episode's evidence and text were erased; null if they were not."),
     ),
 )
 
@@ -49,7 +50,7 @@ RUNS = Table(
     "The commits of the store.",
     (
         Column("run", INTEGER, "Its number."),
-        Column("operation", TEXT, "`score`, `rescore`, `amend`, `rebuild` or `compact`."),
+        Column("operation", TEXT, "`score`, `rescore`, `amend`, `rebuild`, `compact`, `erase` or `purge`."),
         Column("committed_at", INSTANT, "When it was committed."),
         Column("scorer_version", TEXT, "The version of afteraction that made it."),
         Column("options", TEXT, "The options that it ran with.", is_json=True),

@@ -50,7 +50,7 @@ def check_format(storage: Storage) -> None:
         found = orjson.loads(data)["format"]
     except (orjson.JSONDecodeError, KeyError, TypeError):
         raise StoreError(f"{storage.describe(layout.MARKER)} is damaged; restore it from a backup") from None
-    if found != layout.FORMAT:
+    if found not in (layout.FORMAT, layout.FORMAT_WITH_ERASURES):
         known = f"only {layout.FORMAT} is known"
         raise StoreError(f"{storage.location} is a store of format {found}, and {known}; upgrade afteraction")
 
@@ -188,6 +188,13 @@ class Store:
         ids = history["episode_id"].take(newest_first).combine_chunks()
         return history.take(newest_first.take(pc.index_in(pc.unique(ids), ids)))
 
+    def erased(self, episodes: Collection[str] | None = None) -> set[str]:
+        """Those of the episodes, or of all, that were erased."""
+        if not self.state.erasures:
+            return set()
+        rows = self.read(VERDICT_HISTORY.name, episodes, ["episode_id", "erased_at"])
+        return set(rows.drop_null()["episode_id"].to_pylist())
+
     def measurements(self) -> dict[str, str]:
         rows = self.read(MEASUREMENTS.name)
         return dict(zip(rows["question"].to_pylist(), rows["answer"].to_pylist(), strict=True))
@@ -203,6 +210,11 @@ class Store:
             if len(known) < _MOST_SUGGESTED:
                 known += read_parts("episodes", [part], self.locate, columns=["episode_id"])[0].to_pylist()
         raise StoreError(f"{self.location} has no episode {episode_id!r}; {suggestion(episode_id, known)}")
+
+    def require_evidence(self, episode_id: str) -> None:
+        self.require_episode(episode_id)
+        if self.erased([episode_id]):
+            raise StoreError(f"{episode_id} was erased, and only its scores remain; `afteraction explain` shows them")
 
     def require_run(self, run: int | None) -> None:
         if run is not None and not 0 <= run <= self.state.run:

@@ -84,6 +84,8 @@ def export_timesketch(episode: str, file: StrPath, *, store: StrPath | None = No
 
 def summary_of(verdict: Verdict) -> str:
     lines = [f"{verdict.status}: {verdict.score_min} to {verdict.score_max}"]
+    if verdict.erased:
+        return f"{lines[0]} (erased)"
     lines += [f"{item.id}: {item.reason}" for item in verdict.preconditions if not item.holds]
     lines += [f"{item.rule}: {item.reason}" for item in verdict.violations]
     return "\n".join(lines + [f"{item.id}: {item.reason}" for item in verdict.milestones])

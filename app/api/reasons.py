@@ -13,6 +13,8 @@ _UNKNOWN = "cannot tell: "
 
 def why(verdict: Verdict) -> str:
     """What disqualified an episode, what it lost, or which evidence it lacks and what that does to its bounds."""
+    if erasure := verdict.erasure:
+        return f"Erased by {erasure.author} on {erasure.at:%Y-%m-%d} ({erasure.reason}). Its scores stand."
     if verdict.status == "disqualified":
         cause = next(item for item in verdict.violations if item.action == "disqualify")
         when = f" at step {cause.step}" if cause.step else ""

@@ -120,7 +120,7 @@ def export_bundle(episode: str, folder: StrPath, *, store: StrPath | None = None
     url = s3_url(folder)
     target = Path(folder)
     with Store(store_location(store)) as opened, as_store_error(url or target, "write the bundle"):
-        opened.require_episode(episode)
+        opened.require_evidence(episode)
         if (not url and target.is_file()) or storage_at(folder).top_names():
             raise UsageError(f"{url or target} is not empty; give a new folder")
         files = files_as_of(opened, episode, run)

@@ -45,7 +45,7 @@ def timeline_query(episode: str, only: EventFilter, store: StrPath | None) -> st
 def chosen_events(episode: str, only: EventFilter, store: StrPath | None) -> str:
     """SQL for the events that pass a filter, in no order."""
     with Store(store_location(store)) as opened:
-        opened.require_episode(episode)
+        opened.require_evidence(episode)
         began = opened.read("episodes", [episode])["started_at"][0].value
         known = {*all_kinds(), *opened.read("coverage", [episode])["source"].to_pylist()}
     for source in _listed(only.sources):

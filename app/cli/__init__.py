@@ -12,6 +12,7 @@ import typer
 
 from afteraction.cli import (
     comparing,
+    erasing,
     exports,
     history,
     imports,
@@ -42,7 +43,7 @@ _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
     ),
     "Change": (history.rescore, history.amend, history.diff, history.rebuild),
     "Rules": (rule_sets.tasks,),
-    "Store": (maintenance.verify, maintenance.compact),
+    "Store": (maintenance.verify, maintenance.compact, erasing.erase),
 }
 
 

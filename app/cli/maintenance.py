@@ -25,6 +25,11 @@ def verify(
         if result.ok:
             say(("Intact: ", "green"), f"{count(result.files, 'file')} in {count(result.commits, 'commit')}.")
             say(f"head {result.head or 'none yet'}")
+        if result.redacted:
+            runs = ", ".join(map(str, result.redacted))
+            say(f"Commits from which text was erased: {runs}. Only a head noted since then vouches for the rest.")
+        for run in result.unfinished_erasures:
+            say((f"The erasure of run {run} has files left to delete; run that `afteraction erase` again.", "yellow"))
     if not result.ok:
         raise typer.Exit(1)
 

@@ -13,6 +13,7 @@ from afteraction.verifiers.analysis.reports import ReportRow
 Grid = tuple[list[str], list[list[str]]]
 
 _COUNTS = ("episodes", "scored", "inconclusive", "disqualified", "invalid", "missing", "withdrawn")
+_SHOWN_IF_ANY = ("missing", "withdrawn", "erased")
 _INTERVALS = ("pass_rate", "pass_rate_ci", "mean_score", "mean_score_ci", "pass_at_k")
 _BENCHMARK_SHARES = {
     "says": "benchmark says",
@@ -55,9 +56,8 @@ def _grids(rows: Sequence[ReportRow]) -> Iterator[Grid]:
     yield headers, results
     if "milestone" in by and "task" in by:
         return
-    shown = [
-        name for name in _COUNTS if name not in ("missing", "withdrawn") or any(getattr(row, name) for row in rows)
-    ]
+    shown = [name for name in _COUNTS if name not in _SHOWN_IF_ANY]
+    shown += [name for name in _SHOWN_IF_ANY if any(getattr(row, name) for row in rows)]
     counts = [
         [*group, *(str(getattr(row, name)) for name in shown), str(row.unaudited_passes)]
         for group, row in zip(groups, rows, strict=True)
@@ -108,12 +108,13 @@ def print_csv(rows: Sequence[ReportRow]) -> None:
     plain = ("judged", *_COUNTS, "passes", "unaudited_passes", "k", "pass_at_k_over")
     ranged = [*_INTERVALS, *(f"gap_{control}_minus_{task}" for control, task in pairs)]
     lines: list[list[object]] = [[*rows[0].group, *plain, *(f"{n}_{end}" for n in ranged for end in ("low", "high"))]]
+    lines[0].append("erased")
     shares = list(_BENCHMARK_SHARES) if any(row.benchmark for row in rows) else []
     lines[0] += [f"benchmark_{name}" for name in shares]
     for row in rows:
         gaps = {(gap.control, gap.task): gap.gap for gap in row.control_gaps}
         intervals = [*(getattr(row, name) for name in _INTERVALS), *map(gaps.get, pairs)]
         ends = [end for interval in intervals for end in interval or (None, None)]
-        lines.append([*row.group.values(), *(getattr(row, name) for name in plain), *ends])
+        lines.append([*row.group.values(), *(getattr(row, name) for name in plain), *ends, row.erased])
         lines[-1] += [getattr(row.benchmark, name, None) for name in shares]
     write_csv(sys.stdout, lines)

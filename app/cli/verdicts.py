@@ -79,14 +79,15 @@ def _remark(verdict: Verdict) -> str:
         "unknown: ": [m.id for m in verdict.milestones if m.credit is None] + required,
     }
     remarks = [label + ", ".join(names) for label, names in parts.items() if names]
-    return "; ".join(["withdrawn", *remarks] if verdict.withdrawn else remarks)
+    marks = [name for name in ("withdrawn", "erased") if getattr(verdict, name)]
+    return "; ".join([*marks, *remarks])
 
 
 def print_verdict(verdict: Verdict, raw: dict[str, str] | None = None) -> None:
     """With `raw`, the evidence is shown too. Each raw record is taken out of it as it is shown, so shows once."""
     say((verdict.episode_id, "bold"), f"  task {verdict.task}", f"  agent {verdict.agent}" if verdict.agent else "")
     notes = [f"{verdict.earned:.2f} before the violation"] if verdict.status == "disqualified" else []
-    marks = ("passed", "strict", "strict_captured", "withdrawn")
+    marks = ("passed", "strict", "strict_captured", "withdrawn", "erased")
     notes += [name.replace("_", "-") for name in marks if getattr(verdict, name)]
     headline = f"{verdict.status} {score_text(verdict)}".removesuffix(" -")
     say((headline, f"bold {status_style(verdict)}"), f" ({', '.join(notes)})" if notes else "")

@@ -39,6 +39,8 @@ def episode(
 ) -> str:
     with site.store_with(episode_id) as store:
         verdict = stored_verdict(store, episode_id)
+        if verdict.erased:
+            return render("erased", verdict=verdict)
         facts = store.read("episodes", [episode_id]).to_pylist()[0]
         query = timeline_query(episode_id, EventFilter((), (), search, start, end, log_lines), site.store)
         paged = f"{query} LIMIT {PAGE_ROWS + 1} OFFSET {(number - 1) * PAGE_ROWS}"

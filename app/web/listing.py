@@ -26,8 +26,15 @@ _STATUSES = {
     **{name: f"status = '{name}' AND NOT withdrawn" for name in ("scored", "inconclusive", "disqualified", "invalid")},
     "missing": "false",
     "withdrawn": "withdrawn",
+    "erased": "erased_at IS NOT NULL AND NOT withdrawn",
 }
-_UNARRIVED = {"score_min": 0.0, "score_max": 0.0, "withdrawn": False, "why": "It is on a roster, and never arrived."}
+_UNARRIVED = {
+    "score_min": 0.0,
+    "score_max": 0.0,
+    "withdrawn": False,
+    "erased": False,
+    "why": "It is on a roster, and never arrived.",
+}
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,8 @@ class AmendJob(RescoreJob):
     def complete(self, change: Change, transaction: Transaction, outcome: Outcome) -> None:
         if failures := outcome.failures():
             raise StoreError(f"nothing was amended: {min(failures)} cannot be judged: {failures[min(failures)]}")
+        if erased := transaction.store.erased({amendment.episode_id for amendment in self.terms.amendments}):
+            raise StoreError(f"nothing was amended: {min(erased)} has just been erased")
         change.amendments += self.terms.amendments
 
 
@@ -58,7 +60,7 @@ def _faults(store: Store, amendments: Sequence[Amendment]) -> list[str]:
     faults = []
     for amendment in amendments:
         try:
-            store.require_episode(amendment.episode_id)
+            store.require_evidence(amendment.episode_id)
             standing = standings[amendment.episode_id]
             if amendment.action == "params":
                 task = rulebook(choice.for_stored(standing["task"], standing["rules"])).tasks[standing["task"]].rule

@@ -23,6 +23,7 @@ from afteraction.verifiers.loading.rulebook import is_named
 from afteraction.warehouse.commits import Change, Transaction
 from afteraction.warehouse.log import ROSTER_OPTION
 from afteraction.warehouse.storage import s3_url
+from afteraction.warehouse.redaction import redacted_roster
 from afteraction.warehouse.store import Store
 from afteraction.warehouse.workspace import Workspace
 
@@ -148,7 +149,9 @@ class ScoreJob(Job[BundleLocation]):
         replacements.note_replaced_files(transaction.store, change)
         if self.admission.roster is not None:
             with transaction.workspace() as space:
-                roster = change.options[ROSTER_OPTION] = space.keep_bytes(encode_roster(self.admission.roster))
+                erased = transaction.store.erased(self.admission.roster.keys())
+                encoded = redacted_roster(encode_roster(self.admission.roster), erased)
+                roster = change.options[ROSTER_OPTION] = space.keep_bytes(encoded)
                 if roster not in transaction.store.state.rosters:
                     space.publish(evidence=[roster])
                     change.evidence.add(roster)
@@ -223,7 +226,8 @@ def _checked_against(
 ) -> list[Arrival]:
     """An episode that was stored before it had a roster must not keep an answer key of the uploader's unnoticed."""
     differing = set()
-    for episode in store.read("episodes", verdicts.keys(), ["episode_id", "task", "params"]).to_pylist():
+    with_keys = verdicts.keys() - store.erased(verdicts.keys())
+    for episode in store.read("episodes", with_keys, ["episode_id", "task", "params"]).to_pylist():
         episode_id = episode["episode_id"]
         amendments = Verdict.model_validate_json(verdicts[episode_id]).amendments
         keys = (params_of(episode, amendments), params_of(episode, ()))

@@ -26,7 +26,7 @@ from afteraction.warehouse.evidence import Vault
 from afteraction.warehouse.store import Store
 from afteraction.warehouse.workspace import Workspace
 
-_STANDING_COLUMNS = ("task", "strict", "strict_captured", "rules", "rules_digest", "inputs_digest")
+_STANDING_COLUMNS = ("task", "strict", "strict_captured", "rules", "rules_digest", "inputs_digest", "erased_at")
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,8 @@ def out_of_date(
     columns = (*_STANDING_COLUMNS, "outcomes") if with_outcomes and not is_forced else _STANDING_COLUMNS
     found: dict[Overlay, list[Request]] = {}
     for standing in store.verdicts(episodes, columns).to_pylist() if episodes else ():
+        if standing["erased_at"]:
+            continue
         episode_id = standing["episode_id"]
         overlay = choice.for_stored(standing["task"], standing["rules"])
         amendments = (*store.state.amendments.get(episode_id, ()), *pending.get(episode_id, ()))

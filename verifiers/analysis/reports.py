@@ -57,6 +57,8 @@ class ReportRow(Model):
     # How many pairs of agent and task had `k` attempts or more, and so count in `pass_at_k`.
     pass_at_k_over: int
     control_gaps: tuple[ControlGap, ...]
+    # Of `episodes`, those whose evidence was erased. Their scores count like any other.
+    erased: int = 0
     # Where the group has `external/` tasks.
     benchmark: BenchmarkAudit | None = None
     # In a report by agent: its best and worst rank, which differ where others cannot be told from it.
@@ -128,6 +130,7 @@ def _row(group: dict[str, str | None], members: Sequence[Tally], k: int, control
         pass_at_k=_mean_bounds(at_k),
         pass_at_k_over=len(at_k),
         control_gaps=tuple(filter(None, gaps)),
+        erased=episodes_in(row for row in members if row.erased and not row.withdrawn),
         benchmark=benchmark_audit(row for row in judged if row.milestone is None),
     )
 

@@ -32,6 +32,7 @@ class Tally:
     weight: float | None = None
     rules: str | None = None
     count: int = 1
+    erased: bool = False
     earned: float = 0.0
 
     @property
@@ -93,7 +94,8 @@ def tally(store: Store, select: Selection, labels: Sequence[str] = (), *, by_mil
     values = "".join(f", {_label(name)} AS label_{place}" for place, name in enumerate(labels))
     query = (
         f"SELECT task, agent, unaudited_rules > 0 AS is_unaudited, withdrawn, rules, count(*) AS count, {columns}"
-        f"{values} FROM {source} GROUP BY ALL ORDER BY {'task, place' if by_milestone else 'ALL'}"
+        f"{values}, erased_at IS NOT NULL AS erased"
+        f" FROM {source} GROUP BY ALL ORDER BY {'task, place' if by_milestone else 'ALL'}"
     )
     found = []
     for row in rows_of(store, query):
