@@ -1,4 +1,4 @@
-"""The second half of an erasure: deletes what its commit doomed. Every step can be repeated, so a kill loses nothing."""
+"""The second half of an erasure: deletes what its commit doomed. After a kill every step can be repeated."""
 
 import time
 from collections.abc import Collection

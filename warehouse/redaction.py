@@ -1,6 +1,6 @@
 """What is left of a verdict, an episode's row, a roster and a commit once an episode is erased.
 
-A verdict and a row keep only the fields that are listed here, so that a field added later cannot keep text by oversight.
+A verdict and a row keep only the fields listed here, so that one added later cannot keep text by oversight.
 """
 
 from collections.abc import Collection, Mapping

@@ -22,8 +22,8 @@ from afteraction.verifiers.judging.judge import Request, params_of
 from afteraction.verifiers.loading.rulebook import is_named
 from afteraction.warehouse.commits import Change, Transaction
 from afteraction.warehouse.log import ROSTER_OPTION
-from afteraction.warehouse.storage import s3_url
 from afteraction.warehouse.redaction import redacted_roster
+from afteraction.warehouse.storage import s3_url
 from afteraction.warehouse.store import Store
 from afteraction.warehouse.workspace import Workspace
 

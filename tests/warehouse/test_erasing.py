@@ -124,7 +124,7 @@ def test_commands_and_pages_say_that_it_was_erased(store, cli, tmp_path):
     for command in (*refused, ("timeline", PRIVATE)):
         assert "was erased" in cli(*command, "--store", store).err
     assert afteraction.export_tables(tmp_path / "tables", store=store)["verdicts"] == 2
-    with TestClient(afteraction.web_app(store=store), base_url="http://127.0.0.1") as client:
+    with TestClient(afteraction.web_app(store=store), base_url="http://127.0.0.1", client=("127.0.0.1", 1)) as client:
         for page in ("/", "/episodes?status=erased", f"/episode?id={PRIVATE}"):
             assert "erased" in client.get(page).raise_for_status().text
 
