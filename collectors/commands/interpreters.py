@@ -34,7 +34,11 @@ def _run_inline(call: Call, language: str, code: str, arguments: list[str]) -> N
 def _run_file_or_input(call: Call, language: str, operands: list[str]) -> None:
     call.language = language
     if operands and operands[0] not in STANDARD_INPUT_NAMES:
-        call.run_script(operands[0])
+        written = call.walk.written.text_for(call, operands[0])
+        if written is None:
+            call.run_script(operands[0])
+        else:
+            _run_inline(call, language, written, operands[1:])
         return
     code = call.code_from_input()
     if code is not None:

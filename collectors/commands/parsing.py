@@ -114,7 +114,7 @@ def _handler_for(name: str) -> Handler | None:
 
 
 def _script_by_name(call: Call) -> None:
-    call.run_script(call.path)
+    call.run_by_name()
 
 
 def _real_name(first_word: str, program: str | None) -> str:

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 from typing import TYPE_CHECKING
 
+from afteraction.collectors.commands.posix_heredocs import HereDocument, lifted
 from afteraction.collectors.commands.posix_syntax import runs_on, syntax_tree, text_of
 from afteraction.collectors.commands.posix_words import Expander
-from afteraction.collectors.commands.state import Scope, Streams, Walk
+from afteraction.collectors.commands.state import Call, Scope, Streams, Walk
 from afteraction.collectors.commands.unknowns import ANY_UNKNOWN
 from afteraction.schemas import commands as record
 
@@ -25,14 +26,17 @@ _CONDITIONALS = ("if_statement", "case_statement")
 _LOOPS = ("while_statement", "c_style_for_statement")
 _NO_FILES = ("/dev/null", "/dev/stdout", "/dev/stderr", "/dev/stdin", "/dev/tty")
 _MOST_ROUNDS = 32
+_EMPTY = "_LIFTED_EMPTY"
+_DOCUMENT_END = "END_OF_THE_LIFTED_DOCUMENT"
 
 
 def read_posix(walk: Walk, code: str, scope: Scope, streams: Streams) -> str:
     """Records the commands in shell code, and returns what they print."""
     if PLAIN_LINE.fullmatch(code):
         return walk.run(code.split(), scope, streams)
+    code, documents = lifted(code)
     root = syntax_tree(code)
-    printed = _Shell(walk, scope).run(root, streams)
+    printed = _Shell(walk, scope, documents).run(root, streams)
     if root.has_error:
         walk.add_unseen(record.SYNTAX_ERROR, scope)
     return printed
@@ -42,6 +46,7 @@ def read_posix(walk: Walk, code: str, scope: Scope, streams: Streams) -> str:
 class _Shell:
     walk: Walk
     scope: Scope
+    documents: dict[str, HereDocument]
     functions: "dict[str, Node]" = field(default_factory=dict)
     called: set[str] = field(default_factory=set)
     perhaps_undefined: set[str] = field(default_factory=set)
@@ -110,18 +115,28 @@ class _Shell:
     def _list(self, node: "Node", streams: Streams, redirects: "tuple[Node, ...]") -> str:
         # A chain nests to the left, as deep as it is long.
         later: list[Node] = []
+        goes_on = _is_start_of_a_chain(node)
         has_fallback = False
         while node.type == "list" and node.named_children:
             has_fallback = has_fallback or any(child.type == "||" for child in node.children)
             node, *rest = node.named_children
             later += reversed(rest)
+        first_unsure = len(self.walk.calls)
         printed = self.run(node, streams)
+        if not any(child.type == "list" for child in node.children):
+            first_unsure = len(self.walk.calls)
+        elif has_fallback:
+            self.walk.written.forget_from(first_unsure)
         was_conditional = self.scope.is_conditional
         self.scope.is_conditional = True
         before = dict(self.scope.variables)
+        self.walk.written.open_branches += has_fallback
         while later:
             statement = later.pop()
             printed += self.run(statement, streams, () if later else redirects)
+        self.walk.written.open_branches -= has_fallback
+        if not goes_on:
+            self.walk.written.forget_from(first_unsure)
         self.scope.is_conditional = was_conditional
         # A chain of `&&` is written to be run to its end.
         if has_fallback or text_of(node) == "false":
@@ -141,9 +156,11 @@ class _Shell:
         was_conditional = self.scope.is_conditional
         self.scope.is_conditional = True
         before = dict(self.scope.variables)
+        self.walk.written.open_branches += 1
         printed = self._each(node, streams)
         if node.type in _LOOPS and any(self.scope.variables[name] != value for name, value in before.items()):
             printed += self._each(node, streams)
+        self.walk.written.open_branches -= 1
         self.scope.is_conditional = was_conditional
         self.scope.doubt_new(before)
         return self.walk.unknowns.add(text_of(node), self.walk.unknowns.feeders(printed))
@@ -192,6 +209,9 @@ class _Shell:
                 target, *rest = self._words.fields(node.children_by_field_name("destination")) or ["/dev/null"]
                 arguments += rest
                 operator = next((child.type for child in node.children if not child.is_named), "")
+                if target in self.documents:
+                    streams = Streams(stdin=self._document_text(self.documents[target]), redirects=streams.redirects)
+                    continue
                 if target in _NO_FILES or (operator.endswith("&") and (target.isdecimal() or target == "-")):
                     continue
                 streams = streams.redirected(target, is_input=operator == "<")
@@ -200,6 +220,18 @@ class _Shell:
                 arguments += self._words.fields(node.children_by_field_name("argument")) + rest
                 streams = Streams(stdin=self._here_text(node), redirects=streams.redirects)
         return streams, arguments
+
+    def _document_text(self, document: HereDocument) -> str:
+        if document.is_literal or not re.search(r"[$`\\]", document.body):
+            return document.body
+        # The grammar skips whatever follows the blanks at the start of a line, so an empty variable goes before them.
+        self.scope.variables[_EMPTY] = ""
+        body = re.sub(r"(?m)^(?=\n|[^\S\n]++[$\\\n])", f"${{{_EMPTY}}}", document.body)
+        root = syntax_tree(f"cat <<{_DOCUMENT_END}\n{body}{_DOCUMENT_END}")
+        redirects = root.children[0].children_by_field_name("redirect")
+        if root.has_error or len(root.children) != 1 or not redirects:
+            self.walk.add_unseen(record.SYNTAX_ERROR, self.scope)
+        return self._here_text(redirects[0]) if redirects else ANY_UNKNOWN
 
     def _here_text(self, node: "Node") -> str:
         if node.type == "herestring_redirect":
@@ -247,7 +279,18 @@ class _Shell:
         index = len(self.walk.calls)
         printed = self.walk.run(words, scope, streams)
         self.walk.calls[index].used_literals += environment
+        self._note_written(self.walk.calls[index], redirects)
         return printed
+
+    def _note_written(self, call: Call, redirects: "tuple[Node, ...]") -> None:
+        """Remembers a file that gets all that a command prints, and nothing else."""
+        files = call.streams.redirects
+        operators = [found[0] for node in redirects if (found := re.match(r"[\d&]*>[>&]?", text_of(node)))]
+        if call.program == "tee":
+            if len(call.args) == 1 and not files:
+                self.walk.written.note(call, call.args[0], appends=False)
+        elif call.program in ("echo", "printf", "cat", "base64") and len(files) == 1 and operators in ([">"], [">>"]):
+            self.walk.written.note(call, files[0], appends=operators == [">>"])
 
     def _call(self, words: list[str], streams: Streams) -> str:
         definition = self.functions[words[0]]
@@ -268,6 +311,14 @@ class _Shell:
             for call in callers:
                 printed += self._call([name, *call.args], Streams())
         return printed
+
+
+def _is_start_of_a_chain(chain: "Node") -> bool:
+    """The grammar wraps the part of a chain that ends in a redirection in a statement of its own."""
+    statement = chain.parent
+    if statement is None or statement.type != "redirected_statement":
+        return False
+    return statement.parent is not None and statement.parent.type == "list"
 
 
 def _test_operands(node: "Node") -> "list[Node]":

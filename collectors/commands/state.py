@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from afteraction.collectors.commands.unknowns import ANY_UNKNOWN, Unknowns, is_known
+from afteraction.collectors.commands.written_files import SHELL_SCRIPT, WrittenFiles
 from afteraction.collectors.places import is_pushed
 from afteraction.schemas import commands as record
 
@@ -126,6 +127,24 @@ class Call:
         self.unseen = record.SCRIPT_FILE
         self.script = path
 
+    def run_shell_script(self, words: list[str], scope: Scope | None = None) -> None:
+        """Records that this command runs a file of shell code, which is read if the line itself wrote it."""
+        code = self.walk.written.text_for(self, words[0])
+        if code is None:
+            self.run_script(words[0])
+            return
+        self.script = words[0]
+        scope = scope or self.inner_scope()
+        scope.positional = words
+        self.wrap_code("posix", code, scope)
+
+    def run_by_name(self) -> None:
+        """Records that this command's own program is a script."""
+        if "/" in self.path and SHELL_SCRIPT.match(self.walk.written.text_for(self, self.path) or "#!"):
+            self.run_shell_script([self.path, *self.args])
+        else:
+            self.run_script(self.path)
+
     def code_from_input(self) -> str | None:
         """The code on standard input. Where the line does not show it, records why."""
         stdin = self.streams.stdin
@@ -156,6 +175,7 @@ class Walk:
     ) -> None:
         self.calls: list[Call] = []
         self.unknowns = Unknowns()
+        self.written = WrittenFiles()
         self.renamed: dict[str, str] = {}
         """The real names of programs that run under another, by the word that starts them."""
         self.quotes_were_lost = False
@@ -201,7 +221,7 @@ class Walk:
         elif handler := self._handler_for(name):
             handler(call)
         elif "/" in words[0] and (self._was_written(words[0]) or is_pushed(words[0], scope.cwd)):
-            call.run_script(words[0])
+            call.run_by_name()
         if call.output is None:
             return self.unknowns.add(f"$({' '.join(words)})", (call.index,))
         return self.spend(call.output)

@@ -45,7 +45,7 @@ def _shell(call: Call) -> None:
         is_cut_up = call.walk.quotes_were_lost and " " not in operands[0]
         call.wrap_code("posix", " ".join(operands) if is_cut_up else operands[0], scope)
     elif operands and not options.has("s") and operands[0] not in STANDARD_INPUT_NAMES:
-        call.run_script(operands[0])
+        call.run_shell_script(operands)
     else:
         _shell_on_input(call)
 
@@ -73,7 +73,7 @@ def _source(call: Call) -> None:
     if call.args and call.args[0] in STANDARD_INPUT_NAMES:
         _shell_on_input(call, _in_same_shell(call))
     elif call.args:
-        call.run_script(call.args[0])
+        call.run_shell_script(call.args, _in_same_shell(call))
 
 
 def _trap(call: Call) -> None:

@@ -211,3 +211,45 @@ def test_paths_are_normalised(line, paths):
 )
 def test_hosts_are_those_that_would_be_used(line, hosts):
     assert [host for found in parse(line) for host in found.hosts] == hosts
+
+
+@pytest.mark.parametrize(
+    ("line", "programs"),
+    [
+        ("cat <<E; sync\nrm a\nE", "cat sync"),
+        ("cat <<E & sync\nrm a\nE\nls", "cat sync ls"),
+        ("sh <<A <<'B'\nrm a\nA\nid\nB\nls", "sh id ls"),
+        ("sh <<A; sh <<-B\nid\nA\n\tsync\n\tB", "sh id sh sync"),
+        ("(cat <<E) > a\n$(id)\nE\nls", "id cat ls"),
+        ("cat <<E >a\n  $(id) `sync`\n\n\t$(ls)\nE", "id ls sync cat"),
+        ("for a in 1; do cat <<E; done\nit's\nE\nls", "cat ls"),
+        ('echo "$(cat <<\'E\'\n")\nE\n)"; ls', "cat echo ls"),
+        ("cat <<E\nEx\n E\nE\\\n\nls", "cat ls"),
+        ("echo '<<E' $((1<<E)) # <<E\nls\nE", "echo ls e"),
+        ("cat > j <<E\nls\nE\nchmod +x j; ./j", "cat chmod j ls"),
+        ("cd /a && echo id > j.sh && echo '$1' >> j.sh && sh /a/j.sh ls", "cd echo echo sh id ls"),
+        ("echo ls | tee j; . ./j", "echo tee . ls"),
+        ("echo 'print(1)' > j.py; python3 j.py", "echo python3"),
+    ],
+)
+def test_here_documents_and_scripts_that_the_line_writes_are_read(line, programs):
+    commands = parse(line)
+    assert [(command.program, command.unseen) for command in commands] == [(name, None) for name in programs.split()]
+
+
+@pytest.mark.parametrize(
+    "writing",
+    [
+        "echo ls >> j",
+        "echo ls 2> j",
+        "echo $a > j",
+        "echo ls > j; sed -i s/ls/id/ j",
+        "echo ls > j; cat k > j",
+        "echo ls > j; cd /a",
+        "test -f k && echo ls > j",
+        "test -f k && echo ls > j && true",
+        "if test -f k; then echo ls > j; fi",
+    ],
+)
+def test_a_script_that_may_hold_something_else_stays_unseen(writing):
+    assert parse(f"{writing}; sh j")[-1].unseen == "script file"
