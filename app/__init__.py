@@ -23,7 +23,7 @@ _HOMES = {
     "api.timelines": ("EventFilter", "timeline"),
     "api.reading": ("Reading", "read"),
     "api.rule_sets": ("TaskInfo", "check_rules", "export_rules", "run_rule_cases", "tasks"),
-    "api.scoring": ("reward", "rewards", "score", "score_bundle", "score_bundles"),
+    "api.scoring": ("reward", "rewards", "rewards_or_rejections", "score", "score_bundle", "score_bundles"),
     "api.stores": ("Explanation", "compact", "explain", "export_bundle", "sql", "verify"),
     "api.recording": ("Recorder", "doctor", "keygen", "seal"),
     "api.watching": ("watch",),

@@ -39,6 +39,7 @@ class Limit:
 ARCHIVE_BYTES = Limit("ARCHIVE_BYTES", 8 * GIB, "bytes in an archive")
 UNPACKED_BYTES = Limit("UNPACKED_BYTES", 32 * GIB, "bytes in a bundle or a log once unpacked")
 EXPANSION = Limit("EXPANSION", 500, "times its packed size, for anything that unpacks to over 64 MiB")
+REPETITIVE_BYTES = Limit("REPETITIVE_BYTES", GIB, "bytes of an archive's snapshots that may expand further than that")
 FILES = Limit("FILES", 100_000, "files in a bundle")
 MANIFEST_BYTES = Limit("MANIFEST_BYTES", 16 * MIB, "bytes in a manifest or rule file")
 LINE_BYTES = Limit("LINE_BYTES", 16 * MIB, "bytes in a line of a log")

@@ -12,8 +12,10 @@ from afteraction.pipelines.execution import Execution, Progress, no_progress
 from afteraction.pipelines.intake.locations import BundleLocation, find_bundles, is_missing
 from afteraction.pipelines.jobs.score import ScoreJob, is_small
 from afteraction.pipelines.run import in_this_process, run, workers_for
-from afteraction.schemas.errors import BundleRejected
+from afteraction.schemas import limits
+from afteraction.schemas.errors import AfteractionError, BundleRejected
 from afteraction.schemas.verdict import Rejection, Strictness, Verdict
+from afteraction.system.forks import no_fork
 from afteraction.warehouse.storage import s3_url
 from afteraction.warehouse.store import Store
 
@@ -78,10 +80,29 @@ def score_bundles(
     bundles: Iterable[StrPath], *, rules: StrPath | None = None, strict: Strictness = False
 ) -> list[Verdict | Rejection]:
     """Judges bundles together in this process, with no store. Gives a result for each, in order."""
-    overlay = checked_overlay(rules)
-    job = ScoreJob(store=None, overlay=overlay, admission=admission(overlay, strict, None, ()))
-    located = [_one_bundle(bundle, place) for place, bundle in enumerate(_listed(bundles))]
-    return list(with_warnings(job.results(run(job, located, in_this_process))))
+    # The caller's iterator may itself be waiting for a fork.
+    given = list(_listed(bundles))
+    with no_fork():
+        overlay = checked_overlay(rules)
+        job = ScoreJob(store=None, overlay=overlay, admission=admission(overlay, strict, None, ()))
+        located = [_one_bundle(bundle, place) for place, bundle in enumerate(given)]
+        return list(with_warnings(job.results(run(job, located, in_this_process))))
+
+
+def _result_for_each(bundles: list[StrPath], rules: StrPath | None, strict: Strictness) -> list[Verdict | Rejection]:
+    """Halves a batch that fails, until the bundle at fault is alone. Bad rules and a failing machine still raise."""
+    try:
+        return score_bundles(bundles, rules=rules, strict=strict)
+    except BundleRejected as error:
+        reason = str(error)
+    except (AfteractionError, OSError):
+        raise
+    except Exception as error:  # noqa: BLE001 - a bug that one bundle brings out must not cost the others
+        reason = f"it could not be scored ({error!r:.200}); {limits.REPORT_THIS}"
+    if len(bundles) <= 1:
+        return [Rejection(bundle=str(bundle).encode(errors="replace").decode(), reason=reason) for bundle in bundles]
+    middle = len(bundles) // 2
+    return _result_for_each(bundles[:middle], rules, strict) + _result_for_each(bundles[middle:], rules, strict)
 
 
 def _one_bundle(bundle: StrPath, place: int) -> BundleLocation:
@@ -115,6 +136,14 @@ def rewards(
 ) -> list[float | None]:
     """Each bundle's `reward`, in order. Together they cost far less than one by one. Raises BundleRejected."""
     return [_accepted(result).score_min for result in score_bundles(bundles, rules=rules, strict=strict)]
+
+
+def rewards_or_rejections(
+    bundles: Iterable[StrPath], *, rules: StrPath | None = None, strict: Strictness = False
+) -> list[float | Rejection | None]:
+    """Like `rewards`, but a bundle that cannot be scored gives a Rejection in its place, and costs the others nothing."""
+    results = _result_for_each(list(_listed(bundles)), rules, strict)
+    return [result.score_min if isinstance(result, Verdict) else result for result in results]
 
 
 def with_warnings(results: Iterable[Verdict | Rejection]) -> Iterator[Verdict | Rejection]:

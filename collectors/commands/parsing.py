@@ -28,7 +28,6 @@ from afteraction.collectors.commands.state import (
     Reader,
     Scope,
     Streams,
-    TooComplexError,
     Walk,
 )
 from afteraction.collectors.commands.unknowns import is_known, masked
@@ -43,6 +42,7 @@ _ADB_LOGCAT_PREAMBLE = re.compile(r"""^export ANDROID_LOG_TAGS="[\w'*: .-]*"; ex
 _SCRIPT_NAME = re.compile(r".\.(?:sh|bash|zsh|command|py|pyw|pl|rb|js|scpt|applescript|swift|ps1|bat|cmd|vbs|wsf)$")
 _MULTI_CALL = ("toybox", "busybox", "toolbox")
 _JUDGED_PROGRAMS = blinding.PROGRAMS | phone.PROGRAMS
+_UNREAD = (Command(None, is_resolved=False, unseen=record.TOO_COMPLEX),)
 
 _HANDLERS: dict[str, Handler] = builtins.HANDLERS | wrappers.HANDLERS | windows_wrappers.HANDLERS
 _READERS: dict[str, Reader] = {"posix": read_posix, "cmd": read_cmd, "powershell": read_powershell}
@@ -67,6 +67,15 @@ def parse(
     CreateProcess command line. Otherwise it is shell code, as adbd logs it. `program` is what the first word really
     is, where the log knows better.
     """
+    try:
+        return _parse(line, windows, args, program, cwd)
+    except Exception:  # noqa: BLE001 - no command may cost its episode a verdict
+        return _UNREAD
+
+
+def _parse(
+    line: str, windows: bool, args: Sequence[str] | None, program: str | None, cwd: str | None
+) -> tuple[Command, ...]:
     if args:
         return _parse_words([encodable(word) for word in args], None, program, cwd, windows)
     line = encodable(line)
@@ -91,7 +100,10 @@ def parse_loosely(line: str) -> tuple[Command, ...]:
         return parse(line, windows=True)
     walk = Walk(_handler_for, _READERS, _LANGUAGES)
     walk.quotes_were_lost = True
-    return _finished(walk, without_transport(encodable(line)), Scope())
+    try:
+        return _finished(walk, without_transport(encodable(line)), Scope())
+    except Exception:  # noqa: BLE001 - as in `parse`
+        return _UNREAD
 
 
 def without_transport(line: str) -> str:
@@ -154,7 +166,7 @@ def _finished(walk: Walk, start: str | list[str], scope: Scope, raw_args: str | 
             walk.read("posix", start, scope, Streams())
         else:
             walk.run(start, scope, Streams(), raw_args)
-    except (TooComplexError, RecursionError):
+    except Exception:  # noqa: BLE001 - past a bound or a failure, the commands found so far still count
         walk.add_unseen(record.TOO_COMPLEX, scope)
     commands = [_frozen(call) for call in walk.calls]
     return tuple(_judged(command, commands) for command in commands)

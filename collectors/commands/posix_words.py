@@ -83,7 +83,7 @@ class Expander:
         if node.type == "ansi_c_string":
             return _quoted(unescaped(text[2:-1]))
         if text in ('"$@"', '"${@}"') and self.scope.positional is not None:
-            return _FIELD_BREAK.join(_quoted(word) for word in self.scope.positional[1:])
+            return self.walk.spend(_FIELD_BREAK.join(_quoted(word) for word in self.scope.positional[1:]))
         if node.type == "string" and not text.endswith('[@]}"'):
             return _quoted(self.interpolated(node, margin=1))
         if node.type == "string":

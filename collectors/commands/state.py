@@ -1,6 +1,7 @@
 """What is known while a line is being read: its variables, its streams and the commands found so far."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from afteraction.collectors.commands.unknowns import ANY_UNKNOWN, Unknowns, is_known
@@ -164,6 +165,17 @@ Reader = Callable[["Walk", str, Scope, Streams], str]
 Language = Callable[[Call, str], None]
 
 
+@contextmanager
+def _unseen_on_failure(call: Call) -> Iterator[None]:
+    """Keeps a failure to the one command, so that the rest of the line is still read."""
+    try:
+        yield
+    except (TooComplexError, RecursionError):
+        raise
+    except Exception:  # noqa: BLE001 - the agent writes the code, and can find whatever a parser fails on
+        call.unseen = call.unseen or record.TOO_COMPLEX
+
+
 class Walk:
     """Collects the commands of one line, within bounds."""
 
@@ -198,7 +210,8 @@ class Walk:
 
     def interpret(self, call: Call, language: str, code: str) -> None:
         """Reads inline code, and records what it does on the command that runs it."""
-        self._languages[language](call, self.spend(code))
+        with _unseen_on_failure(call):
+            self._languages[language](call, self.spend(code))
 
     def read(self, dialect: str, code: str, scope: Scope, streams: Streams) -> str:
         """Reads shell code, and returns what it prints."""
@@ -210,7 +223,9 @@ class Walk:
         """Records one simple command and all that it starts, and returns what it prints."""
         if len(self.calls) >= _MOST_COMMANDS or scope.depth > _MOST_DEPTH:
             raise TooComplexError
-        self.spend(" ".join(words))
+        # Each word may become a path that starts with the working folder.
+        self._work += len(scope.cwd or "") * len(words)
+        self.afford(sum(map(len, words)) + len(words) - 1)
         name = record.program_name(self.renamed.get(words[0], words[0]))
         call = self.add(name, words, scope, streams)
         call.raw_args = raw_args
@@ -219,7 +234,8 @@ class Walk:
             call.program = None
             call.unseen = record.COMPUTED
         elif handler := self._handler_for(name):
-            handler(call)
+            with _unseen_on_failure(call):
+                handler(call)
         elif "/" in words[0] and (self._was_written(words[0]) or is_pushed(words[0], scope.cwd)):
             call.run_by_name()
         if call.output is None:

@@ -11,6 +11,8 @@ _MARK = re.compile("[\U000f0000-\U000ffffd]")
 ANY_UNKNOWN = "\U000ffffd"
 """A value of which nothing is known, not even its spelling."""
 _MOST_SPELLING = 200
+# A variable that is doubled again and again holds thousands of marks, and each would be spelled out.
+_MOST_SPELLED_IN_ALL = 1_000_000
 
 
 def is_known(text: str) -> bool:
@@ -41,6 +43,7 @@ class Unknowns:
 
     def __init__(self) -> None:
         self._by_mark: dict[str, _Unknown] = {}
+        self._characters_left = _MOST_SPELLED_IN_ALL
 
     def add(self, spelling: str, feeders: tuple[int, ...] = ()) -> str:
         """The mark for a new unknown value, which the commands at `feeders` print."""
@@ -63,4 +66,7 @@ class Unknowns:
 
     def _spelling(self, mark: re.Match[str]) -> str:
         unknown = self._by_mark.get(mark[0])
-        return unknown.spelling if unknown else "\ufffd"
+        if unknown is None or self._characters_left <= 0:
+            return "\ufffd"
+        self._characters_left -= len(unknown.spelling)
+        return unknown.spelling

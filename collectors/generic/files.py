@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from afteraction.collectors.generic.folder_listing import LISTING_NAME, FolderListing, parents_of, read_listing
+from afteraction.collectors.generic.folder_survey import CAUSES, EMPTY_CAUSES, cause_of
 from afteraction.collectors.source import CapturedFile, CapturedFolder, Notes, Source
 from afteraction.schemas import limits
 from afteraction.schemas.errors import Unreadable
@@ -31,6 +32,7 @@ def read(source: Source, notes: Notes) -> list[Row]:
     modified = listing.modified if listing else {}
     for path in sorted(modified.keys() - files.keys() - {LISTING_NAME}):
         notes.problem(f"{source.name}/{path}", "the folder's listing names this file, but it is missing; copy it again")
+    _note_stand_ins(source, files, notes)
     texts = _texts(source, files, notes)
     root = source.declared[0] if source.declared else None
     rows: list[Row] = []
@@ -57,6 +59,17 @@ def read(source: Source, notes: Notes) -> list[Row]:
     for row in rows if listing else ():
         row.attrs[_LISTED] = True
     return rows
+
+
+def _note_stand_ins(source: Source, files: dict[str, CapturedFile], notes: Notes) -> None:
+    """One for a link or a pipe stays as a row, so that a new one is a stray and an old one costs nothing."""
+    for path in list(files):
+        cause = cause_of(path)
+        if cause in EMPTY_CAUSES:
+            notes.remark(f"{source.name}/{path}", f"this stands for what was left out: {CAUSES[cause]}")
+        elif cause:
+            notes.problem(f"{source.name}/{path}", f"this stands for what was left out: {CAUSES[cause]}")
+            del files[path]
 
 
 def _is_hidden(path: str) -> bool:

@@ -4,7 +4,6 @@ Archives drop empty folders and copying resets times, so neither is evidence unt
 """
 
 import json
-import re
 import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,8 +13,6 @@ from afteraction.schemas.text import to_text
 from afteraction.schemas.validation import aware_time
 
 LISTING_NAME = ".afteraction-listing.json"
-# Opening a bundle leaves these out, so a listing may name them although they are not there.
-_MACOS_CLUTTER = re.compile(r"(?:^|/)(?:\._|(?:__MACOSX|\.DS_Store)(?:/|$))")
 
 
 @dataclass(frozen=True)
@@ -74,8 +71,7 @@ def _path(written: object) -> str:
         raise ValueError(f"{written!r:.60} is not a path below the folder")
     if len(parts) > limits.NESTING.value:
         raise ValueError(limits.NESTING.exceeded(f"{written!r:.60}"))
-    path = "/".join(parts)
-    return "" if _MACOS_CLUTTER.search(path) else path
+    return "" if parts[-1:] == [".DS_Store"] else "/".join(parts)
 
 
 def _time(written: object) -> times.Micros | None:

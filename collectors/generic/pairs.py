@@ -85,16 +85,32 @@ def _getprop(lines: list[str], name: str, notes: Notes) -> Iterator[Pair]:
 
 def _java_properties(text: str, name: str) -> list[Pair]:
     by_key = {}
-    line = 1
-    try:
-        for entry in javaproperties.parse(text):
+    for number, line in _joined_lines(text):
+        try:
             # As in Java, the last value of a key stands.
-            if isinstance(entry, javaproperties.KeyValue):
-                by_key[entry.key] = Pair(line, _encodable(entry.key), _encodable(entry.value))
-            line += entry.source.count("\n")
-    except javaproperties.InvalidUEscapeError as error:
-        raise Unreadable(f"{name}:{line} has a bad escape ({error}); copy the file again") from None
+            for key, value in javaproperties.loads(line).items():
+                by_key[key] = Pair(number, _encodable(key), _encodable(value))
+        except javaproperties.InvalidUEscapeError as error:
+            raise Unreadable(f"{name}:{number} has a bad escape ({error}); copy the file again") from None
     return list(by_key.values())
+
+
+def _joined_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Each line with those that continue it, and its number. The library takes quadratic time to join them."""
+    pieces: list[str] = []
+    # The last, empty line ends one that is still continued.
+    for number, written in enumerate([*re.split(r"\r\n?|\n", text), ""], 1):
+        line = written.lstrip(" \t\f")
+        if not pieces and line.startswith(("#", "!")):
+            continue
+        backslashes = len(line) - len(line.rstrip("\\"))
+        if backslashes % 2:
+            pieces.append(line[:-1])
+            continue
+        joined = "".join([*pieces, line])
+        # After an empty line that is continued, these begin a key.
+        yield number - len(pieces), f"\\{joined}" if joined.startswith(("#", "!")) else joined
+        pieces = []
 
 
 def _encodable(text: str) -> str:

@@ -16,7 +16,8 @@ import adbutils
 
 from afteraction.collectors.live.android_logs import Dump, FrontApp, Getevent, Logcat, write_marker
 from afteraction.collectors.live.device import Device, Finding, Wanted, declared_commands, pull_database
-from afteraction.collectors.live.folders import Entry, capture_folder
+from afteraction.collectors.live.folders import capture_folder
+from afteraction.collectors.generic.folder_survey import Entry
 from afteraction.collectors.live.log import LiveLog, now, wait_until
 from afteraction.schemas.errors import CaptureError
 from afteraction.schemas.times import SECOND_US, to_datetime
@@ -216,7 +217,7 @@ class AndroidDevice(Device):
         def entries_of(path: str) -> list[Entry]:
             with self.talking("sync:") as adb:
                 listed = adb.sync.list(f"{folder}/{path}")
-            return [Entry(entry.path, entry.mode, round(entry.mtime.timestamp()) * SECOND_US) for entry in listed]
+            return [Entry(entry.path, entry.mode, round(entry.mtime.timestamp()) * SECOND_US, entry.size) for entry in listed]
 
         def copy_file(path: str, copy: Path) -> None:
             with self.talking("sync:") as adb, copy.open("wb") as file:
@@ -225,7 +226,7 @@ class AndroidDevice(Device):
         # adbd lists a folder that is missing as an empty one.
         if not self._is_folder(folder):
             raise CaptureError(f"{folder} is not a folder on {self.name}; run `afteraction doctor`")
-        capture_folder(entries_of, copy_file, target)
+        capture_folder(entries_of, copy_file, target).write_into(target)
 
     def _found(self, path: str) -> str:
         """Where an app's file is. Without file-based encryption, some are in the device's own storage."""

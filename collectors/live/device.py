@@ -7,7 +7,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from afteraction.collectors.live.folders import capture_folder, local_entries
+from afteraction.collectors.generic.folder_listing import FolderListing
+from afteraction.collectors.generic.folder_survey import local_entries
+from afteraction.collectors.live.folders import capture_folder
 from afteraction.collectors.live.follow import FollowedLog
 from afteraction.collectors.live.log import LiveLog
 from afteraction.collectors.sqlite import SIDE_FILES
@@ -116,20 +118,19 @@ def declared_commands(wanted: Wanted) -> dict[str, str]:
 def copy_listed_folder(origin: Path, target: Path) -> None:
     if not origin.is_dir():
         raise CaptureError(f"{origin} is not a folder; create it, or mend the path")
-    capture_folder(
+    _copy_folder(origin, target).write_into(target)
+
+
+def _copy_folder(origin: Path, target: Path) -> FolderListing:
+    listing = capture_folder(
         lambda path: local_entries(origin / path), lambda path, copy: shutil.copyfile(origin / path, copy), target
     )
     (target / ".keep").touch()
+    return listing
 
 
 def copy_local(origin: Path, target: Path) -> None:
     if origin.is_dir():
-        # A link could lead anywhere that the recorder may read and the agent may not.
-        shutil.copytree(origin, target, ignore=lambda folder, names: [n for n in names if _is_odd(Path(folder, n))])
-        (target / ".keep").touch()
+        _copy_folder(origin, target)
     else:
         pull_database(lambda suffix: p.read_bytes() if (p := Path(f"{origin}{suffix}")).is_file() else None, target)
-
-
-def _is_odd(path: Path) -> bool:
-    return path.is_symlink() or not (path.is_file() or path.is_dir())

@@ -1,66 +1,80 @@
-"""Captures a folder together with the listing that keeps its empty folders and its files' times."""
+"""Captures a folder, whatever it holds, and makes the listing that keeps its empty folders and its files' times."""
 
-import os
 import stat
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
+import zstandard
+
 from afteraction.collectors.generic.folder_listing import LISTING_NAME, FolderListing
+from afteraction.collectors.generic.folder_survey import Entry, Room, stand_in_for, survey
 from afteraction.schemas import limits
 from afteraction.schemas.errors import CaptureError
 from afteraction.schemas.times import EARLIEST_US, LATEST_US, Micros
 
-
-@dataclass(frozen=True)
-class Entry:
-    """One name in a folder, as `lstat` describes it."""
-
-    name: str
-    mode: int
-    modified_us: int
+# A capture lies at DEVICE/PHASE/NAME in its bundle.
+_DEPTH = 3
+# A bundle holds several captures, so each may take only a part of the bytes that a bundle may have.
+_SHARES = 8
+# In a smaller file, an archive's own headers keep the ratio down.
+_SMALL_BYTES = 32 << 10
 
 
 def capture_folder(
     entries_of: Callable[[str], Iterable[Entry]], copy_file: Callable[[str, Path], object], target: Path
-) -> None:
-    """Copies a folder to `target` through two functions that take a path below it. Raises CaptureError or OSError."""
+) -> FolderListing:
+    """Copies a folder to `target` through two functions that take a path below it. No link is followed."""
     listing = FolderListing()
     target.mkdir(parents=True)
-    pending = [""]
-    while pending:
-        prefix = pending.pop()
-        for entry in entries_of(prefix):
-            # A link could lead anywhere that the recorder may read and the agent may not.
-            if entry.name in (".", "..") or not (stat.S_ISDIR(entry.mode) or stat.S_ISREG(entry.mode)):
-                continue
-            path = prefix + entry.name
-            _check(path, entry.name, listing, target)
-            if stat.S_ISDIR(entry.mode):
-                (target / path).mkdir()
-                listing.folders.add(path)
-                pending.append(f"{path}/")
+    room = Room(limits.FILES.value, limits.UNPACKED_BYTES.value // _SHARES)
+    repetitive_bytes_left = limits.REPETITIVE_BYTES.value // _SHARES
+    refused: tuple[str, ...] = ()
+    for kept in survey(entries_of, room, _DEPTH, reserved=[LISTING_NAME]):
+        if kept.path.startswith(refused):
+            continue
+        copy = target / kept.path
+        try:
+            if kept.entry is None:
+                copy.touch()
+            elif stat.S_ISDIR(kept.entry.mode):
+                copy.mkdir()
+                listing.folders.add(kept.path)
             else:
-                copy_file(path, target / path)
-                is_plausible = EARLIEST_US <= entry.modified_us <= LATEST_US
-                listing.modified[path] = Micros(entry.modified_us) if is_plausible else None
-    listing.write_into(target)
+                _copy_new(copy_file, kept.origin, copy)
+                repetitive_bytes = _repetitive_bytes(copy)
+                if repetitive_bytes > repetitive_bytes_left:
+                    copy.unlink()
+                    (target / stand_in_for(kept.path, "large")).touch()
+                    continue
+                repetitive_bytes_left -= repetitive_bytes
+                time_us = kept.entry.modified_us
+                listing.modified[kept.path] = Micros(time_us) if EARLIEST_US <= time_us <= LATEST_US else None
+        except (OSError, CaptureError):
+            (target / stand_in_for(kept.path, "unreadable")).touch()
+            if kept.entry and stat.S_ISDIR(kept.entry.mode):
+                refused += (f"{kept.path}/",)
+    return listing
 
 
-def _check(path: str, name: str, listing: FolderListing, target: Path) -> None:
-    if path == LISTING_NAME:
-        raise CaptureError(f"it holds {LISTING_NAME}, a name that the recorder needs; remove that from the folder")
-    # This machine may take two names for one, or a backslash for a separator.
-    if Path(name).name != name or (target / path).exists():
-        raise CaptureError(f"{path!r} cannot be a file's name on the recorder's machine; record on Linux")
-    if path.count("/") >= limits.NESTING.value:
-        raise CaptureError(limits.NESTING.exceeded(repr(path[:60])))
-    if len(listing.folders) + len(listing.modified) >= limits.FILES.value:
-        raise CaptureError(limits.FILES.exceeded("the folder"))
+def _copy_new(copy_file: Callable[[str, Path], object], origin: str, copy: Path) -> None:
+    """Leaves no part of a file behind, and overwrites none: this machine may take two names for one."""
+    copy.touch(exist_ok=False)
+    try:
+        copy_file(origin, copy)
+    except (OSError, CaptureError):
+        copy.unlink()
+        raise
 
 
-def local_entries(folder: Path) -> Iterator[Entry]:
-    with os.scandir(folder) as entries:
-        for entry in entries:
-            status = entry.stat(follow_symlinks=False)
-            yield Entry(entry.name, status.st_mode, status.st_mtime_ns // 1000)
+def _repetitive_bytes(file: Path) -> int:
+    """The file's size if it would make an archive look like a bomb, or else 0."""
+    size = file.stat().st_size
+    if size < _SMALL_BYTES:
+        return 0
+    packed_bytes = 0
+    with file.open("rb") as stream:
+        for chunk in zstandard.ZstdCompressor(level=1).read_to_iter(stream):
+            packed_bytes += len(chunk)
+            if packed_bytes * limits.EXPANSION.value > size * 2:
+                return 0
+    return size

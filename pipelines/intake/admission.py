@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import orjson
 
 from afteraction.pipelines.intake.bundles import Bundle
-from afteraction.pipelines.intake.seals import check_seal
+from afteraction.pipelines.intake.seals import as_sealed, check_seal
 from afteraction.schemas import params
 from afteraction.schemas.errors import BundleRejected
 from afteraction.schemas.manifest import MANIFEST_NAME
@@ -32,6 +32,7 @@ class Admission:
 
     def admit(self, bundle: Bundle) -> Bundle:
         """The bundle as it is to be judged. Raises BundleRejected."""
+        bundle = as_sealed(bundle)
         sealed_by = check_seal(bundle, self.trusted)
         manifest = bundle.manifest
         entry = self.roster.get(manifest.episode_id) if self.roster else None

@@ -1,22 +1,33 @@
 """Unpacks an untrusted archive: plain files and folders only, inside one folder, within the limits."""
 
+import shutil
 import stat
 import struct
 import tarfile
 import zipfile
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
+from afteraction.collectors.commands.escapes import encodable
+from afteraction.collectors.generic.folder_survey import Entry, stand_in_for
 from afteraction.collectors.streams import UNPACKING_ERRORS, open_unpacked
+from afteraction.pipelines.intake.captures import Captures, is_clutter
+from afteraction.pipelines.intake.placing import Placing, safe_path, twice
 from afteraction.schemas import limits
 from afteraction.schemas.errors import BundleRejected, BundleUnfinished
-from afteraction.schemas.values import bundle_path
+from afteraction.schemas.manifest import MANIFEST_NAME, parse_manifest
 
 SUFFIXES = (".zip", ".tar.gz", ".tgz", ".tar.zst", ".tzst", ".tar")
 _CHUNK_BYTES = 1 << 20
 _TAR_MAGIC_AT = 257
+_LINK_BYTES = 4096
+_UTF8_FLAG = 0x800
+# Captured files past the limit on files are left out, but they must be listed first, and that takes memory.
+_LISTED_PER_KEPT = 20
 _DAMAGE = (
     *UNPACKING_ERRORS,
     zipfile.BadZipFile,
@@ -30,16 +41,10 @@ _DAMAGE = (
 
 @dataclass(frozen=True)
 class Member:
-    """A file or folder in an archive."""
+    """Anything in an archive. Its entry is named by its whole path. A hard link is a file with a `link_target`."""
 
-    name: str
-    # None for a folder.
-    content: IO[bytes] | None
-
-
-def is_clutter(path: str) -> bool:
-    """Whether a path is one of those that macOS adds to folders and archives."""
-    return any(part in ("__MACOSX", ".DS_Store") or part.startswith("._") for part in path.split("/"))
+    entry: Entry
+    open: Callable[[], IO[bytes]]
 
 
 def unpack(archive: Path, folder: Path) -> None:
@@ -47,52 +52,77 @@ def unpack(archive: Path, folder: Path) -> None:
     packed_bytes = archive.stat().st_size
     if packed_bytes > limits.ARCHIVE_BYTES.value:
         raise BundleRejected(limits.ARCHIVE_BYTES.exceeded("the archive"))
-    unpacked_bytes = 0
     try:
-        for count, member in enumerate(_members(archive), 1):
-            if count > limits.FILES.value:
-                raise BundleRejected(limits.FILES.exceeded("the archive"))
-            target = _target(folder, member.name, is_folder=member.content is None)
-            if target is None or member.content is None:
+        entries, top, captures = _listed(archive)
+        places = Placing(entries, top, captures, packed_bytes).places
+        for path in places.folders:
+            (folder / path).mkdir(parents=True, exist_ok=True)
+        written: dict[str, Path] = {}
+        for position, member in enumerate(_members(archive)):
+            if position not in places.files:
                 continue
-            with target.open("xb") as file:
-                while chunk := member.content.read(_CHUNK_BYTES):
-                    unpacked_bytes += len(chunk)
-                    _check_expansion(packed_bytes, unpacked_bytes)
-                    file.write(chunk)
+            path = places.files[position]
+            try:
+                _write(member, folder / path, written)
+            except (FileExistsError, KeyError):
+                # This machine takes two names for one, or a hard link leads to what was left out.
+                if not captures.around(path.removeprefix(top)):
+                    raise
+                places.stand_ins.append(stand_in_for(path, "unreadable"))
+        for path in places.stand_ins:
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).touch()
     except (FileExistsError, NotADirectoryError) as error:
-        name = Path(error.filename).relative_to(folder).as_posix()
-        raise BundleRejected(f"the archive holds {name!r} twice; pack it again with each name once") from None
+        raise twice(Path(error.filename).relative_to(folder).as_posix()) from None
     except _DAMAGE as error:
         raise BundleUnfinished(f"the archive is damaged or cut short ({error}); upload it again") from None
 
 
-def _check_expansion(packed_bytes: int, unpacked_bytes: int) -> None:
-    if fault := limits.expansion_fault("the archive", packed_bytes, unpacked_bytes):
-        raise BundleRejected(fault)
+def _listed(archive: Path) -> tuple[list[Entry], str, Captures]:
+    """The members, the folder of the manifest, and what that says was copied from a device."""
+    entries: list[Entry] = []
+    sizes: dict[str, int] = {}
+    top: str | None = None
+    captures = Captures(None)
+    for member in _members(archive):
+        entry = member.entry
+        if len(entries) > limits.FILES.value * _LISTED_PER_KEPT:
+            raise BundleRejected(limits.FILES.exceeded("the archive"))
+        if entry.link_target:
+            entry = replace(entry, size=sizes.get(entry.link_target, 0))
+        sizes[entry.name] = entry.size
+        entries.append(entry)
+        found = _top_folder(entry)
+        if found is not None and (top is None or (top and not found)):
+            top = found
+            # What is wrong with a manifest is said once the archive is known to be safe.
+            with member.open() as content, suppress(BundleRejected):
+                captures = Captures(parse_manifest(content.read(entry.size)))
+    return entries, top or "", captures
 
 
-def _target(folder: Path, name: str, *, is_folder: bool) -> Path | None:
-    """Makes the folders for a member, and gives its place. None for a member that is not kept."""
-    if is_folder and name in (".", "./"):
+def _top_folder(entry: Entry) -> str | None:
+    """If the entry can be the manifest, its folder with a closing slash, which is nothing at the root."""
+    if not stat.S_ISREG(entry.mode) or entry.link_target or entry.size > limits.MANIFEST_BYTES.value:
         return None
-    try:
-        path = bundle_path(name)
-    except ValueError as error:
-        raise BundleRejected(f"the archive is unsafe: {error}") from None
-    if path.count("/") > limits.NESTING.value:
-        raise BundleRejected(limits.NESTING.exceeded(f"the path {path[:60]!r}"))
-    if is_clutter(path):
+    if not entry.name.lower().endswith(MANIFEST_NAME):
         return None
-    target = folder / path
-    parent = target if is_folder else target.parent
-    if not parent.is_dir():
-        parent.mkdir(parents=True, exist_ok=True)
-    return target
+    with suppress(BundleRejected):
+        folder, slash, name = safe_path(entry.name).rpartition("/")
+        if name.lower() == MANIFEST_NAME and "/" not in folder and not is_clutter(folder):
+            return folder + slash
+    return None
 
 
-def _not_plain(name: str) -> BundleRejected:
-    return BundleRejected(f"the archive is unsafe: {name!r} is a link or a device; pack the file itself")
+def _write(member: Member, target: Path, written: dict[str, Path]) -> None:
+    """Neither zipfile nor tarfile gives more bytes than a member is listed with."""
+    entry = member.entry
+    if not target.parent.is_dir():
+        target.parent.mkdir(parents=True, exist_ok=True)
+    content = written[entry.link_target].open("rb") if entry.link_target else member.open()
+    with content, target.open("xb") as file:
+        shutil.copyfileobj(content, file, _CHUNK_BYTES)
+    written[entry.name] = target
 
 
 def _members(archive: Path) -> Iterator[Member]:
@@ -109,15 +139,8 @@ def _members(archive: Path) -> Iterator[Member]:
 
 def _zip_members(archive: Path) -> Iterator[Member]:
     size = archive.stat().st_size
-    with _open_zip(archive) as opened:
-        if len(opened.infolist()) > limits.FILES.value:
-            raise BundleRejected(limits.FILES.exceeded("the archive"))
-        if sum(member.file_size for member in opened.infolist()) > limits.UNPACKED_BYTES.value:
-            raise BundleRejected(limits.UNPACKED_BYTES.exceeded("the archive"))
-        for member in opened.infolist():
-            name = member.filename
-            if stat.S_IFMT(member.external_attr >> 16) not in (0, stat.S_IFREG, stat.S_IFDIR):
-                raise _not_plain(name)
+    with zipfile.ZipFile(archive) as opened:
+        for member, name in zip(opened.infolist(), _zip_names(opened.infolist()), strict=True):
             if not 0 <= member.header_offset < size:
                 raise zipfile.BadZipFile(f"{name!r} is said to lie outside it")
             if member.flag_bits & 1:
@@ -125,19 +148,28 @@ def _zip_members(archive: Path) -> Iterator[Member]:
             # zipfile unpacks the other methods with no bound on a single read.
             if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
                 raise BundleRejected(f"{name!r} is packed by an unusual method; pack it again with plain deflate")
-            if name.endswith(("/", "\\")):
-                yield Member(name, None)
-            else:
+            mode = stat.S_IFMT(member.external_attr >> 16)
+            if mode in (0, stat.S_IFREG, stat.S_IFDIR):
+                is_folder = name.endswith("/") or (name.endswith("\\") and "/" not in name)
+                mode = stat.S_IFDIR if is_folder else stat.S_IFREG
+            entry = Entry(name, mode, 0, member.file_size)
+            if stat.S_ISLNK(mode):
                 with opened.open(member) as content:
-                    yield Member(name, content)
+                    entry = replace(entry, link_target=content.read(_LINK_BYTES).decode(errors="surrogateescape"))
+            yield Member(entry, partial(opened.open, member))
 
 
-def _open_zip(archive: Path) -> zipfile.ZipFile:
-    # macOS writes UTF-8 names without saying so. Windows writes code page 437, which is zipfile's default.
-    try:
-        return zipfile.ZipFile(archive, metadata_encoding="utf-8")
-    except UnicodeDecodeError:
-        return zipfile.ZipFile(archive)
+def _zip_names(members: list[zipfile.ZipInfo]) -> list[str]:
+    """macOS writes UTF-8 names without saying so. Windows writes code page 437, which is zipfile's default."""
+    names = []
+    for member in members:
+        is_flagged = member.flag_bits & _UTF8_FLAG
+        names.append(member.filename if is_flagged else member.filename.encode("cp437").decode(errors="surrogateescape"))
+    taken = set(names)
+    for position, member in enumerate(members):
+        if encodable(names[position]) != names[position] and member.filename not in taken:
+            names[position] = member.filename
+    return names
 
 
 class _BoundedHeader(tarfile.TarInfo):
@@ -150,22 +182,30 @@ class _BoundedHeader(tarfile.TarInfo):
         return header
 
 
+def _tar_mode(member: tarfile.TarInfo) -> int:
+    if member.isreg() or (member.islnk() and member.linkname):
+        return stat.S_IFREG
+    if member.isdir():
+        return stat.S_IFDIR
+    return stat.S_IFLNK if member.issym() else stat.S_IFIFO
+
+
 def _tar_members(archive: Path) -> Iterator[Member]:
-    packed_bytes = archive.stat().st_size
     with (
         open_unpacked(archive) as stream,
-        tarfile.open(fileobj=stream, mode="r|", tarinfo=_BoundedHeader, errors="strict") as opened,
+        tarfile.open(fileobj=stream, mode="r|", tarinfo=_BoundedHeader) as opened,
     ):
         for member in opened:
-            if not (member.isdir() or member.isreg()) or member.issparse():
-                raise _not_plain(member.name)
             # A member that is not kept is unpacked all the same, to get past it.
-            _check_expansion(packed_bytes, member.offset_data + member.size)
-            yield Member(member.name, opened.extractfile(member) if member.isreg() else None)
+            if opened.offset > limits.UNPACKED_BYTES.value:
+                raise BundleRejected(limits.UNPACKED_BYTES.exceeded("the archive"))
+            entry = Entry(member.name, _tar_mode(member), 0, member.size, member.linkname)
+            yield Member(entry, cast(Callable[[], IO[bytes]], partial(opened.extractfile, member)))
         # tarfile takes an early end, or a damaged header, for the end of the archive. The real one is zeros.
         has_end_marker = False
         while chunk := opened.fileobj.read(_CHUNK_BYTES):
-            _check_expansion(packed_bytes, stream.tell())
+            if fault := limits.expansion_fault("the archive", archive.stat().st_size, stream.tell() - opened.offset):
+                raise BundleRejected(fault)
             if chunk.strip(b"\0"):
                 raise EOFError("data follows its end marker, or a header is damaged")
             has_end_marker = True

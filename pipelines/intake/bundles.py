@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import unicodedata
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -12,8 +11,12 @@ from typing import TYPE_CHECKING
 
 import orjson
 
+from afteraction.collectors.generic.folder_survey import CAUSES, cause_of
 from afteraction.collectors.source import CapturedFile, CapturedFolder
+from afteraction.collectors.sqlite import SIDE_FILES
 from afteraction.pipelines.intake import archives
+from afteraction.pipelines.intake.captures import Captures
+from afteraction.pipelines.intake.folders import Contents, check_plain
 from afteraction.pipelines.intake.locations import bundles_at
 from afteraction.schemas import limits
 from afteraction.schemas.errors import AfteractionError, BundleRejected, BundleUnfinished
@@ -44,6 +47,23 @@ class Bundle:
             return path
         matches = [name for name in (*self.files, *self.folders) if name.casefold() == path.casefold()]
         return matches[0] if len(matches) == 1 else None
+
+    def why_unfit(self, path: str, *, is_folder: bool) -> str | None:
+        """Why a snapshot may not be opened by its path: something else stands there, or a part of it was left out."""
+        name = self.stored_name(path) or path
+        if not is_folder:
+            for part in (name + suffix for suffix in ("", *SIDE_FILES)):
+                if part in self.folders:
+                    return f"{part} is a folder, where a file should be"
+        starts = tuple(f"{name}{suffix}~" for suffix in ("", *SIDE_FILES))
+        for stand_in, cause in self._stand_ins.items():
+            if stand_in.startswith((*starts, f"{name}/")):
+                return f"{stand_in} stands for what was left out: {CAUSES[cause]}"
+        return None
+
+    @cached_property
+    def _stand_ins(self) -> dict[str, str]:
+        return {name: cause for name in self.files if (cause := cause_of(name))}
 
     def location(self, name: str) -> Path:
         return self.files[name].path if name in self.files else self.folders[name]
@@ -144,44 +164,12 @@ def read_folder(root: Path) -> Bundle:
     manifests = sorted((name for name in os.listdir(root) if name.lower() == MANIFEST_NAME), reverse=True)  # noqa: PTH208
     if not manifests:
         raise BundleUnfinished(f"it has no {MANIFEST_NAME}; put one at its root, or inside its single top folder")
-    paths: dict[str, Path] = {}
-    folders: dict[str, Path] = {}
-    _walk(root, "", root.resolve(), paths, folders)
-    if manifests[0] not in paths:
+    path = root / manifests[0]
+    check_plain(path, manifests[0], root.resolve())
+    if path.is_dir():
         raise BundleRejected(f"{MANIFEST_NAME} is a folder; it must be a JSON file")
-    sizes = {name: path.stat().st_size for name, path in paths.items()}
-    if sizes[manifests[0]] > limits.MANIFEST_BYTES.value:
+    if path.stat().st_size > limits.MANIFEST_BYTES.value:
         raise BundleRejected(limits.MANIFEST_BYTES.exceeded(MANIFEST_NAME))
-    if sum(sizes.values()) > limits.UNPACKED_BYTES.value:
-        raise BundleRejected(limits.UNPACKED_BYTES.exceeded("the bundle"))
-    manifest = parse_manifest(paths[manifests[0]].read_bytes())
-    return Bundle(manifest, {name: CapturedFile.of(paths[name]) for name in sorted(paths)}, folders)
-
-
-def _walk(folder: Path, prefix: str, root: Path, paths: dict[str, Path], folders: dict[str, Path]) -> None:
-    if prefix.count("/") > limits.NESTING.value:
-        raise BundleRejected(limits.NESTING.exceeded(f"the folder {prefix[:60]!r}"))
-    with os.scandir(folder) as entries:
-        for entry in entries:
-            name = prefix + unicodedata.normalize("NFC", entry.name)
-            if archives.is_clutter(entry.name):
-                continue
-            _check_entry(entry, name, root)
-            if name in paths or name in folders:
-                raise BundleRejected(f"it holds {name!r} twice, in two Unicode spellings; remove one")
-            (folders if entry.is_dir() else paths)[name] = Path(entry.path)
-            if len(paths) + len(folders) > limits.FILES.value:
-                raise BundleRejected(limits.FILES.exceeded("the bundle"))
-            if entry.is_dir():
-                _walk(folders[name], f"{name}/", root, paths, folders)
-
-
-def _check_entry(entry: os.DirEntry[str], name: str, root: Path) -> None:
-    if not name.isascii() and any("\ud800" <= character <= "\udfff" for character in name):
-        raise BundleRejected(f"the name {name!a} is not UTF-8; rename it")
-    if entry.is_symlink():
-        target = Path(os.path.realpath(entry.path))
-        if not (target.is_relative_to(root) and target.is_file()):
-            raise BundleRejected(f"{name!r} is a link to a folder or out of the bundle; copy its target in instead")
-    elif not (entry.is_file() or entry.is_dir()):
-        raise BundleRejected(f"{name!r} is a device, pipe or socket; a bundle holds only files and folders")
+    manifest = parse_manifest(path.read_bytes())
+    found = Contents(root, Captures(manifest))
+    return Bundle(manifest, {name: CapturedFile.of(found.files[name]) for name in sorted(found.files)}, found.folders)

@@ -128,7 +128,7 @@ def _weight(path: Path) -> int:
         if not path.is_dir():
             return path.stat().st_size * _PACKING_RATIO
         return sum(Path(folder, name).lstat().st_size for folder, _, names in os.walk(path) for name in names)
-    except OSError:
+    except (OSError, RecursionError):
         return 0
 
 

@@ -3,6 +3,7 @@
 import base64
 import os
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -10,6 +11,7 @@ import orjson
 from pydantic import ValidationError
 
 from afteraction.pipelines.intake.bundles import SEAL_NAME, Bundle, read_folder
+from afteraction.pipelines.intake.captures import is_clutter
 from afteraction.schemas import limits
 from afteraction.schemas.errors import BundleRejected, UsageError
 from afteraction.schemas.validation import Model
@@ -93,6 +95,14 @@ def seal_folder(folder: Path, key: "Ed25519PrivateKey") -> None:
     (folder / SEAL_NAME).write_text(seal.model_dump_json(indent=1), encoding="utf-8")
 
 
+def as_sealed(bundle: Bundle) -> Bundle:
+    """The bundle without the files named like macOS's own that its seal does not list, as earlier seals did not."""
+    if SEAL_NAME not in bundle.files or not any(map(is_clutter, bundle.files)):
+        return bundle
+    sealed = _verified(bundle).files
+    return replace(bundle, files={path: file for path, file in bundle.files.items() if path in sealed or not is_clutter(path)})
+
+
 def check_seal(bundle: Bundle, trusted: Collection[str]) -> str | None:
     """The key that sealed the bundle, if any. Raises BundleRejected for a broken seal, or one that is not trusted."""
     if SEAL_NAME not in bundle.files:
@@ -117,8 +127,8 @@ def _verified(bundle: Bundle) -> _Seal:
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
     file = bundle.files[SEAL_NAME]
-    if file.size > limits.MANIFEST_BYTES.value:
-        raise BundleRejected(limits.MANIFEST_BYTES.exceeded(SEAL_NAME))
+    if file.size > limits.DOCUMENT_BYTES.value:
+        raise BundleRejected(limits.DOCUMENT_BYTES.exceeded(SEAL_NAME))
     try:
         seal = _Seal.model_validate_json(file.path.read_bytes())
         key = Ed25519PublicKey.from_public_bytes(base64.b64decode(seal.key, validate=True))

@@ -170,6 +170,10 @@ class Episode:
         entry = listing.entry
         device = listing.device.described
         name = self.bundle.stored_name(entry.path)
+        # A folder of files says for itself what it lacks, and the rest of it still counts.
+        is_opened_by_path = not listing.kind.is_log and not (name and "files" in listing.kind.tables)
+        if is_opened_by_path and (fault := self.bundle.why_unfit(entry.path, is_folder=listing.kind.is_folder)):
+            raise Unreadable(fault)
         if name is None:
             raise Unreadable(f"{entry.path} is listed but is not in the bundle; capture it, or leave it out")
         if name in self.bundle.files and not self.bundle.files[name].size:
