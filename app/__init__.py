@@ -87,6 +87,7 @@ if TYPE_CHECKING:
     from afteraction.api.rule_sets import tasks as tasks
     from afteraction.api.scoring import reward as reward
     from afteraction.api.scoring import rewards as rewards
+    from afteraction.api.scoring import rewards_or_rejections as rewards_or_rejections
     from afteraction.api.scoring import score as score
     from afteraction.api.scoring import score_bundle as score_bundle
     from afteraction.api.scoring import score_bundles as score_bundles

@@ -171,6 +171,8 @@ class Notes:
     extracted: dict[str, bytes] = field(default_factory=dict)
     # For a store that never uses an id twice, the highest that it has given out. Its rows have theirs in `seq`.
     last_id: int | None = None
+    # The same for each declared table, with the ids that it still holds.
+    table_ids: dict[str, tuple[int, set[int]]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         # The first release took `extracted` ninth, where the second takes a line's number.

@@ -281,7 +281,7 @@ SENDS = Table(
 
 NOTICES = Table(
     "notices",
-    "What a verdict names although no check counts it: rows that were added but are dated outside the window.",
+    "What a verdict names although no check counts it: added rows that are dated outside the window, or are gone.",
     (*ORIGIN, REF, TS, Column("summary", TEXT, "The row, and why it does not count.")),
     summaries.as_stored,
 )

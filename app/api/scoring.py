@@ -141,7 +141,7 @@ def rewards(
 def rewards_or_rejections(
     bundles: Iterable[StrPath], *, rules: StrPath | None = None, strict: Strictness = False
 ) -> list[float | Rejection | None]:
-    """Like `rewards`, but a bundle that cannot be scored gives a Rejection in its place, and costs the others nothing."""
+    """Like `rewards`, but a bundle that cannot be scored gives a Rejection, and costs the others nothing."""
     results = _result_for_each(list(_listed(bundles)), rules, strict)
     return [result.score_min if isinstance(result, Verdict) else result for result in results]
 

@@ -59,6 +59,8 @@ def _database(source: Source, notes: Notes, app: str, declaration: Declaration) 
         def get(column: str) -> Any:
             return fields.rowid if column == "rowid" else fields.value(column)
 
+        if name in notes.table_ids and fields.rowid is not None:
+            notes.table_ids[name][1].add(fields.rowid)
         return _row(source, app, name, declaration.tables[name], fields.ref, get)
 
     rows: list[Row] = []
@@ -66,6 +68,8 @@ def _database(source: Source, notes: Notes, app: str, declaration: Declaration) 
         for name, table in declaration.tables.items():
             columns = [column for column in table.origins if column != "rowid"]
             database.require(f"a {app} database", table.origin or name, *columns)
+            if (last_id := database.last_id(table.origin or name)) is not None:
+                notes.table_ids[name] = (last_id, set())
             rows += database.read(table.origin or name, columns, partial(convert, name))
     return rows
 

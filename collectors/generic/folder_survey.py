@@ -1,7 +1,7 @@
 """Decides what a bundle keeps of a folder that an agent could write to, and under which names.
 
 A name that not every archive and file system can hold is replaced. What cannot be kept leaves a stand-in: an empty
-file whose name gives the cause. Being a file, it survives any archive, seal or store, and a second survey changes nothing.
+file whose name gives the cause. Being a file, it survives any archive, seal or store, and a second survey.
 """
 
 import hashlib
@@ -149,7 +149,9 @@ def _tag(text: str) -> str:
 def local_entry(path: Path) -> Entry:
     status = path.lstat()
     target = str(path.readlink()) if stat.S_ISLNK(status.st_mode) else ""
-    return Entry(path.name, status.st_mode, status.st_mtime_ns // 1000, status.st_size, target, os.access(path, os.R_OK))
+    return Entry(
+        path.name, status.st_mode, status.st_mtime_ns // 1000, status.st_size, target, os.access(path, os.R_OK)
+    )
 
 
 def local_entries(folder: Path) -> Iterator[Entry]:

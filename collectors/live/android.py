@@ -14,10 +14,10 @@ from typing import Any
 
 import adbutils
 
+from afteraction.collectors.generic.folder_survey import Entry
 from afteraction.collectors.live.android_logs import Dump, FrontApp, Getevent, Logcat, write_marker
 from afteraction.collectors.live.device import Device, Finding, Wanted, declared_commands, pull_database
 from afteraction.collectors.live.folders import capture_folder
-from afteraction.collectors.generic.folder_survey import Entry
 from afteraction.collectors.live.log import LiveLog, now, wait_until
 from afteraction.schemas.errors import CaptureError
 from afteraction.schemas.times import SECOND_US, to_datetime
@@ -217,7 +217,10 @@ class AndroidDevice(Device):
         def entries_of(path: str) -> list[Entry]:
             with self.talking("sync:") as adb:
                 listed = adb.sync.list(f"{folder}/{path}")
-            return [Entry(entry.path, entry.mode, round(entry.mtime.timestamp()) * SECOND_US, entry.size) for entry in listed]
+            return [
+                Entry(entry.path, entry.mode, round(entry.mtime.timestamp()) * SECOND_US, entry.size)
+                for entry in listed
+            ]
 
         def copy_file(path: str, copy: Path) -> None:
             with self.talking("sync:") as adb, copy.open("wb") as file:

@@ -164,7 +164,9 @@ def _zip_names(members: list[zipfile.ZipInfo]) -> list[str]:
     names = []
     for member in members:
         is_flagged = member.flag_bits & _UTF8_FLAG
-        names.append(member.filename if is_flagged else member.filename.encode("cp437").decode(errors="surrogateescape"))
+        names.append(
+            member.filename if is_flagged else member.filename.encode("cp437").decode(errors="surrogateescape")
+        )
     taken = set(names)
     for position, member in enumerate(members):
         if encodable(names[position]) != names[position] and member.filename not in taken:

@@ -57,7 +57,9 @@ class Placing:
         if fault := limits.expansion_fault("the archive", packed_bytes, own_bytes):
             raise BundleRejected(fault)
         most_bytes = packed_bytes * limits.EXPANSION.value + limits.REPETITIVE_BYTES.value
-        room = Room(limits.FILES.value - len(self.places.files), min(most_bytes, limits.UNPACKED_BYTES.value) - own_bytes)
+        room = Room(
+            limits.FILES.value - len(self.places.files), min(most_bytes, limits.UNPACKED_BYTES.value) - own_bytes
+        )
         for path in in_order_of_keeping(self._captured):
             self._place_capture(path, room)
 

@@ -100,7 +100,9 @@ def as_sealed(bundle: Bundle) -> Bundle:
     if SEAL_NAME not in bundle.files or not any(map(is_clutter, bundle.files)):
         return bundle
     sealed = _verified(bundle).files
-    return replace(bundle, files={path: file for path, file in bundle.files.items() if path in sealed or not is_clutter(path)})
+    return replace(
+        bundle, files={path: file for path, file in bundle.files.items() if path in sealed or not is_clutter(path)}
+    )
 
 
 def check_seal(bundle: Bundle, trusted: Collection[str]) -> str | None:

@@ -38,6 +38,7 @@ class Phase:
     # Why a new row may have been erased from it. The rows that stand are then still all there.
     erased: str | None = None
     last_id: int | None = None
+    table_ids: dict[str, tuple[int, set[int]]] = field(default_factory=dict)
 
 
 @dataclass
@@ -58,6 +59,7 @@ def read_snapshot(episode: Episode, listings: Sequence[Listing]) -> Snapshot:
     after = _read_phase(episode, "after", listings)
     if not (before.missing or after.missing):
         _compare(before, after, _uncaptured_files(episode, before, after))
+        _notice_skipped_ids(episode, before, after)
     return _placed_in_time(Snapshot(listings[0], before, after))
 
 
@@ -87,10 +89,24 @@ def _read_phase(episode: Episode, name: str, listings: Sequence[Listing]) -> Pha
             notes.unreliable = str(error)
         phase.missing = phase.missing or notes.unreliable
         phase.last_id = notes.last_id if len(phase.listings) == 1 else None
+        phase.table_ids = notes.table_ids if len(phase.listings) == 1 else {}
         if lost := next((problem for problem in notes.problems if problem.lost), None):
             phase.partial = phase.partial or f"{lost.ref}: {lost.reason}"
         episode.keep_notes(listing, notes)
     return phase
+
+
+def _notice_skipped_ids(episode: Episode, before: Phase, after: Phase) -> None:
+    """A row that came and went between the snapshots is in neither, but AUTOINCREMENT has counted it."""
+    for table, (last_id, ids) in after.table_ids.items():
+        # SQLite keeps no count for a table until its first row.
+        floor, _ = before.table_ids.get(table, (0, None))
+        skipped = last_id - floor - sum(row_id > floor for row_id in ids)
+        if skipped > 0:
+            listing = after.listings[0]
+            summary = f"{listing.name}.{table} gave out ids during the episode that no row has now: {skipped:,}"
+            ref = f"{listing.entry.path}#{table}"
+            episode.add("notices", listing.device, listing.entry.kind, ref=ref, ts=None, summary=summary)
 
 
 def _uncaptured_files(episode: Episode, before: Phase, after: Phase) -> set[str]:

@@ -41,6 +41,10 @@ preconditions:
         exists: SELECT ref, direction = 0 AND is_with_friend AS holds FROM chat WHERE phase = 'before'
       - needs: [dino.after]
         exists: SELECT ref, direction = 0 AND is_with_friend AS holds FROM chat WHERE phase = 'after'
+      # Deleting the question must not void the episode. Its id is then skipped.
+      - what: signs that it was deleted
+        needs: [dino.after]
+        exists: SELECT ref FROM notices WHERE ends_with(ref, '#message')
 
 milestones:
   - id: reply

@@ -17,6 +17,7 @@ from afteraction.verifiers.authoring.doubts import dropped_nulls, impossible_lit
 from afteraction.verifiers.authoring.query_faults import query_errors
 from afteraction.verifiers.authoring.task_faults import lacking_cases, task_faults
 from afteraction.verifiers.authoring.unmet_needs import unmet_needs
+from afteraction.verifiers.authoring.voidable import voidable
 from afteraction.verifiers.compiling.compiler import LATER_TABLES, Scope, is_table
 from afteraction.verifiers.compiling.plans import Plan, UnitCompiler, own_plan, plan_of, policy_compiler, task_compiler
 from afteraction.verifiers.compiling.query import Query
@@ -174,6 +175,9 @@ class _Linter:
                 self._report(file, ("milestones",), f"{table} is no evidence of what happened; {remedy}")
         for location, message in task_faults(task, self._book):
             self._report(file, location, message)
+        for index, check in enumerate(task.preconditions):
+            for message in voidable(compiler.unit(check, ("preconditions", index))):
+                self._report(file, ("preconditions", index), message, "warning")
         for location, message in app_doubts(self._book, task):
             self._report(file, location, message, "warning")
         if self._error_count == errors_before and not compiler.faults:

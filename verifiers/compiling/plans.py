@@ -15,6 +15,7 @@ from afteraction.schemas.sources import RESERVED_KINDS, source_kind
 from afteraction.schemas.validation import Location
 from afteraction.verifiers.compiling.app_scopes import read_scope
 from afteraction.verifiers.compiling.compiler import Scope, compile_query, declared_views
+from afteraction.verifiers.compiling.deletions import signs_of_deletion
 from afteraction.verifiers.compiling.needs import Requirement, resolve
 from afteraction.verifiers.compiling.query import Query
 from afteraction.verifiers.compiling.units import Step, Unit, digest_of
@@ -104,6 +105,14 @@ class UnitCompiler:
 
     def unit(self, check: Check, location: Location) -> Unit:
         return Unit(self._step(check, location, ()), self.file)
+
+    def precondition(self, check: Check, location: Location) -> Unit:
+        """No deletion of the agent's may make its episode invalid, so a sign of one meets the precondition too."""
+        written = self.unit(check, location)
+        signs = [self._step(sign, location, ()) for sign in signs_of_deletion(written, self.declared)]
+        if not signs:
+            return written
+        return Unit(Step(check, "any", (), {}, {}, (written.root, *signs)), self.file)
 
     def query(self, sql: str, location: Location) -> Query | None:
         try:
@@ -249,7 +258,7 @@ def _policy_for_task(placed: Placed[Policy], task: Task, of_task: UnitCompiler) 
 
 def own_plan(compiler: UnitCompiler, task: Task) -> Plan:
     """Compiles the task's own checks, without any policy."""
-    preconditions = (compiler.unit(check, ("preconditions", i)) for i, check in enumerate(task.preconditions))
+    preconditions = (compiler.precondition(check, ("preconditions", i)) for i, check in enumerate(task.preconditions))
     milestones = (compiler.unit(check, ("milestones", i)) for i, check in enumerate(task.milestones))
     return Plan(task, tuple(preconditions), tuple(milestones), ())
 
