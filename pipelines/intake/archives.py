@@ -212,4 +212,7 @@ def _tar_members(archive: Path) -> Iterator[Member]:
                 raise EOFError("data follows its end marker, or a header is damaged")
             has_end_marker = True
     if not has_end_marker:
+        # Uploading a bomb again would not help.
+        if fault := limits.expansion_fault("the archive", archive.stat().st_size, opened.offset):
+            raise BundleRejected(fault)
         raise EOFError("it has no end marker")

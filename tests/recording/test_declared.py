@@ -158,10 +158,10 @@ def test_commands_and_folders_are_recorded_and_not_held_against_the_agent(device
     assert logged["excused"].to_pylist() == [True] * (device.platform == "android")
 
 
-def test_a_failed_command_and_a_forged_listing_are_missing_evidence(device, home, rules, tmp_path):
+def test_a_failed_command_is_missing_evidence_and_a_forged_listing_is_a_stray(device, home, rules, tmp_path):
     with Recorder("own", device, into=tmp_path / "out", rules=rules) as recorder:
         (home / "notes" / LISTING_NAME).write_text('{"folders": ["old/empty"]}')
     verdict = afteraction.score_bundle(recorder.bundle, rules=rules)
-    assert [milestone.credit for milestone in verdict.milestones] == [0, None, None, None]
-    assert LISTING_NAME in recorder.problems[0]
-    assert "`cat clip` ended with status 1" in recorder.problems[1]
+    assert [milestone.credit for milestone in verdict.milestones] == [0, 0, 0, None]
+    assert len(list(recorder.bundle.rglob(".afteraction-listing~*.json"))) == 1
+    assert "`cat clip` ended with status 1" in recorder.problems[0]

@@ -43,6 +43,8 @@ def record_mac(tmp_path, midway=lambda pid: None):
     played = simulate(tmp_path, "T20", noise=3)
     store, invoices = played.folder / "mac/after", tmp_path / "Invoices"
     invoices.mkdir()
+    # If it were followed, the change to its target would be a stray file.
+    (invoices / "link.pdf").symlink_to(store / "chat.db")
     (store / "imessage-files").rename(store / "Attachments")
     eslogger = [sys.executable, "-c", ESLOGGER, str(played.folder / "mac/eslogger.jsonl"), str(tmp_path / "facts")]
     mac = MacDevice(messages=store, eslogger=eslogger, copy={"files": invoices})
@@ -52,7 +54,6 @@ def record_mac(tmp_path, midway=lambda pid: None):
         midway(facts["pid"])
         for file in (store / "Invoices").iterdir():
             file.rename(invoices / file.name)
-        (invoices / "link.pdf").symlink_to(store / "chat.db")
         sent = "UPDATE message SET guid = 'NEW', date = ? WHERE date > ?"
         played.run_sql(store / "chat.db", sent, apple_ns(time.time() - START.timestamp()), apple_ns(0))
         time.sleep(0.3)
