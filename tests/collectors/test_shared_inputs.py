@@ -10,7 +10,9 @@ CHECK = SHARED / "inputs" / "check"
 
 
 @pytest.mark.skipif(not CHECK.exists(), reason="the folder of small inputs is not beside this checkout")
-def test_files_written_after_public_bug_reports_give_their_rows():
+@pytest.mark.parametrize("folder", [".", "agents"])
+def test_files_written_after_public_bug_reports_give_their_rows(folder):
     program = Path(sys.executable).with_name("afteraction")
-    done = subprocess.run([sys.executable, CHECK, "--program", program], capture_output=True, text=True, check=False)
+    command = [sys.executable, CHECK, "--program", program, CHECK.parent / folder]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
