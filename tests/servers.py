@@ -110,7 +110,8 @@ class _Relay(BaseHTTPRequestHandler):
         self.server.requests.append((self.command, self.path))
         fate = self.server.meddle(self.command, self.path, self.headers)
         if fate == "throttle":
-            return self.answer(503, [("Content-Length", "0")], b"")
+            error = b"<Error><Code>SlowDown</Code><Message>Reduce your request rate.</Message></Error>"
+            return self.answer(503, [("Content-Length", str(len(error)))], b"" if self.command == "HEAD" else error)
         if fate != "cut":
             with closing(http.client.HTTPConnection("127.0.0.1", self.server.target)) as onward:
                 onward.request(self.command, self.path, body, dict(self.headers))

@@ -66,9 +66,10 @@ def _remove_uncommitted(store: Store, names: set[str], finished: set[str]) -> bo
         return False
     evidence -= set(map(layout.evidence_name, log.evidence_after(store.history())))
     # On S3 nothing kept a writer from starting, or even finishing, while that history was read.
-    if _others_are_at_work(storage, finished) or log.read_commit(storage, store.state.run + 1):
-        return False
-    storage.remove(evidence)
+    with storage.claiming(evidence):
+        if _others_are_at_work(storage, finished) or log.read_commit(storage, store.state.run + 1):
+            return False
+        storage.remove(evidence)
     return True
 
 

@@ -85,6 +85,12 @@ class Workspace:
         """Moves these parts into the store, and those of these raw files that it may lack."""
         files = {layout.evidence_name(sha256): self._evidence[sha256] for sha256 in evidence if self.holds(sha256)}
         files |= {part.name: Path(drafted_in(self.folder)(part).path) for part in parts}
+        self.publish_files(files)
+
+    def publish_files(self, files: Mapping[str, Path]) -> None:
+        """Moves local files into the store, under these names."""
+        if raw := {name for name in files if name.startswith(layout.EVIDENCE)}:
+            self._storage.await_claims(raw)
         if files:
             intent = f"{layout.STAGING}/{self._writer}/{uuid.uuid4().hex}.{INTENT}"
             self._storage.write(intent, orjson.dumps(list(files)), self._writer)

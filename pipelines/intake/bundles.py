@@ -142,7 +142,7 @@ def _downloaded(url: str, scratch: Path) -> Path:
 
 
 def _download_folder(bucket: "Bucket", prefix: str, scratch: Path) -> None:
-    entries = bucket.entries(prefix)
+    entries = bucket.objects(prefix)
     if not entries:
         raise BundleRejected("there is no such object or prefix; check the URL")
     if len(entries) > limits.FILES.value:
@@ -151,11 +151,16 @@ def _download_folder(bucket: "Bucket", prefix: str, scratch: Path) -> None:
         raise BundleRejected(limits.UNPACKED_BYTES.exceeded("the bundle"))
     folders = {name.rpartition("/")[0] for name in entries}
     # Some tools mark a folder with an empty object of its name.
-    for name in entries.keys() - folders - {prefix}:
+    for name in entries.keys() - folders:
+        # A key may have doubled slashes, which mean in a path what one does.
+        path = "/".join(step for step in name.removeprefix(prefix).split("/") if step)
         try:
-            target = scratch / bundle_path(name.removeprefix(prefix).lstrip("/"))
-            target.parent.mkdir(parents=True, exist_ok=True)
-            bucket.download(name, target)
+            target = scratch / bundle_path(path) if path else scratch
+            if name.endswith("/"):
+                target.mkdir(parents=True, exist_ok=True)
+            else:
+                target.parent.mkdir(parents=True, exist_ok=True)
+                bucket.download(name, target)
         except (ValueError, FileExistsError, NotADirectoryError, IsADirectoryError):
             raise BundleRejected(f"the key {name!r} cannot be the path of a file; rename it") from None
 

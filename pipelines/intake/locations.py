@@ -93,12 +93,13 @@ def _search(top: Path) -> Iterator[Path]:
 def _search_bucket(url: str) -> list[BundleLocation]:
     bucket, prefix = object_at(url)
     if prefix.lower().rpartition("/")[2] == MANIFEST_NAME:
-        prefix = prefix.rpartition("/")[0]
+        prefix = prefix.rpartition("/")[0].rstrip("/")
     try:
         entries = {} if prefix.lower().endswith(archives.SUFFIXES) else bucket.entries(prefix)
     except OSError as error:
         raise AfteractionError(f"{url} cannot be listed: {error}") from None
-    roots = {name.rpartition("/")[0] for name in entries if name.rpartition("/")[2].lower() == MANIFEST_NAME}
+    manifests = [name for name in entries if name.rpartition("/")[2].lower() == MANIFEST_NAME]
+    roots = {name.rpartition("/")[0].rstrip("/") for name in manifests}
     weights: dict[str, int] = {}
     for name, entry in sorted(entries.items()):
         steps = name.split("/")

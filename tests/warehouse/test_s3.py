@@ -4,6 +4,7 @@ import itertools
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -17,6 +18,7 @@ COUNTS = "SELECT (SELECT count(*) FROM episodes), (SELECT count(*) FROM verdict_
 
 @pytest.fixture
 def meddler(s3_store, s3_port, monkeypatch):
+    monkeypatch.setattr("botocore.retryhandler.random", SimpleNamespace(random=lambda: 0.01))
     with servers.Meddler(s3_port) as proxy:
         monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{proxy.server_port}")
         yield proxy

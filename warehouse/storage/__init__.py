@@ -35,7 +35,7 @@ def bucket_at(url: str) -> "Bucket":
         from afteraction.warehouse.storage.s3 import Bucket
     except ImportError:
         raise UsageError(
-            f"{url} needs the package obstore; install afteraction's `s3` extra, as with pip install '.[s3]'"
+            f"{url} needs the package boto3; install afteraction's `s3` extra, as with pip install '.[s3]'"
         ) from None
     return Bucket(url)
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, ClassVar, NamedTuple
@@ -83,6 +83,17 @@ class Storage(ABC):
 
     @abstractmethod
     def remove(self, names: Iterable[str]) -> None: ...
+
+    def claiming(self, names: Collection[str]) -> AbstractContextManager[object]:
+        """Says that these raw files may be about to be deleted. It is needed only where `tidying` is no lock.
+
+        One side claims and then looks for writers, and the other begins writing and then looks for claims. So at
+        least one of them sees the other.
+        """
+        return nullcontext()
+
+    def await_claims(self, names: Collection[str]) -> None:  # noqa: B027 - only S3 has claims
+        """Returns once no claim covers any of these files. A writer calls it before it puts them."""
 
     @abstractmethod
     def drafts(self, writer: str) -> AbstractContextManager[Path]:

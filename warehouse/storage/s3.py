@@ -1,84 +1,30 @@
-"""A store, or any other files, below a prefix of an S3 bucket.
+"""A store, or any other files, below a prefix of an S3 bucket."""
 
-obstore writes, since it has conditional puts. Parquet is read through pyarrow's own S3 client, which DuckDB's scans
-can call without Python. Both are set up by the usual AWS_* variables.
-"""
-
-import os
-import re
+import io
+import shutil
 import time
 import uuid
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from datetime import timedelta
-from functools import cache, cached_property
 from pathlib import Path
 from typing import IO, Any, cast
 
-import obstore
-from obstore.exceptions import AlreadyExistsError, BaseError, PreconditionError
-from obstore.store import S3Store
+import orjson
+from botocore.exceptions import IncompleteReadError, ResponseStreamingError
+from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
 from afteraction.schemas import limits
 from afteraction.schemas.errors import StoreError
 from afteraction.system.scratch import scratch_folder
 from afteraction.warehouse import layout
+from afteraction.warehouse.storage.aws import REQUESTS_AT_ONCE, as_os_errors, connection
 from afteraction.warehouse.storage.base import Entry, Lease, Located, Storage
 
-_REQUESTS_AT_ONCE = 16
-_RETRIES = 8
+_TRIES = 8
 _ONE_REQUEST_BYTES = 64 << 20
-
-
-def _settings() -> tuple[tuple[str, str], ...]:
-    return tuple(sorted((name, value) for name, value in os.environ.items() if name.startswith("AWS_")))
-
-
-def _endpoint() -> str | None:
-    return os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
-
-
-def _region() -> str:
-    return os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION") or "us-east-1"
-
-
-@cache
-def _client(bucket: str, pid: int, settings: object) -> S3Store:
-    """One for each process and each setting of the variables, so that connections are used again."""
-    config: dict[str, Any] = {"region": _region()}
-    if endpoint := _endpoint():
-        config["endpoint"] = endpoint
-    return S3Store(
-        bucket,
-        client_options={"allow_http": bool(endpoint and endpoint.startswith("http:")), "timeout": timedelta(minutes=5)},
-        retry_config={"max_retries": _RETRIES},
-        **config,
-    )
-
-
-@cache
-def _filesystem(pid: int, settings: object) -> Any:
-    from pyarrow import fs
-
-    return fs.S3FileSystem(
-        access_key=os.environ.get("AWS_ACCESS_KEY_ID"),
-        secret_key=os.environ.get("AWS_SECRET_ACCESS_KEY"),
-        session_token=os.environ.get("AWS_SESSION_TOKEN"),
-        region=_region(),
-        endpoint_override=_endpoint(),
-        retry_strategy=fs.AwsStandardS3RetryStrategy(max_attempts=_RETRIES),
-    )
-
-
-@contextmanager
-def _as_os_errors() -> Iterator[None]:
-    try:
-        yield
-    except BaseError as error:
-        # obstore appends a dump of its error's structure.
-        cause = re.sub(r"\s+", " ", str(error).partition("\n\nDebug source")[0])[:400]
-        raise OSError(f"{cause}; check the bucket and the AWS_* variables") from None
+_CLAIM_ENDING = ".removing"
+_CLAIM_WAIT_SECONDS = 300
 
 
 class Bucket(Storage):
@@ -87,15 +33,29 @@ class Bucket(Storage):
         self._bucket, _, prefix = self.location.removeprefix("s3://").partition("/")
         self._prefix = f"{prefix}/" if prefix else ""
 
-    @cached_property
-    def _client(self) -> S3Store:
-        with _as_os_errors():
-            return _client(self._bucket, os.getpid(), _settings())
+    @property
+    def _client(self) -> Any:
+        return connection().client
+
+    def _object(self, name: str) -> dict[str, str]:
+        return {"Bucket": self._bucket, "Key": self._prefix + name}
+
+    # boto3's own retries end once a reply has begun.
+    @retry(
+        retry=retry_if_exception_type((IncompleteReadError, ResponseStreamingError)),
+        stop=stop_after_attempt(_TRIES),
+        reraise=True,
+    )
+    def _fetch(self, name: str, target: IO[bytes], **options: str) -> None:
+        target.seek(0)
+        target.truncate()
+        shutil.copyfileobj(self._client.get_object(**self._object(name), **options)["Body"], target)
 
     def read(self, name: str, *, last_bytes: int | None = None) -> bytes | None:
-        options: Any = {"range": {"suffix": last_bytes}} if last_bytes else {}
-        with _as_os_errors(), suppress(FileNotFoundError):
-            return bytes(obstore.get(self._client, self._prefix + name, options=options).bytes())
+        options = {"Range": f"bytes=-{last_bytes}"} if last_bytes else {}
+        with suppress(FileNotFoundError), as_os_errors(), io.BytesIO() as data:
+            self._fetch(name, data, **options)
+            return data.getvalue()
         return None
 
     def open(self, name: str) -> AbstractContextManager[IO[bytes]]:
@@ -104,31 +64,41 @@ class Bucket(Storage):
         return cast(AbstractContextManager[IO[bytes]], stream)
 
     def download(self, name: str, target: Path) -> None:
-        with _as_os_errors(), target.open("wb") as file:
-            file.writelines(obstore.get(self._client, self._prefix + name).stream())
+        with target.open("xb") as file, as_os_errors():
+            self._fetch(name, file)
 
     def size(self, name: str) -> int | None:
-        with _as_os_errors(), suppress(FileNotFoundError):
-            return obstore.head(self._client, self._prefix + name)["size"]
+        with suppress(FileNotFoundError), as_os_errors():
+            return int(self._client.head_object(**self._object(name))["ContentLength"])
         return None
 
     def locate(self, name: str) -> Located:
-        return Located(f"{self._bucket}/{self._prefix}{name}", _filesystem(os.getpid(), _settings()))
+        with as_os_errors():
+            return Located(f"{self._bucket}/{self._prefix}{name}", connection().filesystem())
 
-    def entries(self, folder: str) -> dict[str, Entry]:
+    def _pages(self, folder: str, **options: str) -> Iterator[dict[str, Any]]:
+        prefix = f"{self._prefix}{folder}/" if folder else self._prefix
+        with as_os_errors():
+            pages = self._client.get_paginator("list_objects_v2")
+            yield from pages.paginate(Bucket=self._bucket, Prefix=prefix, **options)
+
+    def objects(self, folder: str) -> dict[str, Entry]:
+        """Every key below a folder. One that ends in a slash marks a folder, as those that the AWS console makes."""
         found = {}
-        with _as_os_errors():
-            for page in obstore.list(self._client, (self._prefix + folder).rstrip("/") or None, chunk_size=1000):
-                for item in page:
-                    name = item["path"].removeprefix(self._prefix)
-                    found[name] = Entry(item["size"], item["last_modified"].timestamp())
+        for page in self._pages(folder):
+            for item in page.get("Contents", ()):
+                found[item["Key"].removeprefix(self._prefix)] = Entry(item["Size"], item["LastModified"].timestamp())
         return found
 
+    def entries(self, folder: str) -> dict[str, Entry]:
+        return {name: entry for name, entry in self.objects(folder).items() if name and not name.endswith("/")}
+
     def top_names(self) -> set[str]:
-        with _as_os_errors():
-            listed = obstore.list_with_delimiter(self._client, self._prefix.rstrip("/") or None)
-        paths = [*listed["common_prefixes"], *(item["path"] for item in listed["objects"])]
-        return {path.removeprefix(self._prefix) for path in paths if path.startswith(self._prefix)} - {""}
+        keys = []
+        for page in self._pages("", Delimiter="/"):
+            keys += [item["Prefix"] for item in page.get("CommonPrefixes", ())]
+            keys += [item["Key"] for item in page.get("Contents", ())]
+        return {key.removeprefix(self._prefix).rstrip("/") for key in keys} - {""}
 
     def is_known_to_hold(self, name: str) -> bool:
         return False
@@ -136,41 +106,61 @@ class Bucket(Storage):
     def prepare(self) -> None:
         """A prefix needs no making."""
 
-    def _put_if_absent(self, name: str, data: bytes) -> bool:
-        with _as_os_errors(), suppress(AlreadyExistsError, PreconditionError):
-            obstore.put(self._client, self._prefix + name, data, mode="create")
-            return True
-        return False
-
     def create(self, name: str, data: bytes, writer: str) -> bool:
-        failure = OSError(f"{name} was said to exist, and could not be read")
-        for _ in range(_RETRIES):
-            try:
-                if self._put_if_absent(name, data):
-                    return True
-            except OSError as error:
-                failure = error
-            # If the reply to a write is lost, the write may have happened all the same. Only its bytes can tell.
+        # Of two conditional writes at once, S3 may refuse both, and asks that they be sent again.
+        for _ in range(_TRIES):
+            with suppress(FileExistsError), as_os_errors():
+                self._client.put_object(**self._object(name), Body=data, IfNoneMatch="*")
+                return True
+            # If a reply is lost, the retry is refused because of the first try. Only the bytes can tell.
             if (stored := self.read(name)) is not None:
                 return stored == data
-        raise failure
+        raise OSError(f"{name} was said to exist, and could not be read")
 
     def write(self, name: str, data: bytes, writer: str) -> None:
-        with _as_os_errors():
-            obstore.put(self._client, self._prefix + name, data, use_multipart=False)
+        with as_os_errors():
+            self._client.put_object(**self._object(name), Body=data)
 
     def put(self, files: Mapping[str, Path]) -> None:
         def upload(name: str) -> None:
-            is_large = files[name].stat().st_size > _ONE_REQUEST_BYTES
-            obstore.put(self._client, self._prefix + name, files[name], use_multipart=is_large)
+            with files[name].open("rb") as file:
+                if files[name].stat().st_size > _ONE_REQUEST_BYTES:
+                    self._client.upload_fileobj(file, **self._object(name))
+                else:
+                    self._client.put_object(**self._object(name), Body=file)
 
-        with _as_os_errors(), ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
-            list(pool.map(upload, files))
+        self._for_each(files, upload)
 
     def remove(self, names: Iterable[str]) -> None:
-        if paths := [self._prefix + name for name in names]:
-            with _as_os_errors():
-                obstore.delete(self._client, paths)
+        self._for_each(names, lambda name: self._client.delete_object(**self._object(name)))
+
+    def _for_each(self, names: Iterable[str], request: Callable[[str], object]) -> None:
+        with as_os_errors(), ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
+            # Connects once, and not in every thread.
+            connection()
+            list(pool.map(request, names))
+
+    @contextmanager
+    def claiming(self, names: Collection[str]) -> Iterator[None]:
+        claim = f"{layout.LOCKS}/{uuid.uuid4().hex}{_CLAIM_ENDING}"
+        try:
+            self.write(claim, orjson.dumps(sorted(names)), writer="")
+            yield
+        finally:
+            self.remove([claim])
+
+    def await_claims(self, names: Collection[str]) -> None:
+        deadline = time.monotonic() + _CLAIM_WAIT_SECONDS
+        for claim, entry in self.entries(layout.LOCKS).items():
+            if not claim.endswith(_CLAIM_ENDING) or _is_old(entry.modified):
+                continue
+            while not set(orjson.loads(self.read(claim) or b"[]")).isdisjoint(names):
+                if time.monotonic() > deadline:
+                    raise StoreError(
+                        f"{self.describe(claim)} says that another command is deleting files that this one brings;"
+                        " wait for it, or delete that object if the command was killed"
+                    )
+                time.sleep(0.5)
 
     def drafts(self, writer: str) -> AbstractContextManager[Path]:
         return scratch_folder()
