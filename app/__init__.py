@@ -24,7 +24,7 @@ _HOMES = {
     "api.reading": ("Reading", "read"),
     "api.rule_sets": ("TaskInfo", "check_rules", "export_rules", "run_rule_cases", "tasks"),
     "api.scoring": ("reward", "rewards", "rewards_or_rejections", "score", "score_bundle", "score_bundles"),
-    "api.stores": ("Explanation", "compact", "explain", "export_bundle", "sql", "verify"),
+    "api.stores": ("Explanation", "backup", "compact", "explain", "export_bundle", "sql", "verify"),
     "api.recording": ("Recorder", "doctor", "keygen", "seal"),
     "api.watching": ("watch",),
     "collectors.live.android": ("AndroidDevice",),
@@ -92,6 +92,7 @@ if TYPE_CHECKING:
     from afteraction.api.scoring import score_bundle as score_bundle
     from afteraction.api.scoring import score_bundles as score_bundles
     from afteraction.api.stores import Explanation as Explanation
+    from afteraction.api.stores import backup as backup
     from afteraction.api.stores import compact as compact
     from afteraction.api.stores import explain as explain
     from afteraction.api.stores import export_bundle as export_bundle

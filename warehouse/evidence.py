@@ -57,6 +57,15 @@ class Vault:
         if digest.hexdigest() != sha256 or held_back != _TRAILER_HEAD + packed_digest.digest():
             raise changed
 
+    def fault(self, sha256: str) -> str | None:
+        """What is wrong with a file, if anything is."""
+        try:
+            for _ in self.chunks(sha256):
+                pass
+        except StoreError as error:
+            return str(error)
+        return None
+
     def read(self, sha256: str) -> bytes:
         return b"".join(self.chunks(sha256))
 

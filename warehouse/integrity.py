@@ -83,7 +83,7 @@ def _verify(store: Store, head: str | None, progress: Callable[[int, int], None]
         faults.append(f"{storage.describe(layout.CHECKPOINT)} was changed; {_DELETE_INDEX}")
     parts = {part.name: part for part in replay.state.parts()}
     checks = [partial(_part_fault, storage, part, _RESTORE) for _, part in sorted(parts.items())]
-    checks += [partial(_evidence_fault, store, sha256) for sha256 in sorted(replay.evidence)]
+    checks += [partial(store.vault.fault, sha256) for sha256 in sorted(replay.evidence)]
     for done, check in enumerate(checks, 1):
         if fault := check():
             faults.append(fault)
@@ -127,7 +127,7 @@ def _strays(store: Store, replay: _Replay) -> list[str]:
         folders = (layout.EVIDENCE, layout.SEGMENTS, layout.LOG)
         return {name for folder in folders for name in storage.entries(folder)} | foreign_names(storage)
 
-    found = present() - garbage.intended(storage)
+    found = present() - garbage.intended(storage) - {layout.ARRIVING}
     replay.catch_up(store)
     found -= {layout.commit_name(number) for number in range(1, replay.state.run + 1)}
     found -= replay.state.live_names() | garbage.retired_names(replay.state)
@@ -147,12 +147,3 @@ def _part_fault(storage: Storage, part: Part, remedy: str) -> str | None:
     except FileNotFoundError:
         return f"{storage.describe(part.name)} is missing; {remedy}"
     return None if digest.hexdigest() == part.sha256 else f"{storage.describe(part.name)} was changed; {remedy}"
-
-
-def _evidence_fault(store: Store, sha256: str) -> str | None:
-    try:
-        for _ in store.vault.chunks(sha256):
-            pass
-    except StoreError as error:
-        return str(error)
-    return None

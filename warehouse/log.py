@@ -8,6 +8,7 @@ from datetime import datetime
 from itertools import count
 from typing import Any, TypeVar
 
+import orjson
 from pydantic import ConfigDict, ValidationError
 
 from afteraction.schemas.errors import StoreError
@@ -249,10 +250,23 @@ def removal_of(storage: Storage, run: int) -> Removal:
     return found[0].removal
 
 
+def arriving_commits(storage: Storage) -> dict[int, bytes]:
+    """The commits, by number, that a backup has added and may not have given their own files yet."""
+    try:
+        texts = orjson.loads(storage.read(layout.ARRIVING) or b"{}")
+        return {int(number): text.encode() for number, text in texts.items()}
+    except (ValueError, AttributeError):
+        raise StoreError(f"{storage.describe(layout.ARRIVING)} is damaged; make the backup anew") from None
+
+
 def commits_after(storage: Storage, run: int, head: str | None) -> Iterator[tuple[Commit, str]]:
     """Gives each later commit with its digest. Raises StoreError if one is damaged, missing or out of line."""
+    arriving: dict[int, bytes] = {}
     for number in count(run + 1):
         found = read_commit(storage, number)
+        if found is None:
+            arriving = arriving or arriving_commits(storage)
+            found = decode(arriving.get(number, b""), Commit)
         # A writer that took a hole for the end would fork history. Two commits may also have landed just now.
         if found is None and storage.read(layout.commit_name(number + 1), last_bytes=1) is None:
             return

@@ -21,7 +21,7 @@ from afteraction.schemas.verdict import Evidence, Verdict
 from afteraction.system.scratch import scratch_folder
 from afteraction.verifiers.analysis.queries import run_query
 from afteraction.verifiers.loading.rulebook import rulebook
-from afteraction.warehouse import compaction, integrity
+from afteraction.warehouse import backups, compaction, integrity
 from afteraction.warehouse.storage import as_store_error, s3_url, storage_at
 from afteraction.warehouse.store import Store
 
@@ -148,3 +148,14 @@ def compact(*, store: StrPath | None = None) -> compaction.Compaction:
     """Merges small segments. Readers that are under way keep the files that they started with."""
     with Store(store_location(store)) as opened:
         return compaction.compact(opened)
+
+
+def backup(target: StrPath, *, store: StrPath | None = None, progress: Progress = no_progress) -> backups.Backup:
+    """Makes a folder or an S3 prefix a copy of the store as it stands, copying only what it lacks.
+
+    It is safe beside writers. The copy is itself a store. Raises StoreError if the target holds anything else.
+    """
+    if not str(target):
+        raise UsageError("the backup's target is empty; give a folder or an s3:// URL")
+    with Store(store_location(store)) as opened:
+        return backups.back_up(opened, store_location(target), progress)

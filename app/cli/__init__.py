@@ -43,7 +43,7 @@ _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
     ),
     "Change": (history.rescore, history.amend, history.diff, history.rebuild),
     "Rules": (rule_sets.tasks,),
-    "Store": (maintenance.verify, maintenance.compact, erasing.erase),
+    "Store": (maintenance.verify, maintenance.backup, maintenance.compact, erasing.erase),
 }
 
 

@@ -1,4 +1,4 @@
-"""`verify` and `compact`."""
+"""The commands that look after a store."""
 
 from typing import Annotated
 
@@ -32,6 +32,22 @@ def verify(
             say((f"The erasure of run {run} has files left to delete; run that `afteraction erase` again.", "yellow"))
     if not result.ok:
         raise typer.Exit(1)
+
+
+def backup(
+    target: Annotated[str, typer.Argument(help="A folder or s3:// URL: new, empty, or an earlier backup.")],
+    store: options.Store = None,
+    as_json: options.Json = False,
+) -> None:
+    """Copy the store, or what is new since the last backup. It is safe beside writers, and the copy is a store."""
+    with progress_bar("Copying") as progress:
+        result = afteraction.backup(target, store=store, progress=progress)
+    if as_json:
+        print_json([result])
+    else:
+        copied = f"{count(result.files_copied, 'file')} and {count(result.commits_copied, 'commit')}"
+        say(f"Copied {copied}. {result.target} holds the store as of run {result.run}.")
+        say(f"head {result.head or 'none yet'}")
 
 
 def compact(store: options.Store = None, as_json: options.Json = False) -> None:
