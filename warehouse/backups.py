@@ -3,8 +3,9 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -16,9 +17,11 @@ from afteraction.warehouse import layout, log
 from afteraction.warehouse.commits import Transaction, writing
 from afteraction.warehouse.compaction import write_checkpoint
 from afteraction.warehouse.evidence import Vault
+from afteraction.warehouse.purging import purge_backup
 from afteraction.warehouse.storage import as_store_error, s3_url, storage_at
 from afteraction.warehouse.storage.folder import Folder
 from afteraction.warehouse.store import Store, foreign_names
+from afteraction.warehouse.workspace import INTENT
 
 # A batch waits on the local disk, and is the most that a kill can waste.
 _BATCH_FILES = 128
@@ -41,16 +44,19 @@ def back_up(source: Store, place: str, progress: Callable[[int, int], None]) -> 
     _check_place(source, place)
     digests: list[str] = []
     evidence: set[str] = set()
+    erased: set[str] = set()
     for commit, digest in source.history():
         digests.append(digest)
-        evidence.update(commit.evidence)
+        log.update_evidence(evidence, commit)
+        if commit.removal:
+            erased.update(commit.removal.evidence)
     with Store(place, create=True) as target:
         _check_is_earlier(target, source, digests)
         earlier_run = target.state.run
         with writing(target) as transaction:
             needed = {part.name for part in source.state.parts()} | set(map(layout.evidence_name, evidence))
             files_copied = _copy_files(source, transaction, needed, progress)
-            with target.storage.tidying():
+            with target.storage.tidying(), _deleting_afterwards(transaction, erased - evidence):
                 _file_arrivals(transaction)
                 target.refresh()
                 _check_is_earlier(target, source, digests)
@@ -58,6 +64,8 @@ def back_up(source: Store, place: str, progress: Callable[[int, int], None]) -> 
             transaction.committed_evidence = evidence
             # The copy makes its own index. As the transaction ends, it deletes the files that were replaced.
             write_checkpoint(transaction)
+            if target.state.erasures:
+                purge_backup(transaction)
         return Backup(target.location, source.state.run, source.state.head, len(digests) - earlier_run, files_copied)
 
 
@@ -103,6 +111,7 @@ def _checked_copy(source: Store, folder: Path, name: str) -> Path:
     except FileNotFoundError:
         fault = "is missing"
     if fault:
+        _check_no_new_erasure(source)
         raise StoreError(
             f"{source.storage.describe(name)} {fault}, so the backup stays as it was; run `afteraction verify`"
         )
@@ -117,6 +126,25 @@ def _is_sound(folder: Path, name: str) -> bool:
     return Vault(Folder(folder)).fault(sha256) is None
 
 
+def _check_no_new_erasure(source: Store) -> None:
+    """Unlike a compaction, an erasure deletes files and rewrites commits that a reader still needs."""
+    for commit, _ in log.commits_after(source.storage, source.state.run, source.state.head):
+        if commit.removal:
+            raise StoreError(f"episodes were erased from {source.location} during the backup; run it again")
+
+
+@contextmanager
+def _deleting_afterwards(transaction: Transaction, erased: set[str]) -> Iterator[None]:
+    """The earlier backup needs these raw files until the new commits are there. The intent accounts for them after."""
+    storage = transaction.store.storage
+    held = storage.entries(layout.EVIDENCE).keys() & map(layout.evidence_name, erased) if erased else set()
+    intent = f"{layout.STAGING}/{transaction.writer}/erased.{INTENT}"
+    storage.write(intent, orjson.dumps(sorted(held)), transaction.writer)
+    yield
+    storage.remove(held)
+    storage.remove([intent])
+
+
 def _copy_commits(source: Store, transaction: Transaction) -> None:
     """Those before the last may name files that are long gone, so the copy must never end at one of them."""
     target = transaction.store
@@ -126,6 +154,9 @@ def _copy_commits(source: Store, transaction: Transaction) -> None:
         texts[str(number)] = (source.storage.read(layout.commit_name(number)) or stranded[number]).decode()
     if not texts:
         return
+    _check_no_new_erasure(source)
+    if source.state.erasures:
+        target.storage.write(layout.MARKER, orjson.dumps({"format": layout.FORMAT_WITH_ERASURES}), transaction.writer)
     if not target.storage.create(layout.ARRIVING, orjson.dumps(texts), transaction.writer):
         raise StoreError(f"another backup is writing to {target.location}; run this one again when it has ended")
     _file_arrivals(transaction)

@@ -244,7 +244,7 @@ def read_commit(storage: Storage, number: int) -> tuple[Commit, str] | None:
 
 
 def removal_of(storage: Storage, run: int) -> Removal:
-    found = read_commit(storage, run)
+    found = read_commit(storage, run) or decode(arriving_commits(storage).get(run, b""), Commit)
     if found is None or found[0].removal is None:
         raise StoreError(f"{storage.describe(layout.commit_name(run))} is missing; restore it from a backup")
     return found[0].removal

@@ -37,6 +37,16 @@ def purge(transaction: Transaction, wait_s: float) -> None:
             transaction.commit(Change("purge", purged=pending))
 
 
+def purge_backup(transaction: Transaction) -> None:
+    """Takes the erased text out of a backup's own commits and parts, once the erasures have been copied into it."""
+    store = transaction.store
+    _renew_checkpoint(transaction, max(store.state.erasures))
+    for run in list(store.state.erasures):
+        _redact_commits(transaction, run)
+    _delete_replaced_parts(store, max(store.state.erasures))
+    _delete_leftovers(store)
+
+
 def _renew_checkpoint(transaction: Transaction, run: int) -> None:
     while True:
         write_checkpoint(transaction)

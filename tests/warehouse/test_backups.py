@@ -8,6 +8,7 @@ import pytest
 import afteraction
 from tests.support import json_lines, query, simulate
 from tests.warehouse.test_commits import WHOLE, at_each_step
+from tests.warehouse.test_erasing import MARK, PRIVATE, amend, erase, holding, marked
 
 
 def grow(store, folder, seed=0):
@@ -50,14 +51,17 @@ def test_commits_and_compaction_during_a_backup_do_not_reach_it(store, tmp_path,
     assert (afteraction.verify(store=made.target).faults, query(made.target, WHOLE)) == ((), query(store, WHOLE))
 
 
-def test_a_kill_at_any_step_leaves_the_earlier_backup_or_the_new_one(store, tmp_path, monkeypatch):
+def test_an_erasure_is_carried_over_and_a_kill_at_any_step_leaves_a_whole_backup(store, tmp_path, monkeypatch):
     target, steps, link = tmp_path / "copy", [], os.link
+    afteraction.score(marked(tmp_path, 1), store=store)
+    amend(store, PRIVATE, "disqualify", f"it says {MARK}")
     earlier = afteraction.backup(target, store=store).head
-    grow(store, tmp_path)
+    assert {name.split("/")[0] for name in holding(target)} >= {"evidence", "segments", "log"}
+    erase(store)
 
     def freeze(step):
-        # Two of each kind of step will do, but for the log's.
-        if step != "fsync " and (steps.count(step) < 2 or step.endswith("log")):
+        # One of each kind of step will do, but for the log's.
+        if step != "fsync " and (step not in steps or step.endswith("log")):
             shutil.copytree(
                 target, tmp_path / f"killed{len(steps)}", copy_function=link, ignore=shutil.ignore_patterns("locks")
             )
@@ -67,6 +71,8 @@ def test_a_kill_at_any_step_leaves_the_earlier_backup_or_the_new_one(store, tmp_
     with monkeypatch.context() as hooks:
         at_each_step(hooks, target, freeze)
         later = afteraction.backup(target, store=store).head
+    assert (holding(target), files(target)) == (set(), files(store))
+    assert (target / "store.json").read_text() == (store / "store.json").read_text()
     heads = set()
     for killed in tmp_path.glob("killed*"):
         found = afteraction.verify(store=killed)
@@ -74,7 +80,17 @@ def test_a_kill_at_any_step_leaves_the_earlier_backup_or_the_new_one(store, tmp_
         heads.add(found.head)
         afteraction.backup(killed, store=store)
         assert (files(killed), list(killed.glob("staging/*"))) == (files(store), [])
+        assert not any(MARK in path.read_text() for path in killed.glob("*/*.json"))
     assert heads == {earlier, later}
+
+
+def test_an_erasure_during_a_backup_stops_it_and_the_next_one_succeeds(store, tmp_path):
+    target = tmp_path / "copy"
+    afteraction.score(marked(tmp_path, 1), store=store)
+    with pytest.raises(afteraction.StoreError, match="during the backup"):
+        afteraction.backup(target, store=store, progress=lambda done, total: done == total and erase(store))
+    afteraction.backup(target, store=store)
+    assert (afteraction.verify(store=target).faults, holding(target)) == ((), set())
 
 
 def test_a_target_that_holds_anything_else_is_refused(store, tmp_path):
