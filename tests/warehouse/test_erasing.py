@@ -125,7 +125,7 @@ def test_commands_and_pages_say_that_it_was_erased(store, cli, tmp_path):
         assert "was erased" in cli(*command, "--store", store).err
     assert afteraction.export_tables(tmp_path / "tables", store=store)["verdicts"] == 2
     with TestClient(afteraction.web_app(store=store), base_url="http://127.0.0.1", client=("127.0.0.1", 1)) as client:
-        for page in ("/", "/episodes?status=erased", f"/episode?id={PRIVATE}"):
+        for page in ("/", "/episodes?status=erased", f"/episode?id={PRIVATE}", "/diff?before=1&after=3"):
             assert "erased" in client.get(page).raise_for_status().text
 
 
@@ -194,6 +194,15 @@ def test_a_file_that_becomes_shared_during_the_planning_is_kept(store, built, tm
     assert (afteraction.export_bundle("twin", tmp_path / "out", store=store) / f"{MARK}.txt").exists()
 
 
+def test_a_shared_screenshot_goes_with_the_last_episode_that_has_it(store, built, tmp_path):
+    afteraction.score(twin(built, tmp_path), store=store)
+    ((screenshot,),) = query(store, "SELECT screenshot FROM steps WHERE episode_id = 'twin'")
+    erase(store)
+    assert (layout.evidence_name(screenshot) in holding(store), holding(store, f"{MARK}1")) == (True, set())
+    erase(store, "twin")
+    assert (holding(store), afteraction.verify(store=store).faults) == (set(), ())
+
+
 def test_a_doomed_file_is_not_committed_while_its_erasure_is_unfinished(store, built, tmp_path, monkeypatch):
     monkeypatch.setattr(purging, "purge", lambda *_: None)
     monkeypatch.setattr(commits, "PURGE_WAIT_SECONDS", 0)
@@ -221,3 +230,6 @@ def test_a_store_of_the_first_release_can_be_erased_from(tmp_path):
     assert afteraction.verify(store=store, head=head).faults == ()
     assert json.loads((store / "store.json").read_text())["format"] != 1
     assert afteraction.rescore(store=store).failures == {}
+    assert query(store, "FROM measurements")
+    erase(store, "T16-sloppy-1")
+    assert (query(store, "FROM measurements"), afteraction.verify(store=store).faults) == ([], ())
