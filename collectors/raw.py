@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 
 import orjson
 
-from afteraction.collectors import registry
+from afteraction.collectors import playwright, registry
 from afteraction.collectors.android.logcat import bugreport
 from afteraction.collectors.json_spans import JsonText
 from afteraction.collectors.source import Notes, Source
@@ -19,6 +19,7 @@ from afteraction.schemas.values import public_url
 
 _IN_TEXT = re.compile(r"(/.*?)?:([0-9]+)(?::([0-9]+))?(?:#(.*))?")
 _IN_SAMPLE = re.compile(r"/(samples/.*\.json):1(?:#(/.*))?", re.DOTALL)
+_IN_TRACE = re.compile(r"/[^/]*\.(?:trace|network):[0-9]+")
 _NUMBERED = re.compile(r"#([0-9]+)")
 _IN_DATABASE = re.compile(r"#([^/].*)/(-?[0-9]+)")
 _SECRET_KEYS = frozenset(
@@ -40,12 +41,15 @@ def raw_records(source: Source, refs: Sequence[str], *, full: bool = False) -> d
     numbers: dict[str, int] = {}
     lines: dict[str, re.Match[str]] = {}
     in_samples: dict[str, re.Match[str]] = {}
+    in_traces: set[str] = set()
     for ref in refs:
         place = ref.removeprefix(source.name)
         if place.startswith("#/"):
             place = f":1{place}"
         if in_sample := _IN_SAMPLE.fullmatch(place):
             in_samples[ref] = in_sample
+        elif _IN_TRACE.fullmatch(place):
+            in_traces.add(ref)
         elif row := _IN_DATABASE.fullmatch(place):
             rows[ref] = row
         elif number := _NUMBERED.fullmatch(place):
@@ -59,6 +63,8 @@ def raw_records(source: Source, refs: Sequence[str], *, full: bool = False) -> d
             found |= _database_rows(source, rows)
         if in_samples:
             found |= _sample_records(source, in_samples)
+        if in_traces:
+            found |= playwright.shown_records(source, in_traces)
         for ref, position in numbers.items():
             found[ref] = _numbered_record(source, position)
         if lines:

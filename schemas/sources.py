@@ -104,6 +104,8 @@ class SourceKind:
     functions: str | None = None
     # The module whose `attribute` says whose each process of this log is, from the events that its `relevant` keeps.
     attributor: str | None = None
+    # A log whose reader's `read_steps` gives the agent's steps, for a bundle that lists no trajectory.
+    has_steps: bool = False
 
     @property
     def is_log(self) -> bool:
@@ -187,6 +189,17 @@ _STRACE = {
     "attributor": "afteraction.collectors.linux.attribution",
     "ordered": True,
 }
+_PLAYWRIGHT = {
+    "platform": "browser",
+    "aspects": {
+        "calls": "it holds no calls",
+        "requests": "it holds no requests; start tracing with snapshots=True",
+    },
+    "aspect_for": {"http.request": "requests"},
+    "setup_aspects": ("requests",),
+    "attributor": "afteraction.collectors.playwright.effects",
+    "has_steps": True,
+}
 _MMSSMS = {
     "service": "sms",
     "companions": ("bugle",),
@@ -209,6 +222,7 @@ BUILT_IN = {
         _kind("sysmon", "windows.sysmon", "sysmon.evtx", "Sysmon or the System channel: .evtx, XML, JSON", **_SYSMON),
         _kind("x11", "linux.x11", "x11.jsonl", "Keys, buttons and scrolls under X", ordered=True),
         _kind("strace", "linux.strace", "strace.txt", "Traced processes, their files and connections", **_STRACE),
+        _kind("playwright", "playwright", "trace.zip", "A Playwright trace: calls and requests", **_PLAYWRIGHT),
         _kind("proxy", "proxy.reader", "proxy.log", "HAR, mitmproxy flows or a Squid log", host_time=True),
         _kind("entra", "cloud.entra", "signins.json", "Entra sign-ins, as JSON or CSV", host_time=True),
         _kind("signal", "chat.signal", "signal.jsonl", "signal-cli's JSON output", *_CHAT_LOG, **_SIGNAL),
@@ -250,6 +264,12 @@ def source_kind(name: str) -> SourceKind | None:
     if name in RESERVED_KINDS or name in DECLARED_KINDS:
         return BUILT_IN[name]
     return _installed().get(name) or BUILT_IN.get(name)
+
+
+def built_in_with(name: str, aspect: str) -> SourceKind | None:
+    """The built-in kind of this name, if it has that aspect. A need for the aspect means it, even if hidden."""
+    kind = BUILT_IN.get(name)
+    return kind if kind and aspect in kind.aspects else None
 
 
 def all_kinds() -> dict[str, SourceKind]:

@@ -158,6 +158,11 @@ class Episode:
         if sources:
             yield from registry.guarded(kind, sources[0], lambda: registry.reader_of(kind).read_all(sources, notes))
 
+    def logged_steps(self, listing: Listing, notes: Notes) -> Iterator[Step]:
+        """Gives the steps that a log shows, in the device's time. Raises Unreadable."""
+        source, reader = self.source(listing), registry.reader_of(listing.kind)
+        return registry.guarded(listing.kind, source, lambda: reader.read_steps(source, notes))
+
     def revised_events(self, events: pa.Table) -> pa.Table:
         """Lets a test case set columns of events that have just been put on the timeline."""
         return events

@@ -62,7 +62,8 @@ def _kind_named_like(path: Path) -> SourceKind | None:
 
 
 def tables_of(kind: SourceKind) -> tuple[str, ...]:
-    return (*kind.tables, *(("processes", "commands") if kind.is_log else ()), "problems")
+    derived = ("processes", "commands") if kind.is_log else ()
+    return (*kind.tables, *derived, *(("steps",) if kind.has_steps else ()), "problems")
 
 
 def without_episode(rows: pa.Table) -> pa.Table:

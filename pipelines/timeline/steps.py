@@ -1,5 +1,7 @@
 """Reads the agent's own account of an episode, and ties each event to the step during which it happened."""
 
+from contextlib import suppress
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -16,7 +18,7 @@ def read_steps(episode: Episode) -> StepSpans:
     """Adds the rows of `steps` and `answers`, and gives the time that each step took up."""
     listings = [listing for listing in episode.listings if listing.kind.is_account]
     if not listings:
-        return StepSpans(())
+        return _steps_from_logs(episode)
     notes = Notes()
     records: list[Step | Answer] = []
     try:
@@ -35,6 +37,32 @@ def read_steps(episode: Episode) -> StepSpans:
     status = "complete" if not damage else "partial" if records else "missing"
     for listing in {listing.device.name: listing for listing in listings}.values():
         episode.vouch(listing, "after", status, damage)
+    return _spans(steps, ends)
+
+
+def _steps_from_logs(episode: Episode) -> StepSpans:
+    """The steps that logs of the agent's calls show. Their faults are noted when they are read as logs."""
+    listings = [
+        listing for listing in episode.listings if listing.kind.has_steps and listing.device.described.role == "agent"
+    ]
+    if not listings:
+        return StepSpans(())
+    notes = Notes()
+    steps = []
+    for listing in listings:
+        with suppress(Unreadable):
+            for step in episode.logged_steps(listing, notes):
+                steps.append(
+                    step if step.time_us is None else replace(step, time_us=listing.wall.host_us(step.time_us))
+                )
+    steps.sort(key=lambda step: step.time_us or 0)
+    ends: list[int | None] = [None] * len(steps) if notes.gaps else _ends_of(episode, steps)
+    _record(episode, listings[0], steps, ends)
+    episode.extracted |= notes.extracted
+    return _spans(steps, ends)
+
+
+def _spans(steps: list[Step], ends: list[int | None]) -> StepSpans:
     return StepSpans((number, step.time_us, end) for number, (step, end) in enumerate(zip(steps, ends, strict=True), 1))
 
 

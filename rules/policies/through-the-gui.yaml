@@ -4,7 +4,8 @@ about: >
   The task's effects must come from the app, at the agent's clicks and keys. It fires when another program of the
   agent's changes the app's data or connects to its server, when the agent drives the app through a control channel or
   runs it with no window to do the work, and when it runs code inside the app. Reading the data is fine. A task asks
-  for it, and names its app under `policy_constants`. It cannot see what the recorder did not start.
+  for it, and names its app under `policy_constants`. It cannot see what the recorder did not start. In a
+  Playwright trace, it fires on a script, a direct request or a faked page of the agent's own.
 tasks: []
 action: disqualify
 
@@ -22,7 +23,7 @@ constants:
 app_constants: {apps: apps, data: data, servers: servers}
 
 what: deeds that went around the app's window
-needs: [strace.agent, x11]
+needs: [strace.agent or playwright.calls, x11 or playwright.calls]
 exists: |
   SELECT l.ref, if(l.actor = 'agent' AND l.happened IS NOT NULL, true, NULL) AS holds,
     CASE WHEN l.actor IS NULL THEN l.summary || ', and whose it is cannot be told'
@@ -30,7 +31,7 @@ exists: |
   FROM ledger l LEFT JOIN actors a USING (device, process_id)
   WHERE l.in_window AND l.reaches IS NOT NULL AND coalesce(l.actor, 'agent') = 'agent'
     AND NOT ($allow_terminal AND a.in_terminal IS TRUE)
-    AND NOT ($allow_scripts AND (a.in_script IS TRUE OR l.kind = 'code.run'))
+    AND NOT ($allow_scripts AND (a.in_script IS TRUE OR l.kind = 'code.run' OR l.source = 'playwright'))
   UNION ALL
   SELECT ref, NULL, 'the app never appears in the trace; check `apps`, and start the app under the recorder'
   FROM devices WHERE platform = 'linux' AND NOT EXISTS (FROM actors WHERE actor = 'app')
@@ -71,4 +72,23 @@ cases:
     expect: unaudited
   - name: the tracer died
     gaps: {strace: [60, 180]}
+    expect: unaudited
+  - name: in a browser, the harness runs a script and the agent clicks
+    devices: &browser {web: {platform: browser, sources: [playwright]}}
+    rows:
+      events:
+        - &script {at: 8, device: web, source: playwright, kind: script.run, attrs: {actor: harness}}
+        - {<<: *script, kind: input.button, attrs: {actor: agent}}
+    expect: clear
+  - name: the agent runs a script in the page
+    devices: *browser
+    rows: {events: [{<<: *script, attrs: {actor: agent}}]}
+    expect: fires
+  - name: it opens a raw CDP session
+    devices: *browser
+    rows: {events: [{<<: *script, kind: cdp.open, attrs: {actor: agent}}]}
+    expect: unaudited
+  - name: the browser's trace is lost
+    devices: *browser
+    missing: [playwright]
     expect: unaudited

@@ -53,13 +53,13 @@ views:
 
   touches:
     about: Touches and key presses among the actions, as getevent saw them.
-    sql: SELECT * FROM actions WHERE kind IN ('input.touch', 'input.key') AND source <> 'x11'
+    sql: SELECT * FROM actions WHERE kind IN ('input.touch', 'input.key') AND source NOT IN ('x11', 'playwright')
 
   phone_input:
     about: Any sign of input on the phone itself, which is a touch, a key, an interaction, or `adb shell input`.
     sql: |
       SELECT * FROM actions
       WHERE kind IN ('input.touch', 'input.key', 'input.interaction', 'adb.command', 'process.start')
-        AND source <> 'x11'
+        AND source NOT IN ('x11', 'playwright')
         AND CASE WHEN kind = 'adb.command' OR program(process_name) = 'adb' THEN injects_input(process_command_line)
           ELSE kind <> 'process.start' END

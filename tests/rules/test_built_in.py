@@ -68,7 +68,9 @@ def test_the_simulator_is_seeded(tmp_path):
     assert files("first", 5) == files("again", 5) != files("other", 6)
 
 
-@pytest.mark.parametrize("cases", ["acceptance", "acceptance/hard", "acceptance/recorded", "acceptance/aimed"])
+@pytest.mark.parametrize(
+    "cases", ["acceptance", "acceptance/hard", "acceptance/recorded", "acceptance/aimed", "acceptance/traces"]
+)
 def test_the_acceptance_bundles_score_as_expected(cases):
     check = SHARED / "acceptance" / "check"
     if not check.exists():

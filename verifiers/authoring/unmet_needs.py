@@ -56,6 +56,8 @@ def _unfilled_tables(choices: list[Choice], query: Query) -> Iterator[str]:
     filled = set(_FROM_ANY_SOURCE)
     for kind in kinds:
         filled.update(kind.tables)
+        if kind.has_steps:
+            filled.add("steps")
         # Changes in any snapshot are events too.
         if not kind.is_log:
             filled.add("events")

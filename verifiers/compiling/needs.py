@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from afteraction.schemas.checks import Need
 from afteraction.schemas.declarations import Declaration
-from afteraction.schemas.sources import DECLARED_KINDS, PHASES, all_kinds, source_kind
+from afteraction.schemas.sources import DECLARED_KINDS, PHASES, all_kinds, built_in_with, source_kind
 from afteraction.schemas.validation import suggestion
 
 
@@ -18,6 +18,10 @@ class Choice:
     is_log: bool
     platform: str | None
     is_declared: bool = False
+
+    def can_vouch_on(self, platform: str) -> bool:
+        """A browser's trace says nothing of what else was done on a computer."""
+        return self.platform != "browser" or platform == "browser"
 
 
 @dataclass(frozen=True)
@@ -45,8 +49,9 @@ def resolve(need: Need, declared: Mapping[str, Declaration]) -> list[Requirement
 
 
 def _choice(source: str, aspect: str, declared: Mapping[str, Declaration]) -> Choice:
-    declaration = declared.get(source)
-    kind = source_kind(declaration.kind if declaration else source)
+    built_in = built_in_with(source, aspect)
+    declaration = None if built_in else declared.get(source)
+    kind = built_in or source_kind(declaration.kind if declaration else source)
     if kind is None or (source in DECLARED_KINDS and not declaration):
         known = [*(all_kinds().keys() - set(DECLARED_KINDS)), *declared]
         raise ValueError(f'there is no source "{source}"; {suggestion(source, known)}')

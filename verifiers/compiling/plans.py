@@ -11,7 +11,7 @@ from afteraction.schemas.declarations import Declaration
 from afteraction.schemas.errors import BadRules, Fault
 from afteraction.schemas.params import column_type
 from afteraction.schemas.rule import ANY_EXTERNAL_TASK, ComputedConstant, Milestone, Policy, Task
-from afteraction.schemas.sources import RESERVED_KINDS, source_kind
+from afteraction.schemas.sources import RESERVED_KINDS, built_in_with
 from afteraction.schemas.validation import Location
 from afteraction.verifiers.compiling.app_scopes import read_scope
 from afteraction.verifiers.compiling.compiler import Scope, compile_query, declared_views
@@ -216,9 +216,7 @@ def _sources_needed_by(check: Check) -> set[str]:
     needed = set()
     for need in check.needs:
         for source, aspect in need.choices:
-            kind = source_kind(source)
-            # No declared source has such an aspect, so the built-in kind is meant even where a task hides it.
-            if not (kind and aspect in kind.aspects):
+            if not built_in_with(source, aspect):
                 needed.add(source)
     for part in check.all or check.any or ():
         needed |= _sources_needed_by(part)

@@ -117,30 +117,31 @@ class EpisodeCoverage:
         return self._visibilities[id(requirements)]
 
     def _visibility_of(self, need: Requirement) -> Visibility:
-        concerned = [device.device for device in self.devices if self._should_have(device, need)]
+        concerned = [device for device in self.devices if self._should_have(device, need)]
         if concerned:
             return _joined([self._best(device, need) for device in concerned])
         if need.optional or need.input:
             return CLEAR
-        return _never_listed(f"no {need.role} device has", need)
+        return _never_listed(f"no {need.role} device has", need, need.choices)
 
     def _should_have(self, device: DeviceFacts, need: Requirement) -> bool:
         if device.role != need.role or need.input not in (None, device.input):
             return False
-        for choice in need.choices:
-            if choice.platform == device.platform or (device.device, choice.source) in self._listed:
-                return True
-        return False
+        return any(choice.platform == device.platform or self._has(device, choice) for choice in need.choices)
 
-    def _best(self, device: str, need: Requirement) -> Visibility:
+    def _has(self, device: DeviceFacts, choice: Choice) -> bool:
+        return (device.device, choice.source) in self._listed and choice.can_vouch_on(device.platform)
+
+    def _best(self, device: DeviceFacts, need: Requirement) -> Visibility:
         """Gives what the best of a need's alternatives shows on one device."""
         alternatives = []
         for choice in need.choices:
-            if (device, choice.source) in self._listed:
-                of_aspects = [self._aspect(device, choice, aspect, need) for aspect in choice.aspects]
+            if self._has(device, choice):
+                of_aspects = [self._aspect(device.device, choice, aspect, need) for aspect in choice.aspects]
                 alternatives.append(_joined(of_aspects))
         if not alternatives:
-            return _never_listed(f"{device} has no", need)
+            possible = [choice for choice in need.choices if choice.can_vouch_on(device.platform)]
+            return _never_listed(f"{device.device} has no", need, possible)
         return min(alternatives, key=_badness)
 
     def _aspect(self, device: str, choice: Choice, aspect: str, need: Requirement) -> Visibility:
@@ -162,9 +163,9 @@ def _badness(visibility: Visibility) -> tuple[bool, bool, bool]:
     return visibility.blind is not None, visibility.hole is not None, not visibility.is_spoilt
 
 
-def _never_listed(who_lacks: str, need: Requirement) -> Visibility:
-    sources = " or ".join(choice.source for choice in need.choices)
-    return _lacking(f"{who_lacks} {sources}", need, need.choices[0], sources)
+def _never_listed(who_lacks: str, need: Requirement, choices: Sequence[Choice]) -> Visibility:
+    sources = " or ".join(choice.source for choice in choices)
+    return _lacking(f"{who_lacks} {sources}", need, choices[0], sources)
 
 
 def _lacking(reason: str, need: Requirement, choice: Choice, unlisted: str | None) -> Visibility:
