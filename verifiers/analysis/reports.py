@@ -116,10 +116,12 @@ def _row(group: dict[str, str | None], members: Sequence[Tally], k: int, control
         group=group,
         episodes=statuses.total() - statuses["withdrawn"],
         judged=episodes_in(judged),
-        **{
-            name: statuses[name]
-            for name in ("scored", "inconclusive", "disqualified", "invalid", "missing", "withdrawn")
-        },
+        scored=statuses["scored"],
+        inconclusive=statuses["inconclusive"],
+        disqualified=statuses["disqualified"],
+        invalid=statuses["invalid"],
+        missing=statuses["missing"],
+        withdrawn=statuses["withdrawn"],
         passes=episodes_in(row for row in judged if row.passed),
         unaudited_passes=episodes_in(row for row in judged if row.passed and row.is_unaudited),
         pass_rate=_means(judged, _PASSES),

@@ -11,6 +11,7 @@ from afteraction.schemas.errors import BadRules, Fault, QueryError
 from afteraction.schemas.rule import Case, Policy, Scene, SceneDevice, Task, is_external
 from afteraction.schemas.sources import all_kinds, source_kind
 from afteraction.schemas.validation import Location, suggestion
+from afteraction.verifiers.authoring.answer_keys import bad_keys
 from afteraction.verifiers.authoring.app_doubts import app_doubts
 from afteraction.verifiers.authoring.cases import CaseRunner, Stage, no_rows
 from afteraction.verifiers.authoring.doubts import dropped_nulls, impossible_literals
@@ -124,7 +125,7 @@ class _Linter:
             location = step.locations[part]
             types = self._bind(query, compiler.file, location, known)
             if types:
-                for message in query_errors(step, part, types, self._batch):
+                for message in (*query_errors(step, part, types, self._batch), *bad_keys(query)):
                     self._report(compiler.file, location, message)
             if part != "show":
                 for message in unmet_needs(step, query):

@@ -14,7 +14,7 @@ from duckdb.func import FunctionNullHandling
 from afteraction.schemas import values
 from afteraction.schemas.functions import Function
 from afteraction.schemas.sources import BUILT_IN, SourceKind, all_kinds
-from afteraction.verifiers.functions import appointments, personal, sequences, text
+from afteraction.verifiers.functions import answers, appointments, personal, sequences, text
 from afteraction.verifiers.functions.clock_times import clock_times
 
 # Raise it whenever an image comparison could answer differently, so that stored answers are not reused.
@@ -85,6 +85,12 @@ _GENERAL = {
     ),
     "holds_date": Function(
         _TEXT | {"day": "DATE"}, "BOOLEAN", "It holds a date, in digits or a European language.", personal.holds_date
+    ),
+    "answer_matches": Function(
+        {"answer": "VARCHAR", "keys": "VARCHAR[]", "kind": "VARCHAR", "tolerance": "DOUBLE"},
+        "BOOLEAN",
+        "What the macros `answer_is_number` and the like call.",
+        answers.answer_matches,
     ),
     "same_picture": Function(
         {"sha256": "VARCHAR", "other_sha256": "VARCHAR"},
