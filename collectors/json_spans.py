@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 
+from afteraction.collectors.json_comments import as_plain_json
 from afteraction.collectors.json_records import decode_at
 
 LEFT_OUT = '"(left out)"'
@@ -39,6 +40,16 @@ class JsonText:
         return self._members[start]
 
     def span(self, start: int, pointer: str | None) -> Span:
+        try:
+            return self._span(start, pointer)
+        except ValueError:
+            if start:
+                raise
+        # A document with comments is shown without them.
+        self._text, self._members = as_plain_json(self._text), {}
+        return self._span(0, pointer)
+
+    def _span(self, start: int, pointer: str | None) -> Span:
         start = self._skip(start)
         steps = (pointer or "").split("/")[1:]
         found = (start, start if steps else decode_at(self._text, start)[1])

@@ -8,12 +8,12 @@ import shutil
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import length_hint
 from pathlib import Path
 from typing import Any, TypeVar
 
-from afteraction.collectors import sqlite_wal
+from afteraction.collectors import sqlite_fts, sqlite_wal
 from afteraction.collectors.source import Notes
 from afteraction.schemas import limits, times
 from afteraction.schemas.errors import Unreadable
@@ -28,8 +28,12 @@ SIDE_FILES = ("-wal", "-journal")
 _JOURNAL_MAGIC = bytes.fromhex("d9d505f920a163d7")
 _SURROGATES = re.compile(rb"(?:\xed[\xa0-\xbf][\x80-\xbf])++")
 _ROWID_NAMES = ("_rowid_", "rowid", "oid")
-# Android defines these itself. Rows are read in row id order, so a stand-in's order never matters.
-_ANDROID_COLLATIONS = ("PHONEBOOK", "LOCALIZED", "UNICODE")
+_OWN_COLLATIONS = ("BINARY", "NOCASE", "RTRIM")
+# How `table_xinfo` marks a generated column that is not stored. Its expression would run when it is read.
+_COMPUTED_WHEN_READ = 2
+# SQLite's clock is in UTC, unless a modifier moves it. A date function with no time is given the present one.
+_THE_PRESENT = re.compile(r"(?<!')\bcurrent_(timestamp|date)\b|[(,]\s*['\"]now['\"]|datetime\(\)|strftime\('[^']*'\)")
+_MOVED_FROM_UTC = re.compile(r"localtime|\d (hour|minute)")
 
 
 def stored_text(data: bytes) -> str:
@@ -104,6 +108,16 @@ class Fields:
         return value if value is None or type(value) is bytes else str(value).encode()
 
 
+@dataclass(frozen=True)
+class _Column:
+    name: str
+    # The plain table that holds it, and its name there. They differ from its own for a full-text table.
+    stored_in: str
+    stored_as: str
+    # The SQL of its default value.
+    default: str
+
+
 class Database:
     """Only real tables are read, and only by plain scans: nothing that the file's author wrote is run."""
 
@@ -115,8 +129,11 @@ class Database:
         # The statement decides what an entry is. A virtual table could read from a view, and so run it.
         listed = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND sql LIKE 'CREATE TABLE%'")
         self._tables = {str(table).lower(): str(table) for (table,) in listed}
-        self._columns: dict[str, dict[str, str]] = {}
+        virtual = connection.execute("SELECT name, sql FROM sqlite_master WHERE sql LIKE 'CREATE VIRTUAL TABLE%'")
+        self._virtual = {str(table).lower(): (str(table), str(statement)) for table, statement in virtual}
+        self._columns: dict[str, dict[str, _Column]] = {}
         self._read_tables: set[str] = set()
+        self._stand_ins: set[str] = set()
 
     @property
     def tables(self) -> list[str]:
@@ -137,12 +154,15 @@ class Database:
 
     def has(self, table: str, *columns: str) -> bool:
         """Whether the table exists, with all these columns. Names match in any letter case."""
-        return table.lower() in self._tables and all(column.lower() in self._columns_of(table) for column in columns)
+        exists = table.lower() in self._tables or bool(self._columns_of(table))
+        return exists and all(column.lower() in self._columns_of(table) for column in columns)
 
     def require(self, what: str, table: str, *columns: str) -> None:
         """Raises Unreadable unless the table has these columns. `what` names the kind of database expected."""
         if self.has(table, *columns):
             return
+        if table.lower() in self._virtual and not self.has(table):
+            raise Unreadable(f"{self.name} has no rows of its own for the virtual table {table}; read a plain table")
         absent = [column for column in columns if not self.has(table, column)]
         lack = f"table {table} has no column {', '.join(absent)}" if self.has(table) else f"it has no table {table}"
         raise Unreadable(f"{self.name} is not {what} of a known schema: {lack}; check its kind and its app's version")
@@ -155,9 +175,13 @@ class Database:
         known = self._columns_of(table)
         present = [column for column in columns if column.lower() in known]
         raw = set(as_bytes)
-        selected = [f"CAST({_quoted(c)} AS BLOB)" if c in raw else _quoted(c) for c in present]
+        selected = []
+        for column in present:
+            stored = _quoted(known[column.lower()].stored_as)
+            selected.append(f"CAST({stored} AS BLOB)" if column in raw else stored)
         positions = {column: position for position, column in enumerate(present, 1)}
-        prefix = f"{self.name}#{self._tables[table.lower()]}/"
+        spelling = self._tables.get(table.lower()) or self._virtual[table.lower()][0]
+        prefix = f"{self.name}#{spelling}/"
         row_bytes = 8 * (len(selected) + 1)
         last_rowid = -(2**63) - 1
         for values in self._scan(table, selected):
@@ -190,9 +214,16 @@ class Database:
         return None
 
     def column_names(self, table: str) -> list[str]:
-        return list(self._columns_of(table).values())
+        return [column.name for column in self._columns_of(table).values()]
+
+    def defaults_to_utc(self, table: str, column: str) -> bool:
+        """Whether SQLite fills the column with the present time in UTC, as DEFAULT CURRENT_TIMESTAMP does."""
+        described = self._columns_of(table).get(column.lower())
+        default = described.default.lower() if described else ""
+        return bool(_THE_PRESENT.search(default)) and not _MOVED_FROM_UTC.search(default)
 
     def _scan(self, table: str, selected: list[str]) -> Iterator[tuple[Any, ...]]:
+        table = next((column.stored_in for column in self._columns_of(table).values()), table)
         tail = "".join(f", {column}" for column in selected) + f" FROM {_quoted(table)} NOT INDEXED"
         # A column, even a generated one, can take any of the row id's names for itself.
         taken = {str(row[1]).lower() for row in self._connection.execute(f"PRAGMA table_xinfo({_quoted(table)})")}
@@ -203,14 +234,41 @@ class Database:
                 if rowid not in str(error):
                     raise
         # A table WITHOUT ROWID is numbered by position.
-        return self._connection.execute(f"SELECT row_number() OVER (){tail}")
+        self._stand_in_for_collations(table)
+        rows = self._connection.execute(f"SELECT NULL{tail}")
+        return ((position, *values[1:]) for position, values in enumerate(rows, 1))
 
-    def _columns_of(self, table: str) -> dict[str, str]:
+    def _stand_in_for_collations(self, table: str) -> None:
+        """SQLite opens a table WITHOUT ROWID only if its key's collations exist, though a scan compares nothing."""
+        key = self._connection.execute(f"PRAGMA index_xinfo({_quoted(table)})").fetchall()
+        for collation in {str(row[4]) for row in key}:
+            if collation.upper() not in (*_OWN_COLLATIONS, *self._stand_ins):
+                self._stand_ins.add(collation.upper())
+                self._connection.create_collation(collation, lambda left, right: (left > right) - (left < right))
+
+    def _columns_of(self, table: str) -> dict[str, _Column]:
+        """The columns that can be read, by their names in lower case."""
         if table not in self._columns:
-            # table_info leaves out generated columns, whose expressions would run when read.
-            described = self._connection.execute(f"PRAGMA table_info({_quoted(table)})")
-            self._columns[table] = {str(row[1]).lower(): str(row[1]) for row in described}
+            is_plain = table.lower() in self._tables
+            columns = self._plain_columns(table) if is_plain else self._full_text_columns(table)
+            self._columns[table] = {column.name.lower(): column for column in columns}
         return self._columns[table]
+
+    def _plain_columns(self, table: str) -> Iterator[_Column]:
+        for _, name, _, _, default, _, hidden in self._connection.execute(f"PRAGMA table_xinfo({_quoted(table)})"):
+            if hidden != _COMPUTED_WHEN_READ:
+                yield _Column(str(name), table, str(name), default or "")
+
+    def _full_text_columns(self, table: str) -> Iterator[_Column]:
+        if table.lower() not in self._virtual:
+            return
+        content = sqlite_fts.content_of(*self._virtual[table.lower()])
+        if content is None or content.table.lower() not in self._tables:
+            return
+        stored = self._columns_of(content.table)
+        for name, stored_as in content.columns.items():
+            if stored_as.lower() in stored:
+                yield replace(stored[stored_as.lower()], name=name)
 
 
 @dataclass
@@ -316,8 +374,6 @@ def _connect(path: Path, name: str, notes: Notes) -> Iterator[sqlite3.Connection
 def _configured(connection: sqlite3.Connection) -> sqlite3.Connection:
     connection.text_factory = stored_text
     connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, min(limits.SQLITE_BYTES.value + 4096, 1 << 30))
-    for collation in _ANDROID_COLLATIONS:
-        connection.create_collation(collation, lambda left, right: (left > right) - (left < right))
     connection.execute("PRAGMA trusted_schema = OFF")
     connection.execute("PRAGMA cell_size_check = ON")
     return connection

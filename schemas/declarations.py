@@ -1,9 +1,9 @@
 """How a task file describes an app's own data, so that it can be read with no Python."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from afteraction.schemas import xml_paths
 from afteraction.schemas.validation import ONE_OR_MORE, Model
@@ -31,15 +31,41 @@ class DeclaredField(Model):
         return {"type": data} if isinstance(data, str) else data
 
 
-class DeclaredTime(Model):
-    """The column that holds a row's creation time. `iso` text without an offset is in the device's zone."""
+class _Digested(Model):
+    """Stores hold a digest of each declaration's dump, which a later keyword may change only where it is used."""
+
+    later_keywords: ClassVar[tuple[str, ...]] = ()
+
+    @model_serializer(mode="wrap")
+    def _without_unused_keywords(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {key: value for key, value in dump(self).items() if value or key not in self.later_keywords}
+
+
+class DeclaredTime(_Digested):
+    """The column that holds a row's creation time."""
+
+    later_keywords = ("zone", "optional")
 
     column: str
-    unit: Literal["s", "ms", "us", "ns", "iso"]
-    epoch: Literal["unix", "apple"] = "unix"
+    unit: Literal["s", "ms", "us", "ns", "iso", "days"]
+    epoch: Literal["unix", "apple", "chrome", "julian"] = "unix"
+    # The zone of `iso` text with no offset. Default: the device's, or UTC if SQLite fills the column in UTC.
+    zone: Literal["utc", "device"] | None = None
+    # A row may have no time. Otherwise such a row is a problem.
+    optional: bool = False
+
+    @model_validator(mode="after")
+    def _fits_its_unit(self) -> Self:
+        if self.zone and self.unit != "iso":
+            raise ValueError("only `iso` text has a `zone`; remove it")
+        if self.epoch == "julian" and self.unit != "days":
+            raise ValueError("the `julian` epoch is counted in days; say `unit: days`")
+        return self
 
 
-class DeclaredTable(Model):
+class DeclaredTable(_Digested):
+    later_keywords = ("keyed", "children")
+
     # The SQLite table, or the path of the rows in a document ("" for the top). Default: its own name.
     origin: str | None = Field(None, alias="from")
     # With none, a row is identified by its content.
@@ -48,6 +74,15 @@ class DeclaredTable(Model):
     fields: Annotated[dict[Identifier, DeclaredField], Field(min_length=1)]
     # New rows with these values are things that the agent sent out. `true` stands for every new row.
     effect: bool | dict[Identifier, Any] = False
+    # In JSON: each member of the object at `from` is a row.
+    keyed: bool = False
+    # In JSON: the path at which a row holds further rows, to any depth.
+    children: str | None = None
+
+    @property
+    def is_dated(self) -> bool:
+        """Whether every row has a time."""
+        return self.time is not None and not self.time.optional
 
     @property
     def origins(self) -> list[str]:
@@ -72,8 +107,8 @@ class DeclaredTable(Model):
             raise ValueError(f"the view has a column {taken[0]} already; rename the field and give it `from`")
         if isinstance(self.effect, dict) and (unknown := sorted(self.effect.keys() - self.fields.keys())):
             raise ValueError(f"`effect` tests {unknown[0]}, which is not among the fields; add it")
-        if self.effect and self.time is None:
-            raise ValueError("an effect is set against the input before it, so its table needs `time`")
+        if self.effect and not self.is_dated:
+            raise ValueError("an effect is set against the input before it, so its table needs `time` in every row")
         return self
 
 
@@ -117,6 +152,8 @@ class Declaration(Model):
         if self.kind == "jsonl":
             self._check_log()
         for name, table in self.tables.items():
+            if self.kind != "json" and (table.keyed or table.children):
+                raise ValueError(f"only a json source has `keyed` and `children`; remove them from table {name}")
             if self.kind == "xml":
                 table.xml_steps(name)
                 for origin in table.origins:
@@ -126,8 +163,8 @@ class Declaration(Model):
         return self
 
     def _check_log(self) -> None:
-        if len(self.tables) > 1 or not all(table.time for table in self.tables.values()):
-            raise ValueError("a jsonl log has exactly one table, and it needs `time`")
+        if len(self.tables) > 1 or not all(table.is_dated for table in self.tables.values()):
+            raise ValueError("a jsonl log has exactly one table, and it needs `time` in every row")
         if any(table.effect for table in self.tables.values()):
             raise ValueError("only a snapshot's rows can be effects; remove `effect` from the jsonl log")
 
@@ -137,7 +174,8 @@ class Declaration(Model):
         if self.kind == "keyvalue" and table.origin == "":
             return
         own_fields = _OWN_FIELDS[self.kind]
-        if unknown := [origin for origin in table.origins if origin not in own_fields]:
+        known = (*own_fields, "section") if self.kind == "keyvalue" else own_fields
+        if unknown := [origin for origin in table.origins if origin not in known]:
             remedy = 'give the table `from: ""` to read keys as fields' if "key" in own_fields else "add `from: text`"
             raise ValueError(f"a row of {name} has only {' and '.join(own_fields)}, not {unknown[0]}; {remedy}")
 
@@ -155,7 +193,7 @@ class Declaration(Model):
 
     @property
     def undated(self) -> bool:
-        return self.kind == "folder" or any(table.time is None for table in self.tables.values())
+        return self.kind == "folder" or not all(table.is_dated for table in self.tables.values())
 
     def view_columns(self, table: DeclaredTable) -> list[str]:
         """The columns of a table's view besides its fields."""
@@ -163,6 +201,6 @@ class Declaration(Model):
             return list(LOG_VIEW_COLUMNS)
         # These would always be null, and `WHERE is_new` would quietly find nothing.
         untold = set() if self.before else {"change"}
-        if not self.before and table.time is None:
+        if not self.before and not table.is_dated:
             untold.add("is_new")
         return [column for column in SNAPSHOT_VIEW_COLUMNS if column not in untold]

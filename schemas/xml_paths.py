@@ -12,7 +12,7 @@ _STEP = re.compile(
     rf"""(?:\[@{_PREFIX}(?P<attribute>{_NAME})=(?P<quote>['"])(?P<value>.*?)(?P=quote)\])?)(?=/|$)"""
 )
 _FIELD = re.compile(
-    rf"(?:(?P<steps>.+)/)?(?:@{_PREFIX}(?P<attribute>{_NAME})|(?P<function>text|name|position|document)\(\))"
+    rf"(?:(?P<steps>.+)/)?(?:@{_PREFIX}(?P<attribute>{_NAME})|(?P<function>text|own-text|name|position|document)\(\))"
 )
 _BARE_NAME = re.compile(rf"{_PREFIX}({_NAME})")
 _BAR_OUTSIDE_BRACKETS = re.compile(r"\|(?![^\[]*\])")

@@ -1,9 +1,9 @@
 """Reads an app's own database, document, log or folder, as its task file declares it."""
 
 import hashlib
-import math
-from collections.abc import Callable, Iterator, Sequence
-from datetime import datetime
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any
 
@@ -12,27 +12,32 @@ import pyarrow as pa
 
 from afteraction.collectors.batches import Record, batches
 from afteraction.collectors.generic import files
+from afteraction.collectors.generic.declared_values import Getter, data_of, likelier_time, resolution_ms, time_of
+from afteraction.collectors.generic.json_tree import ABSENT, Document, Node
 from afteraction.collectors.generic.pairs import Pair, read_pairs
+from afteraction.collectors.generic.xml_text import in_declared_encoding
 from afteraction.collectors.generic.xml_tree import Tree
-from afteraction.collectors.json_records import Damage, decode_at, json_records, pointer_step
+from afteraction.collectors.json_records import Damage, json_records
 from afteraction.collectors.source import Notes, Source
-from afteraction.collectors.sqlite import Fields, open_database
-from afteraction.collectors.streams import head, whole_text
-from afteraction.schemas import limits, times
-from afteraction.schemas.declarations import Declaration, DeclaredTable, DeclaredTime
+from afteraction.collectors.sqlite import Database, Fields, open_database
+from afteraction.collectors.streams import byte_chunks, head, whole_text
+from afteraction.schemas import limits
+from afteraction.schemas.declarations import Declaration, DeclaredTable
 from afteraction.schemas.errors import Unreadable
-from afteraction.schemas.rows import AppRow, Row
-from afteraction.schemas.text import to_text
-from afteraction.schemas.values import clean_text
+from afteraction.schemas.rows import AppRow
 
-# Gives the value of a column, or of a dotted path, in one row.
-Getter = Callable[[str], Any]
-
-_UNITS_US = {"s": 1_000_000, "ms": 1000, "us": 1, "ns": 0.001}
-_APPLE_EPOCH_US = 978_307_200 * times.SECOND_US
-_BOOLEANS = {"1": True, "true": True, "0": False, "false": False}
-_ABSENT = object()
 _ANDROID_BINARY_XML = b"ABX\0"
+_LONGEST_CHARACTER_BYTES = 4
+
+
+@dataclass(frozen=True, slots=True)
+class _Item:
+    """A row as the file has it."""
+
+    ref: str
+    get: Getter
+    # Rows of different INI sections are never the same row.
+    section: str | None = None
 
 
 def looks_like(source: Source) -> bool:
@@ -51,96 +56,132 @@ def read(source: Source, notes: Notes) -> Any:
     if declaration.kind == "folder":
         return files.read(source, notes)
     readers = {"sqlite": _database, "json": _document, "xml": _xml, "keyvalue": _key_values, "text": _plain_text}
-    return readers[declaration.kind](source, notes, name, declaration)
+    rows = readers[declaration.kind](source, notes, name, declaration)
+    return _without_misread_times(rows, notes, declaration)
 
 
-def _database(source: Source, notes: Notes, app: str, declaration: Declaration) -> list[Row]:
-    def convert(name: str, fields: Fields) -> Row:
+def _without_misread_times(rows: list[AppRow], notes: Notes, declaration: Declaration) -> list[AppRow]:
+    """Takes the time from each row that was plainly read by the wrong epoch. Only `before` then tells what is new."""
+    report = notes.remark if declaration.before else notes.problem
+    reported = set()
+    checked = []
+    for row in rows:
+        time = declaration.tables[row.collection].time
+        likelier = likelier_time(time, row.device_time) if time and row.device_time is not None else None
+        checked.append(replace(row, device_time=None) if likelier else row)
+        if likelier and row.collection not in reported:
+            reported.add(row.collection)
+            report(row.ref, f"the times of {row.collection} do not count from 1970; declare them with `{likelier}`")
+    return checked
+
+
+def _database(source: Source, notes: Notes, app: str, declaration: Declaration) -> list[AppRow]:
+    def convert(name: str, table: DeclaredTable, fields: Fields) -> AppRow:
         def get(column: str) -> Any:
             return fields.rowid if column == "rowid" else fields.value(column)
 
         if name in notes.table_ids and fields.rowid is not None:
             notes.table_ids[name][1].add(fields.rowid)
-        return _row(source, app, name, declaration.tables[name], fields.ref, get)
+        return _row(source, app, name, table, _Item(fields.ref, get))
 
-    rows: list[Row] = []
+    rows: list[AppRow] = []
     with open_database(source.path, source.name, notes) as database:
         for name, table in declaration.tables.items():
+            stored = table.origin or name
             columns = [column for column in table.origins if column != "rowid"]
-            database.require(f"a {app} database", table.origin or name, *columns)
-            if (last_id := database.last_id(table.origin or name)) is not None:
+            database.require(f"a {app} database", stored, *columns)
+            if (last_id := database.last_id(stored)) is not None:
                 notes.table_ids[name] = (last_id, set())
-            rows += database.read(table.origin or name, columns, partial(convert, name))
+            rows += database.read(stored, columns, partial(convert, name, _with_zone(table, database, stored)))
     return rows
 
 
-def _document(source: Source, notes: Notes, app: str, declaration: Declaration) -> list[Row]:
-    text = whole_text(source, notes)
-    start = len(text) - len(text.lstrip())
-    try:
-        document, end = decode_at(text, start)
-    except ValueError as error:
-        raise Unreadable(f"{source.name} is not valid JSON, or is cut short ({error}); copy it again") from None
-    if text[end:].strip():
-        raise Unreadable(f"{source.name} holds more than one JSON document; declare it as `jsonl`")
-    rows: list[Row] = []
+def _with_zone(table: DeclaredTable, database: Database, stored: str) -> DeclaredTable:
+    """The table with its time in UTC, if the task names no zone and the database shows that it is."""
+    time = table.time
+    if time is None or time.zone or not database.defaults_to_utc(stored, time.column):
+        return table
+    return table.model_copy(update={"time": time.model_copy(update={"zone": "utc"})})
+
+
+def _document(source: Source, notes: Notes, app: str, declaration: Declaration) -> list[AppRow]:
+    document = Document(whole_text(source, notes), source.name)
+    rows: list[AppRow] = []
     for name, table in declaration.tables.items():
-        path = name if table.origin is None else table.origin
-        # A table that says neither where its rows are nor what identifies them may be the whole document.
-        if table.origin is None and not table.id and _value_at(document, name, _ABSENT) is _ABSENT:
-            path = ""
-        items = _items(source, document, path, f"{source.name}:{text.count(chr(10), 0, start) + 1}")
-        if items and (unseen := reduce(_unseen, (item for _, item in items), _required(table))):
+        nodes = document.rows(name, table)
+        if nodes and (unseen := reduce(_unseen, nodes, _required(table))):
             raise Unreadable(_never_there(source, unseen))
-        rows += _rows(source, notes, app, name, table, [(ref, partial(_value_at, item)) for ref, item in items])
+        rows += _rows(source, notes, app, name, table, [_Item(node.ref, node.get) for node in nodes])
     return rows
 
 
-def _xml(source: Source, notes: Notes, app: str, declaration: Declaration) -> list[Row]:
+def _xml(source: Source, notes: Notes, app: str, declaration: Declaration) -> list[AppRow]:
     if head(source).startswith(_ANDROID_BINARY_XML):
         raise Unreadable(f"{source.name} is Android's binary XML; capture the output of `abx2xml FILE -` instead")
-    tree = Tree(_bounded_text(source, notes), source.name)
-    rows: list[Row] = []
+    tree = Tree(_xml_text(source, notes), source.name)
+    rows: list[AppRow] = []
     for name, table in declaration.tables.items():
         elements = tree.rows(table.xml_steps(name))
-        items = [(f"{source.name}:{element.place}", partial(tree.value, element)) for element in elements]
+        items = [_Item(f"{source.name}:{element.place}", partial(tree.value, element)) for element in elements]
         rows += _rows_of_text(source, notes, app, name, table, items)
     return rows
 
 
-def _key_values(source: Source, notes: Notes, app: str, declaration: Declaration) -> list[Row]:
+def _xml_text(source: Source, notes: Notes) -> str:
+    data = bytearray()
+    unpacking = Notes()
+    for chunk in byte_chunks(source, unpacking):
+        data += chunk
+        if len(data) > _LONGEST_CHARACTER_BYTES * limits.DECLARED_CHARACTERS.value:
+            raise Unreadable(limits.DECLARED_CHARACTERS.exceeded(source.name))
+    text = in_declared_encoding(bytes(data), source.name)
+    return _bounded_text(source, notes) if text is None else _checked(text, source, unpacking)
+
+
+def _key_values(source: Source, notes: Notes, app: str, declaration: Declaration) -> list[AppRow]:
     is_java = declaration.syntax == "properties"
     pairs = read_pairs(_bounded_text(source, notes), source.name, notes, is_java=is_java)
-    rows: list[Row] = []
+    rows: list[AppRow] = []
     for name, table in declaration.tables.items():
-        items: list[tuple[str, Getter]]
         if table.origin == "":
-            items = [(source.name, _as_one_record(source, pairs, table).get)]
+            items = [_Item(source.name, _as_one_record(source, pairs, table).get)]
         else:
-            items = [(f"{source.name}:{pair.line}", partial(getattr, pair)) for pair in pairs]
+            items = [_Item(f"{source.name}:{pair.line}", partial(getattr, pair), pair.section) for pair in pairs]
         rows += _rows_of_text(source, notes, app, name, table, items)
     return rows
 
 
 def _as_one_record(source: Source, pairs: Sequence[Pair], table: DeclaredTable) -> dict[str, str]:
-    wanted = set(table.origins)
-    record: dict[str, str] = {}
+    """The value of each key that is a field. One in a section is `section.key`, or `key` if that is clear."""
+    by_full_name: defaultdict[str, list[Pair]] = defaultdict(list)
+    by_key: defaultdict[str, list[Pair]] = defaultdict(list)
     for pair in pairs:
-        if pair.key in wanted and record.setdefault(pair.key, pair.value) != pair.value:
-            raise Unreadable(f"{source.name}:{pair.line} gives {pair.key} a second value; capture one list at a time")
+        by_full_name[pair.full_name].append(pair)
+        by_key[pair.key].append(pair)
+    record: dict[str, str] = {}
+    for origin in table.origins:
+        named = by_full_name[origin] or by_key[origin]
+        for pair in named:
+            if record.setdefault(origin, pair.value) != pair.value:
+                in_two_sections = pair.section != named[0].section
+                remedy = f"name it as in {pair.full_name}" if in_two_sections else "capture one list at a time"
+                raise Unreadable(f"{source.name}:{pair.line} gives {pair.key} a second value; {remedy}")
     return record
 
 
-def _plain_text(source: Source, notes: Notes, app: str, declaration: Declaration) -> list[Row]:
+def _plain_text(source: Source, notes: Notes, app: str, declaration: Declaration) -> list[AppRow]:
     record = {"text": _bounded_text(source, notes)}
-    rows: list[Row] = []
+    rows: list[AppRow] = []
     for name, table in declaration.tables.items():
-        rows += _rows_of_text(source, notes, app, name, table, [(f"{source.name}:1", record.get)])
+        rows += _rows_of_text(source, notes, app, name, table, [_Item(f"{source.name}:1", record.get)])
     return rows
 
 
 def _bounded_text(source: Source, notes: Notes) -> str:
-    text = whole_text(source, notes)
+    return _checked(whole_text(source, notes), source, notes)
+
+
+def _checked(text: str, source: Source, notes: Notes) -> str:
     if len(text) > limits.DECLARED_CHARACTERS.value:
         raise Unreadable(limits.DECLARED_CHARACTERS.exceeded(source.name))
     # Part of a value would pass for all of it.
@@ -150,10 +191,10 @@ def _bounded_text(source: Source, notes: Notes) -> str:
 
 
 def _rows_of_text(
-    source: Source, notes: Notes, app: str, name: str, table: DeclaredTable, items: Sequence[tuple[str, Getter]]
-) -> list[Row]:
+    source: Source, notes: Notes, app: str, name: str, table: DeclaredTable, items: Sequence[_Item]
+) -> list[AppRow]:
     """Converts the records of a format in which every value is text, and None only if it is absent."""
-    unseen = {origin for origin in _required(table) if all(get(origin) is None for _, get in items)}
+    unseen = {origin for origin in _required(table) if all(item.get(origin) is None for item in items)}
     if items and unseen:
         raise Unreadable(_never_there(source, unseen))
     typed = {field.origin or column for column, field in table.fields.items() if field.type != "text"}
@@ -164,64 +205,45 @@ def _rows_of_text(
             return None
         return str(value).strip()
 
-    return _rows(source, notes, app, name, table, [(ref, partial(trimmed, get)) for ref, get in items])
+    return _rows(source, notes, app, name, table, [replace(item, get=partial(trimmed, item.get)) for item in items])
 
 
 def _rows(
-    source: Source, notes: Notes, app: str, name: str, table: DeclaredTable, items: Sequence[tuple[str, Getter]]
-) -> list[Row]:
-    rows: list[Row] = []
-    for ref, get in items:
+    source: Source, notes: Notes, app: str, name: str, table: DeclaredTable, items: Sequence[_Item]
+) -> list[AppRow]:
+    rows: list[AppRow] = []
+    for item in items:
         try:
-            rows.append(_row(source, app, name, table, ref, get))
+            rows.append(_row(source, app, name, table, item))
         except ValueError as error:
-            notes.problem(ref, str(error))
+            notes.problem(item.ref, str(error))
     return rows
-
-
-def _items(source: Source, document: Any, path: str, ref: str) -> list[tuple[str, Any]]:
-    """The rows at a path: the items of a list, or one object by itself, such as a page of settings."""
-    found = _value_at(document, path) if path else document
-    pointer = "".join(f"/{pointer_step(step)}" for step in path.split(".") if step)
-    if isinstance(found, dict):
-        return [(f"{ref}#{pointer}".removesuffix("#"), found)]
-    if not isinstance(found, list):
-        raise Unreadable(f"{source.name} has no list or object at {path!r}; check the task's `from` against the file")
-    return [(f"{ref}#{pointer}/{index}", item) for index, item in enumerate(found)]
 
 
 def _required(table: DeclaredTable) -> set[str]:
     return {*table.id, *(field.origin or name for name, field in table.fields.items() if not field.optional)}
 
 
-def _unseen(paths: set[str], item: Any) -> set[str]:
-    return {path for path in paths if _value_at(item, path, _ABSENT) is _ABSENT}
+def _unseen(paths: set[str], node: Node) -> set[str]:
+    return {path for path in paths if node.get(path, ABSENT) is ABSENT}
 
 
 def _never_there(source: Source, paths: set[str]) -> str:
     return f"no record of {source.name} has {min(paths)!r}; check the task's declaration, or mark the field optional"
 
 
-def _value_at(value: Any, path: str, absent: Any = None) -> Any:
-    if isinstance(value, dict) and path in value:
-        return value[path]
-    for step in path.split("."):
-        if not isinstance(value, dict) or step not in value:
-            return absent
-        value = value[step]
-    return value
-
-
-def _row(source: Source, app: str, name: str, table: DeclaredTable, ref: str, get: Getter) -> AppRow:
-    created = _time(source, table.time, get) if table.time else None
-    data = _data(source, table, get)
-    identity = [get(column) for column in table.id] if table.id else _content_hash(data)
+def _row(source: Source, app: str, name: str, table: DeclaredTable, item: _Item) -> AppRow:
+    created = time_of(source, table.time, item.get)
+    data = data_of(source, table, item.get)
+    identity: object = [item.get(column) for column in table.id] if table.id else _content_hash(data)
+    if item.section is not None:
+        identity = (item.section, identity)
     return AppRow(
-        ref=ref,
+        ref=item.ref,
         # With the time in the key, a row that takes over a deleted row's id is still new.
         key=repr((name, identity, created)),
         device_time=created,
-        ts_resolution_ms=_resolution_ms(table.time),
+        ts_resolution_ms=resolution_ms(table.time),
         app=app,
         collection=name,
         data=data,
@@ -240,8 +262,10 @@ def _log(source: Source, notes: Notes, app: str, table: DeclaredTable) -> Iterat
             try:
                 if isinstance(item, Damage):
                     raise ValueError(item.reason)
-                get, unseen = partial(_value_at, item), _unseen(_required(table) if unseen is None else unseen, item)
-                data, moment = _data(source, table, get), _time(source, table.time, get) if table.time else None
+                node = Node(ref, item)
+                unseen = _unseen(_required(table) if unseen is None else unseen, node)
+                data = data_of(source, table, node.get)
+                moment = time_of(source, table.time, node.get)
             except ValueError as error:
                 notes.lost(ref, str(error))
                 continue
@@ -250,49 +274,5 @@ def _log(source: Source, notes: Notes, app: str, table: DeclaredTable) -> Iterat
         if unseen:
             notes.lost(source.name, _never_there(source, unseen))
 
-    notes.resolution_ms = _resolution_ms(table.time)
+    notes.resolution_ms = resolution_ms(table.time)
     return batches(records(), notes)
-
-
-def _resolution_ms(time: DeclaredTime | None) -> int:
-    return 1000 if time and time.unit == "s" else 1
-
-
-def _time(source: Source, time: DeclaredTime, get: Getter) -> times.Micros:
-    value = get(time.column)
-    try:
-        if time.unit == "iso":
-            moment = datetime.fromisoformat(value)
-            return times.from_datetime(moment if moment.tzinfo else moment.replace(tzinfo=source.zone))
-        count = value if type(value) is int else float(value)
-        micros = count // 1000 if time.unit == "ns" else count * _UNITS_US[time.unit]
-        return times.from_unix(micros + (_APPLE_EPOCH_US if time.epoch == "apple" else 0), 1)
-    except (TypeError, ValueError):
-        raise ValueError(f"{time.column} is {value!r:.40}, which is no time in the unit `{time.unit}`") from None
-
-
-def _data(source: Source, table: DeclaredTable, get: Getter) -> dict[str, Any]:
-    data = {}
-    for name, declared in table.fields.items():
-        value = get(declared.origin or name)
-        try:
-            data[name] = None if value is None else _converted(source, declared.type, value)
-        except (TypeError, ValueError, KeyError, OverflowError):
-            raise ValueError(f"{declared.origin or name} is {value!r:.40}, which is not {declared.type}") from None
-    return data
-
-
-def _converted(source: Source, wanted: str, value: Any) -> Any:
-    value = to_text(value) if isinstance(value, bytes) else value
-    if wanted == "json":
-        return orjson.loads(value if isinstance(value, str) and value[:1] in ("{", "[") else orjson.dumps(value))
-    if isinstance(value, dict | list):
-        raise TypeError
-    if wanted == "boolean":
-        return _BOOLEANS[str(value).lower()]
-    if wanted in ("text", "address"):
-        return clean_text(str(value)) if wanted == "text" else source.address(str(value))
-    number = float(value)
-    if not (math.isfinite(number) and abs(number) < 2**63) or (wanted == "integer" and not number.is_integer()):
-        raise ValueError
-    return int(value) if wanted == "integer" else number

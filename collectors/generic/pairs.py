@@ -1,4 +1,4 @@
-"""Reads keys and values as `settings list` and getprop print them, or as a Java .properties file holds them."""
+"""Reads keys and values as `settings list` and getprop print them, or as an INI or .properties file holds them."""
 
 import re
 from collections.abc import Iterator
@@ -11,6 +11,12 @@ from afteraction.schemas.errors import Unreadable
 
 _PROPERTY = re.compile(r"\[([^\]]+)\]: \[(.*)")
 _SETTING = re.compile(r"([^=]+)=(.*)")
+# KDE nests sections, as in [Containments][1].
+_SECTION = re.compile(r"\s*\[((?:[^\]]++|\]\[)++)\]\s*(?:[#;].*)?")
+_SETTING_WITH_COLON = re.compile(r"([^:=]+):(.*)")
+_LONE_KEY = re.compile(r"[\w.-]+")
+# Unlike `requests>=2` in a list that goes on over indented lines.
+_INDENTED_SETTING = re.compile(r"\s++[\w .-]+=(?!=)")
 
 
 @dataclass(frozen=True)
@@ -18,6 +24,12 @@ class Pair:
     line: int
     key: str
     value: str
+    # None above the first header of an INI file, and in the other formats.
+    section: str | None = None
+
+    @property
+    def full_name(self) -> str:
+        return self.key if self.section is None else f"{self.section}.{self.key}"
 
 
 @dataclass
@@ -28,6 +40,7 @@ class _Unfinished:
     key: str
     lines: list[str] = field(default_factory=list)
     open_brackets: int = 0
+    section: str | None = None
 
     def add(self, text: str) -> None:
         self.lines.append(text)
@@ -50,20 +63,62 @@ def read_pairs(text: str, name: str, notes: Notes, *, is_java: bool) -> list[Pai
 def _settings(lines: list[str], name: str, notes: Notes) -> Iterator[Pair]:
     found: list[_Unfinished] = []
     for number, line in enumerate(lines, 1):
-        if not line.strip() or line.lstrip().startswith("#"):
+        if _is_blank_or_comment(line):
             continue
         setting = _SETTING.match(line)
         # `settings list` prints a value's line breaks as they are. Such values are JSON, with a bracket still open.
         may_continue = bool(found) and found[-1].open_brackets > 0
         if may_continue and (not setting or line[0] in ' \t"'):
             found[-1].add(line)
+        elif _SECTION.fullmatch(line):
+            found += _in_sections(lines, number, name, notes)
+            break
         elif setting:
             found.append(_Unfinished(number, setting[1].strip()))
             found[-1].add(setting[2])
         else:
             notes.problem(f"{name}:{number}", "the line is not key=value; for a Java file, say `syntax: properties`")
     for pair in found:
-        yield Pair(pair.line, pair.key, "\n".join(pair.lines).strip())
+        yield Pair(pair.line, pair.key, "\n".join(pair.lines).strip(), pair.section)
+
+
+def _is_blank_or_comment(line: str) -> bool:
+    return not line.strip() or line.lstrip().startswith(("#", ";"))
+
+
+def _in_sections(lines: list[str], first_line: int, name: str, notes: Notes) -> list[_Unfinished]:
+    """The pairs of an INI file, from its first header on.
+
+    configparser gives no line numbers, keeps only one value of a repeated key, and is quadratic in a run of spaces.
+    """
+    found: list[_Unfinished] = []
+    section = None
+    open_pair = None
+    open_indent = 0
+    has_colons = False
+    for number, line in enumerate(lines[first_line - 1 :], first_line):
+        if _is_blank_or_comment(line):
+            continue
+        if header := _SECTION.fullmatch(line):
+            section, open_pair = header[1].strip(), None
+            continue
+        indent = len(line) - len(line.lstrip())
+        if open_pair and indent > open_indent and not _INDENTED_SETTING.match(line):
+            open_pair.lines.append(line.strip())
+            continue
+        # Only a file whose first pair is `key: value` may have more, so that an error message is not taken for one.
+        with_colon = _SETTING_WITH_COLON.match(line)
+        has_colons = has_colons if found else bool(with_colon)
+        if setting := (has_colons and with_colon) or _SETTING.match(line):
+            key, value = setting.groups()
+        elif _LONE_KEY.fullmatch(line.strip()):
+            key, value = line, ""
+        else:
+            notes.problem(f"{name}:{number}", "the line is neither key=value nor a [section]; copy the file again")
+            continue
+        open_pair, open_indent = _Unfinished(number, key.strip(), [value.strip()], section=section), indent
+        found.append(open_pair)
+    return found
 
 
 def _getprop(lines: list[str], name: str, notes: Notes) -> Iterator[Pair]:

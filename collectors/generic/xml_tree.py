@@ -3,16 +3,25 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from io import StringIO
 from xml.parsers import expat
 
+import orjson
+
+from afteraction.collectors.generic.xml_text import masked, unmasked
 from afteraction.schemas import limits
 from afteraction.schemas.errors import Unreadable
 from afteraction.schemas.xml_paths import ANY_TAG, PARENT, Step, parse_field
 
 # `uiautomator dump` prints this, so misspelt, before or after the XML that a command then shows.
 _DUMP_NOTICE = rb"(?:UI hier\w+ dumped to: [^\n<]*)?"
-_BETWEEN_DOCUMENTS = re.compile(rb"\s*" + _DUMP_NOTICE + rb"\s*(?:\xef\xbb\xbf)?")
+_BETWEEN_DOCUMENTS = re.compile(rb"\s*" + _DUMP_NOTICE + rb"\s*")
 _AFTER_THE_END = expat.errors.codes[expat.errors.XML_ERROR_JUNK_AFTER_DOC_ELEMENT]
+# Android's collections, each with the tags that its members have.
+_ANDROID_ARRAYS = ("string-array", "int-array", "long-array", "double-array", "boolean-array")
+_MEMBER_TAGS = {"set": ("string", "null")} | dict.fromkeys(_ANDROID_ARRAYS, ("item",))
+# Rows inside rows each hold the text below them, which could multiply a file's size by its depth.
+_MOST_COPIES_OF_TEXT = 8
 
 
 @dataclass(eq=False, slots=True)
@@ -25,8 +34,10 @@ class Element:
     # Its number among all the elements of the file, and its document's number in the file. Both count from 1.
     position: int
     document: int
+    # Where its text, with that of the elements in it, starts and ends in all the text of the file.
+    text_start: int = 0
+    text_end: int = 0
     children: list["Element"] = field(default_factory=list)
-    text_pieces: list[str] = field(default_factory=list)
 
 
 class Tree:
@@ -34,7 +45,12 @@ class Tree:
 
     def __init__(self, text: str, name: str) -> None:
         """Raises Unreadable unless all of the text is well-formed XML within the limits."""
-        self._top = _Builder(name).build(text.encode())
+        builder = _Builder(name)
+        # expat takes the byte order mark of a second document for a fault in the first.
+        unmarked = text.replace("\ufeff<?xml", "<?xml")
+        self._top = builder.build(masked(unmarked).encode())
+        self._text = builder.text.getvalue()
+        self._characters_left = _MOST_COPIES_OF_TEXT * limits.DECLARED_CHARACTERS.value
         self._name = name
         self._reached: dict[tuple[Element, tuple[Step, ...]], Element | None] = {}
 
@@ -54,7 +70,7 @@ class Tree:
             if target is None:
                 continue
             if path.attribute is None:
-                return _called(path.function, target)
+                return self._called(path.function, target)
             if path.attribute in target.attributes:
                 return target.attributes[path.attribute]
         return None
@@ -69,15 +85,43 @@ class Tree:
             self._reached[start, steps] = next(iter(_follow(start, steps)), None)
         return self._reached[start, steps]
 
+    def _called(self, function: str, element: Element) -> str:
+        if function == "name":
+            return element.tag
+        if function == "position":
+            return str(element.position)
+        if function == "document":
+            return str(element.document)
+        self._characters_left -= element.text_end - element.text_start + len(element.children)
+        if self._characters_left < 0:
+            raise Unreadable(limits.DECLARED_CHARACTERS.exceeded(f"the text in the rows of {self._name}"))
+        if function == "own-text":
+            return self._own_text(element)
+        if _is_android_collection(element) and not self._own_text(element).strip():
+            return self._members(element)
+        return self._all_text(element)
 
-def _called(function: str, element: Element) -> str:
-    if function == "name":
-        return element.tag
-    if function == "position":
-        return str(element.position)
-    if function == "document":
-        return str(element.document)
-    return "".join(element.text_pieces)
+    def _all_text(self, element: Element) -> str:
+        return unmasked(self._text[element.text_start : element.text_end])
+
+    def _own_text(self, element: Element) -> str:
+        pieces = []
+        start = element.text_start
+        for child in element.children:
+            pieces.append(self._text[start : child.text_start])
+            start = child.text_end
+        pieces.append(self._text[start : element.text_end])
+        return unmasked("".join(pieces))
+
+    def _members(self, collection: Element) -> str:
+        """Its members as a JSON list. Android saves a set in any order, so that is sorted."""
+        members = [child.attributes.get("value", self._all_text(child)) for child in collection.children]
+        return orjson.dumps(sorted(members) if collection.tag == "set" else members).decode()
+
+
+def _is_android_collection(element: Element) -> bool:
+    member_tags = _MEMBER_TAGS.get(element.tag, ())
+    return bool(element.children) and all(child.tag in member_tags for child in element.children)
 
 
 def _follow(start: Element, steps: Sequence[Step]) -> list[Element]:
@@ -118,6 +162,7 @@ class _Builder:
         self._name = name
         self._top = Element("", {}, None, "1:1", position=0, document=0)
         self._open = [self._top]
+        self.text = StringIO(newline="")
         self._count = 0
         self._most_elements = limits.XML_ELEMENTS.value
         self._deepest = limits.XML_DEPTH.value
@@ -150,8 +195,8 @@ class _Builder:
         self._parser = parser = expat.ParserCreate("utf-8")
         parser.buffer_text = True
         parser.StartElementHandler = self._start
-        parser.EndElementHandler = lambda _tag: self._open.pop()
-        parser.CharacterDataHandler = lambda text: self._open[-1].text_pieces.append(text)
+        parser.EndElementHandler = self._end
+        parser.CharacterDataHandler = self.text.write
         parser.StartDoctypeDeclHandler = self._check_doctype
         parser.SkippedEntityHandler = self._refuse_entities
         try:
@@ -173,12 +218,15 @@ class _Builder:
         for name, value in written.items():
             # Of `android:id` and `id`, the one with no prefix is meant.
             if not name.startswith("xmlns:"):
-                attributes[_local_name(name)] = written.get(_local_name(name), value)
+                attributes[_local_name(name)] = unmasked(written.get(_local_name(name), value))
         parent = self._open[-1]
         document = parent.document or len(parent.children) + 1
-        element = Element(_local_name(tag), attributes, parent, self._place(), self._count, document)
+        element = Element(_local_name(tag), attributes, parent, self._place(), self._count, document, self.text.tell())
         parent.children.append(element)
         self._open.append(element)
+
+    def _end(self, _tag: str) -> None:
+        self._open.pop().text_end = self.text.tell()
 
     def _place(self) -> str:
         line = self._parser.CurrentLineNumber

@@ -69,7 +69,15 @@ def test_the_simulator_is_seeded(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "cases", ["acceptance", "acceptance/hard", "acceptance/recorded", "acceptance/aimed", "acceptance/traces"]
+    "cases",
+    [
+        "acceptance",
+        "acceptance/hard",
+        "acceptance/recorded",
+        "acceptance/aimed",
+        "acceptance/traces",
+        "acceptance/declared",
+    ],
 )
 def test_the_acceptance_bundles_score_as_expected(cases):
     check = SHARED / "acceptance" / "check"
