@@ -42,6 +42,12 @@ def read_tokens(path: StrPath) -> tuple[Token, ...]:
     return tuple(owners.values())
 
 
+def route_path(request: Request) -> str:
+    """The request's path, less the prefix at which the app is mounted."""
+    path: str = request.scope["path"]
+    return path.removeprefix(request.scope.get("root_path", "")) or "/"
+
+
 def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback

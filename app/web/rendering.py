@@ -12,8 +12,13 @@ from afteraction.api.reasons import why
 
 
 def url(path: str, **query: object) -> str:
+    """A link to one of the site's paths, such as `/episode`, from any of its pages.
+
+    Every page is at the site's top level, so the link is relative, and holds under whatever prefix a proxy adds.
+    A script writes `./episode` for the same reason.
+    """
     given = urlencode({name: value for name, value in query.items() if value not in (None, "")})
-    return f"{path}?{given}" if given else path
+    return f".{path}?{given}" if given else f".{path}"
 
 
 def _shown(value: Any) -> Any:
@@ -31,6 +36,8 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.globals |= {"url": url, "score_range": score_range, "why": why, "as_text": as_text}
+    # The way up to the top level. Only an error is ever shown below it.
+    environment.globals["up"] = ""
     return environment
 
 

@@ -25,7 +25,7 @@ from afteraction.schemas.verdict import Strictness
 from afteraction.schemas.version import VERSION
 from afteraction.warehouse.store import Store
 from afteraction.web import episode_pages, pages, routes
-from afteraction.web.access import Access, Token, is_loopback, read_tokens
+from afteraction.web.access import Access, Token, is_loopback, read_tokens, route_path
 from afteraction.web.reloading import Reloaded
 from afteraction.web.rendering import render
 from afteraction.web.settings import ServerState
@@ -136,7 +136,8 @@ def _refusal(request: Request, error: Exception) -> Response:
             status, message = 500, "the server could not score it; ask the maintainer"
     if request.url.path.startswith(("/api/", "/health", "/metrics")):
         return JSONResponse({"detail": message.encode(errors="replace").decode()}, status, headers)
-    return HTMLResponse(render("error", message=message), status, headers)
+    up = "../" * (route_path(request).count("/") - 1)
+    return HTMLResponse(render("error", message=message, up=up), status, headers)
 
 
 def serve(

@@ -7,7 +7,7 @@
   let shown = Number(viewer.dataset.shown);
 
   async function fetchPanel(step) {
-    const response = await fetch(`/step?${new URLSearchParams({ id: viewer.dataset.episode, step })}`);
+    const response = await fetch(`./step?${new URLSearchParams({ id: viewer.dataset.episode, step })}`);
     const panel = new DOMParser().parseFromString(await response.text(), "text/html").querySelector(".step");
     if (panel && !document.getElementById(panel.id)) panels.append(panel);
   }

@@ -22,7 +22,7 @@ async function send(file, row) {
   }
   let response;
   try {
-    response = await fetch(`${location.origin}/api/v1/bundles`, { method: "POST", body: file });
+    response = await fetch(new URL("./api/v1/bundles", location.origin + location.pathname), { method: "POST", body: file });
   } catch {
     return show(row, file, "not sent", "The server is unreachable, or cut the upload short. Choose the file again.");
   }
@@ -40,7 +40,7 @@ async function send(file, row) {
 
 function showScore(row, file, result) {
   const name = element("hasPages" in list.dataset ? "a" : "span", "", result.episode_id);
-  name.href = `/episode?${new URLSearchParams({ id: result.episode_id })}`;
+  name.href = `./episode?${new URLSearchParams({ id: result.episode_id })}`;
   const bounds = new Set([result.score_min, result.score_max].map((score) => score?.toFixed(2)));
   show(row, file, result.status, name, [...bounds].join(" to "));
 }
