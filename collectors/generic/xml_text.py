@@ -1,5 +1,6 @@
 """Gives the characters of an XML file: in the encoding that it names, and with those that only Android writes."""
 
+import codecs
 import re
 
 import webencodings
@@ -14,6 +15,8 @@ _DOCUMENT_START = re.compile(rb"(?<=>)(?=\s*(?:\xef\xbb\xbf)?<\?xml\s)")
 _DECLARED_ENCODING = re.compile(rb"""\s*<\?xml\s[^>]{0,100}?encoding\s*=\s*["']([\w.:-]{1,40})["']""")
 # Programs write these whatever they save in, so the bytes are left to tell.
 _USUAL_LABEL = re.compile(r"utf.*|ucs.*|unicode|(us-)?ascii", re.IGNORECASE)
+# Python has codecs by these names, but they are no character sets, and some take quadratic time.
+_NOT_CHARACTER_SETS = ("idna", "punycode", "raw-unicode-escape", "unicode-escape")
 _LINE_END = re.compile(r"(?<!\r)\r+\n")
 
 # Stands for the & of a reference that expat would refuse. It is one character, so columns stay as they are.
@@ -44,12 +47,21 @@ def _label_of(document: bytes) -> str | None:
 def _decoded(document: bytes, label: str | None, name: str) -> str:
     if label is None:
         return to_text(document)
-    # The web's table of names reads ISO-8859-1 as Windows-1252, which is what programs mean by it.
-    encoding = webencodings.lookup(label)
     try:
-        return document.decode(encoding.codec_info.name if encoding else "ascii")
+        return document.decode(_codec_of(label))
     except (UnicodeError, LookupError):
         raise Unreadable(f"{name} cannot be read as {label}, the encoding that it names; save it as UTF-8") from None
+
+
+def _codec_of(label: str) -> str:
+    # The web's table reads ISO-8859-1 as Windows-1252, and Shift_JIS as Windows has it, which is what programs mean.
+    if encoding := webencodings.lookup(label):
+        return str(encoding.codec_info.name)
+    try:
+        codec = codecs.lookup(label).name
+    except LookupError:
+        return "ascii"
+    return "ascii" if codec in _NOT_CHARACTER_SETS else codec
 
 
 def masked(text: str) -> str:

@@ -171,6 +171,8 @@ def test_each_document_is_read_in_the_encoding_that_it_declares(read):
         ("windows-1251", "cp1251", "Мост"),
         ("Shift_JIS", "cp932", "東京①"),
         ("ISO-8859-1", "cp1252", "5 €"),
+        ("latin-1", "latin-1", "Café"),
+        ("IBM850", "cp850", "Café"),
         ("ISO-8859-2", "utf-8-sig", "Łódź"),
         ("utf-16", "utf-8", "Мост"),
     ]
