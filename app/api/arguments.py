@@ -96,4 +96,5 @@ def admission(
                 params.bind(book.task_named(entry.task).params, entry.params, params.Surroundings("US", {}))
         except ValueError as error:
             raise UsageError(f"{roster}: {entry.episode_id}: {error}") from None
-    return Admission(strict if isinstance(strict, str) else bool(strict), listed, keys)
+    roster_path = None if roster is None else str(Path(roster).resolve())
+    return Admission(strict if isinstance(strict, str) else bool(strict), listed, keys, roster_path=roster_path)

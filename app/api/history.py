@@ -4,7 +4,9 @@ import logging
 from collections.abc import Iterable
 
 from afteraction.api.arguments import StrPath, checked_overlay, read_models, store_location
+from afteraction.api.reporting import never_arrived
 from afteraction.pipelines.execution import Execution, Progress, no_progress
+from afteraction.pipelines.intake.rosters import stored_roster
 from afteraction.pipelines.jobs.amend import amend_job
 from afteraction.pipelines.jobs.rescore import RescoreJob, Rescoring, standings, summed_up
 from afteraction.pipelines.jobs.stored import Terms
@@ -12,6 +14,7 @@ from afteraction.pipelines.run import in_this_process, run, workers_for
 from afteraction.schemas.verdict import Amendment
 from afteraction.verifiers.analysis import diffs
 from afteraction.verifiers.analysis.selection import Selection
+from afteraction.verifiers.analysis.tallies import tally
 from afteraction.warehouse.store import Store
 
 # Below this, judging takes less time than starting child processes.
@@ -71,7 +74,16 @@ def _judge_again(
         )
         due = job.due(opened, episodes)
         is_small = len(due) <= (1 if terms.rebuild else _IN_PROCESS_EPISODES)
-        return summed_up(opened, episodes, run(job, due, workers_for(execution, is_small=is_small), progress))
+        outcome = run(job, due, workers_for(execution, is_small=is_small), progress)
+        return summed_up(opened, episodes, outcome, _missing(opened, select))
+
+
+def _missing(store: Store, select: Selection) -> diffs.Standings:
+    """The chosen episodes that are on a roster and never arrived. Each counts as 0, as in `report`."""
+    roster = {} if select.episodes else stored_roster(store)
+    absent = never_arrived(store, roster, select, tally(store, select)) if roster else {}
+    zero = {"status": "missing", "score_min": 0.0, "withdrawn": False, "verdict": ""}
+    return {episode_id: {"agent": row.agent, **zero} for episode_id, row in absent.items()}
 
 
 def amend(amendments: Amendment | Iterable[Amendment], *, store: StrPath | None = None) -> Rescoring:
@@ -79,7 +91,10 @@ def amend(amendments: Amendment | Iterable[Amendment], *, store: StrPath | None 
     listed = [amendments] if isinstance(amendments, Amendment) else list(amendments)
     episodes = list(dict.fromkeys(amendment.episode_id for amendment in listed))
     with Store(store_location(store)) as opened:
-        return summed_up(opened, episodes, run(amend_job(opened, listed), episodes, in_this_process))
+        outcome = run(amend_job(opened, listed), episodes, in_this_process)
+        scores = opened.verdicts(None, ["agent", "status", "score_min", "withdrawn"]).to_pylist()
+        everyone = {row["episode_id"]: row for row in scores}
+        return summed_up(opened, episodes, outcome, {**everyone, **_missing(opened, Selection())})
 
 
 def read_amendments(path: StrPath, *, author: str | None = None, reason: str | None = None) -> list[Amendment]:
@@ -100,6 +115,7 @@ def diff(
         opened.require_run(after)
         if after is None:
             after = next((past.number for past in opened.latest_commits() if past.has_verdicts), 0)
-        episodes = (select or Selection()).ids(opened)
-        sides = (standings(opened, episodes, side) for side in (after - 1 if before is None else before, after))
-        return diffs.compare(*sides)
+        select = select or Selection()
+        episodes, missing = select.ids(opened), _missing(opened, select)
+        runs = (after - 1 if before is None else before, after)
+        return diffs.compare(*({**missing, **standings(opened, episodes, number)} for number in runs))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from afteraction.api.arguments import StrPath, read_roster, store_location
-from afteraction.pipelines.intake.admission import stored_roster
+from afteraction.pipelines.intake.rosters import stored_roster
 from afteraction.schemas.errors import UsageError
 from afteraction.schemas.roster import Roster
 from afteraction.schemas.validation import suggestion

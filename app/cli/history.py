@@ -123,7 +123,8 @@ def amend(
         amendments = [afteraction.Amendment.model_validate(fields | {"params": params and options.json_object(params)})]
     _print_rescoring(afteraction.amend(amendments, store=store), as_json=as_json)
     if replace and not as_json:
-        say("The next bundle with this id will take its place.")
+        say("The next different bundle with this id, from its owner or a maintainer, will take its place.")
+        say("It will be judged by its own answer key, or the roster's. Amendments made so far will not apply to it.")
 
 
 def diff(

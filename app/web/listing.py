@@ -7,7 +7,7 @@ from fastapi import Query
 
 from afteraction.api.reasons import why
 from afteraction.api.reporting import never_arrived
-from afteraction.pipelines.intake.admission import stored_roster
+from afteraction.pipelines.intake.rosters import stored_roster
 from afteraction.schemas.verdict import Verdict
 from afteraction.verifiers.analysis.selection import Selection
 from afteraction.verifiers.analysis.tallies import current_verdicts, rows_of, tally

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-import orjson
-
 from afteraction.pipelines.intake.bundles import Bundle
 from afteraction.pipelines.intake.seals import as_sealed, check_seal
 from afteraction.schemas import params
@@ -13,7 +11,6 @@ from afteraction.schemas.roster import Roster, RosterEntry
 from afteraction.schemas.rule import Task
 from afteraction.schemas.verdict import Strictness
 from afteraction.verifiers.loading.rulebook import Rulebook
-from afteraction.warehouse.store import Store
 
 
 @dataclass(frozen=True)
@@ -29,6 +26,19 @@ class Admission:
     conceals_roster: bool = False
     # Set where nothing is stored: an episode that the roster lacks then stands on its own manifest.
     admits_unlisted: bool = False
+    # Where the roster was read from, by which a later edition of it is known.
+    roster_path: str | None = None
+    # Stored episodes whose places are open to another bundle. A maintainer may upload those for their owners.
+    replaceable: frozenset[str] = frozenset()
+
+    @property
+    def is_maintainer(self) -> bool:
+        return not self.conceals_roster
+
+    def owner_of(self, episode_id: str) -> str | None:
+        """The submitter that the roster gives an episode to."""
+        entry = self.roster.get(episode_id) if self.roster else None
+        return entry.submitter if entry else None
 
     def admit(self, bundle: Bundle) -> Bundle:
         """The bundle as it is to be judged. Raises BundleRejected."""
@@ -53,6 +63,7 @@ class Admission:
 
     def _may_upload(self, entry: RosterEntry) -> bool:
         is_own = self.submitter is None or entry.submitter in (None, self.submitter)
+        is_own = is_own or (self.is_maintainer and entry.episode_id in self.replaceable)
         return is_own and (self.agents is None or entry.agent is None or entry.agent in self.agents)
 
     def task_of(self, bundle: Bundle, book: Rulebook) -> Task:
@@ -67,15 +78,3 @@ class Admission:
                 raise BundleRejected("it does not fit the roster's entry for it; ask the maintainer") from None
             raise BundleRejected(f"{MANIFEST_NAME}: {error}") from None
         return task
-
-
-def encode_roster(roster: Roster) -> bytes:
-    return orjson.dumps(
-        [entry.model_dump(exclude=set() if entry.submitter else {"submitter"}) for entry in roster.values()]
-    )
-
-
-def stored_roster(store: Store) -> Roster:
-    """Every episode that was on a roster that the store scored with, as it was last listed."""
-    listed = (fields for sha256 in store.state.rosters for fields in orjson.loads(store.vault.read(sha256)))
-    return {fields["episode_id"]: RosterEntry.model_validate(fields) for fields in listed}

@@ -1,27 +1,64 @@
 """Lets one bundle take another's place, once a maintainer has allowed it. The old one stays in history."""
 
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from typing import Any
 
+from afteraction.pipelines.intake.admission import Admission
 from afteraction.pipelines.intake.bundles import Bundle
+from afteraction.schemas.errors import BundleRejected
 from afteraction.schemas.verdict import Amendment
-from afteraction.verifiers.judging.judge import files_by_episode
+from afteraction.verifiers.judging.judge import amended_key, files_by_episode
 from afteraction.verifiers.judging.tally import in_force
 from afteraction.warehouse.commits import Change
 from afteraction.warehouse.log import REPLACED_FILES_OPTION
 from afteraction.warehouse.store import Store
 
 
-def amendment_for(store: Store, bundle: Bundle) -> Amendment | None:
-    """The record that this bundle replaces a stored one, if it may and it differs."""
+@dataclass(frozen=True)
+class Replacement:
+    # With the episode's owner as its submitter, even where a maintainer brought it.
+    bundle: Bundle
+    record: Amendment
+
+
+def open_places(store: Store) -> frozenset[str]:
+    """The episodes that a maintainer has allowed to be replaced, and that have not been yet."""
+    allowed = set()
+    for episode_id, amendments in store.state.amendments.items():
+        if any(item.action == "replace" for item in in_force(amendments)):
+            allowed.add(episode_id)
+    return frozenset(allowed - store.erased(allowed) if allowed else ())
+
+
+def replacement_by(bundle: Bundle, store: Store, admission: Admission) -> Replacement | None:
+    """None unless the bundle's place is open. Raises BundleRejected if this bundle may not take it."""
     episode_id = bundle.manifest.episode_id
-    if not any(item.action == "replace" for item in in_force(store.state.amendments.get(episode_id, ()))):
+    if episode_id not in admission.replaceable:
         return None
-    earlier = store.bundle_digests([episode_id])[episode_id]
-    if earlier == bundle.digest or store.erased([episode_id]):
-        return None
-    reason = f"the bundle {earlier} was replaced"
+    stored = store.read("episodes", [episode_id]).to_pylist()[0]
+    if not _may_replace(stored, admission):
+        raise BundleRejected(f"episode {episode_id!r} is another submitter's; only they or a maintainer can replace it")
+    if stored["bundle_digest"] == bundle.digest:
+        remedy = "send the new one, or ask a maintainer for `amend --reinstate` to keep this one"
+        raise BundleRejected(f"this is the very bundle that episode {episode_id!r} is waiting to replace; {remedy}")
+    reason = f"the bundle {stored['bundle_digest']} was replaced"
+    if amended_key(store.state.amendments[episode_id]) is not None:
+        reason += ", and the answer key that was amended for it no longer applies"
     author = bundle.submitter or "the maintainer"
-    return Amendment(episode_id=episode_id, action="replaced", author=author, reason=reason, at=datetime.now(UTC))
+    record = Amendment(episode_id=episode_id, action="replaced", author=author, reason=reason, at=datetime.now(UTC))
+    owner = admission.owner_of(episode_id)
+    if owner is None and admission.is_maintainer and stored["agent"] == bundle.manifest.agent:
+        owner = stored["submitter"]
+    return Replacement(replace(bundle, submitter=owner or bundle.submitter), record)
+
+
+def _may_replace(stored: dict[str, Any], admission: Admission) -> bool:
+    if admission.is_maintainer:
+        return True
+    if owner := admission.owner_of(stored["episode_id"]) or stored["submitter"]:
+        return bool(owner == admission.submitter)
+    return stored["agent"] in (admission.agents or ())
 
 
 def note_replaced_files(store: Store, change: Change) -> None:

@@ -9,7 +9,7 @@ from afteraction.pipelines.jobs.job import Job, Outcome, Receipt, in_pieces
 from afteraction.pipelines.jobs.stored import Terms, judge_stored, out_of_date
 from afteraction.pipelines.pool import Tick
 from afteraction.schemas.verdict import Rejection, Verdict
-from afteraction.verifiers.analysis.diffs import Diff, EpisodeChange, compare
+from afteraction.verifiers.analysis.diffs import Diff, EpisodeChange, Standings, compare
 from afteraction.verifiers.loading.rulebook import rulebook
 from afteraction.warehouse.commits import Change, Transaction
 from afteraction.warehouse.compaction import packed, segment_load
@@ -99,15 +99,18 @@ class RescoreJob(Job[str]):
             yield Rejection(bundle=episode_id, reason=reason)
 
 
-def summed_up(store: Store, episodes: Sequence[str], outcome: Outcome) -> Rescoring:
-    """What a job changed, against the verdicts just before its commit, or as they stand if it made none."""
+def summed_up(store: Store, episodes: Sequence[str], outcome: Outcome, others: Standings | None = None) -> Rescoring:
+    """What a job changed, against the verdicts just before its commit, or as they stand if it made none.
+
+    `others` are episodes that the job left alone, and that count in the agents' means all the same.
+    """
     store.refresh()
     judged = outcome.judged()
     unstored = {judgement.episode_id: judgement.row for judgement in outcome.unstored()}
     changes: list[EpisodeChange] = []
     # The ranking needs every score, but not the verdicts' text, which is nearly all of their size.
-    scores_before: dict[str, Mapping[str, Any]] = {}
-    scores_after: dict[str, Mapping[str, Any]] = {}
+    scores_before = {episode_id: {**row, "verdict": ""} for episode_id, row in (others or {}).items()}
+    scores_after = dict(scores_before)
     for piece in in_pieces(sorted(episodes)):
         before = standings(store, piece, outcome.run - 1 if outcome.run else None)
         after = before | {episode_id: unstored[episode_id] for episode_id in piece if episode_id in unstored}

@@ -1,13 +1,15 @@
 """Takes bundles in and judges them, with a store or without."""
 
 import heapq
+import logging
 import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from afteraction.pipelines.intake.admission import Admission, encode_roster
+from afteraction.pipelines.intake.admission import Admission
 from afteraction.pipelines.intake.bundles import Bundle
 from afteraction.pipelines.intake.locations import BundleLocation, surveyed
+from afteraction.pipelines.intake.rosters import encode_roster, stored_roster
 from afteraction.pipelines.jobs import replacements
 from afteraction.pipelines.jobs.job import Arrival, Job, Outcome, Receipt, in_pieces
 from afteraction.pipelines.jobs.rule_choice import RuleChoice
@@ -63,9 +65,10 @@ class ScoreJob(Job[BundleLocation]):
     def judge(self, items: Sequence[BundleLocation], store: Store, space: Workspace | None, tick: Tick) -> Receipt:
         scorer = scorer_for(RuleChoice(store, self.overlay, keeps_rules=True).for_new)
         receipt = Receipt()
+        job = replace(self, admission=replace(self.admission, replaceable=replacements.open_places(store)))
         with scorer.batch(space.folder if space else None) as batch:
             for item in items:
-                receipt.arrivals.append(self._take_in(item, scorer, batch, receipt, store, space))
+                receipt.arrivals.append(job._take_in(item, scorer, batch, receipt, store, space))
                 tick(1)
             receipt.add(batch.judge(as_segment=True, threads=self.threads, known=store.measurements), store.state.run)
         self._judge_again(store, receipt, space)
@@ -84,16 +87,17 @@ class ScoreJob(Job[BundleLocation]):
         try:
             with batch.opened(item, self.admission) as bundle:
                 episode_id = bundle.manifest.episode_id
-                replacement = replacements.amendment_for(store, bundle)
+                replacement = replacements.replacement_by(bundle, store, self.admission)
                 if episode_id not in batch and (replacement or not store.has_episode(episode_id)):
-                    episode = batch.normalise(bundle, self.admission.task_of(bundle, scorer.book))
+                    task = self.admission.task_of(bundle, scorer.book)
+                    episode = batch.normalise(replacement.bundle if replacement else bundle, task)
                     if space:
                         extra = (*episode.extracted.values(), scorer.book.encoded)
                         receipt.evidence[episode_id] = _keep_files(bundle, space) | set(map(space.keep_bytes, extra))
                     amendments: tuple[Amendment, ...] = ()
                     if replacement:
-                        receipt.replacements[episode_id] = replacement
-                        amendments = (*store.state.amendments[episode_id], replacement)
+                        receipt.replacements[episode_id] = replacement.record
+                        amendments = (*store.state.amendments[episode_id], replacement.record)
                     batch.ask(Request(episode_id, self.admission.strict, amendments), episode)
                 return Arrival(item.place, item.where, episode_id, bundle.digest)
         except BundleRejected as error:
@@ -148,13 +152,7 @@ class ScoreJob(Job[BundleLocation]):
         change.options |= {name: value for name, value in options.items() if value}
         replacements.note_replaced_files(transaction.store, change)
         if self.admission.roster is not None:
-            with transaction.workspace() as space:
-                erased = transaction.store.erased(self.admission.roster.keys())
-                encoded = redacted_roster(encode_roster(self.admission.roster), erased)
-                roster = change.options[ROSTER_OPTION] = space.keep_bytes(encoded)
-                if roster not in transaction.store.state.rosters:
-                    space.publish(evidence=[roster])
-                    change.evidence.add(roster)
+            _keep_roster(self.admission.roster, self.admission.roster_path, change, transaction)
 
     def results(self, outcome: Outcome) -> Iterator[Verdict | Rejection]:
         """A verdict or a rejection for each bundle, in the order given."""
@@ -211,6 +209,24 @@ def _keep_files(bundle: Bundle, space: Workspace) -> set[str]:
                 space.forget(file.sha256)
             raise BundleRejected(f"{name} changed while it was being read; score it once it is complete")
     return {file.sha256 for file in bundle.files.values()}
+
+
+def _keep_roster(roster: Roster, path: str | None, change: Change, transaction: Transaction) -> None:
+    """A roster is worth a commit of its own if it is new to the store, or changes what the store expects."""
+    store = transaction.store
+    encoded = redacted_roster(encode_roster(roster, path), store.erased(roster.keys()))
+    with transaction.workspace() as space:
+        sha256 = change.options[ROSTER_OPTION] = space.keep_bytes(encoded)
+        if store.state.rosters[-1:] == [sha256]:
+            return
+        before, after = stored_roster(store), stored_roster(store, [encoded])
+        if sha256 not in store.state.rosters or before != after:
+            space.publish(evidence=[sha256])
+            change.evidence.add(sha256)
+    dropped = before.keys() - after.keys()
+    if excused := dropped - store.bundle_digests(dropped).keys():
+        message = "this roster corrects an earlier one; episodes that no longer count as missing: %d, such as %r"
+        logging.getLogger("afteraction").warning(message, len(excused), min(excused))
 
 
 def _arrivals(outcome: Outcome) -> list[Arrival]:

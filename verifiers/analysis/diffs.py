@@ -47,7 +47,7 @@ class EpisodeChange(Model):
 
 
 class AgentMove(Model):
-    """Means are of `score_min`, over the episodes that are neither invalid nor withdrawn. Equal means share a rank."""
+    """Means are of `score_min`, over the same episodes as in a report. Equal means share a rank."""
 
     agent: str | None
     mean_before: float | None

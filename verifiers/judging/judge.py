@@ -41,12 +41,18 @@ class Request:
         return digest_of([self.strict, [amendment.model_dump(mode="json") for amendment in self.amendments]])
 
 
+def amended_key(amendments: Sequence[Amendment]) -> dict[str, Any] | None:
+    """Gives the last answer key that a maintainer set for today's bundle. One set for a replaced bundle has lapsed."""
+    for amendment in reversed(amendments):
+        if amendment.action in ("params", "replaced"):
+            return amendment.params
+    return None
+
+
 def params_of(episode: Columns, amendments: Sequence[Amendment]) -> Any:
     """Gives an episode's answer key, as last amended."""
-    for amendment in reversed(amendments):
-        if amendment.action == "params":
-            return amendment.params
-    return orjson.loads(episode["params"])
+    amended = amended_key(amendments)
+    return orjson.loads(episode["params"]) if amended is None else amended
 
 
 @dataclass
