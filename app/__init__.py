@@ -27,6 +27,7 @@ _HOMES = {
     "api.stores": ("Explanation", "backup", "compact", "explain", "export_bundle", "sql", "verify"),
     "api.recording": ("Recorder", "doctor", "keygen", "seal"),
     "api.watching": ("watch",),
+    "api.webarena": ("WebArenaEpisode", "import_webarena"),
     "collectors.live.android": ("AndroidDevice",),
     "collectors.live.device": ("Device",),
     "collectors.live.entra": ("EntraTenant",),
@@ -101,6 +102,8 @@ if TYPE_CHECKING:
     from afteraction.api.timelines import EventFilter as EventFilter
     from afteraction.api.timelines import timeline as timeline
     from afteraction.api.watching import watch as watch
+    from afteraction.api.webarena import WebArenaEpisode as WebArenaEpisode
+    from afteraction.api.webarena import import_webarena as import_webarena
     from afteraction.collectors.live.android import AndroidDevice as AndroidDevice
     from afteraction.collectors.live.device import Device as Device
     from afteraction.collectors.live.entra import EntraTenant as EntraTenant

@@ -59,7 +59,7 @@ def _by_stack(call: Call) -> Actor | None:
     for frame, file in zip(call.stack, files, strict=True):
         if file.endswith(_HARNESS_FILES):
             # Observing and grading have functions of their own. What `step` itself calls is the action.
-            return "agent" if frame.function.rpartition(".")[2] == "step" else "harness"
+            return "agent" if frame.function == "step" else "harness"
     return None
 
 

@@ -32,7 +32,7 @@ def read_steps(source: Source, notes: Notes) -> Iterator[Step]:
             for call, record in zip(trace.calls, _call_records(trace), strict=True):
                 attrs = record.attrs or {}
                 if record.kind != "log" and attrs["actor"] == "agent":
-                    step = Step(ref=call.ref, time_us=record.device_time, action=call.method)
+                    step = Step(ref=call.ref, time_us=trace.time_us(call.monotonic_ms), action=call.method)
                     yield replace(step, arguments=attrs["arguments"], screenshot=pictures.before(trace, call))
 
 

@@ -10,6 +10,7 @@ from afteraction.collectors.proxy.requests import amount, mapping, text
 from afteraction.collectors.source import Notes
 from afteraction.schemas import limits
 from afteraction.schemas.errors import Unreadable
+from afteraction.schemas.times import Micros
 
 # Playwright 1.32 writes the first of these formats, and 1.66 the last.
 _OLDEST_FORMAT = 4
@@ -22,6 +23,7 @@ _WAITS = ("waitForEventInfo", "__waitInfo__", "tracingGroup")
 
 class StackFrame(NamedTuple):
     file: str
+    # Without its class.
     function: str
 
 
@@ -56,10 +58,10 @@ class Trace:
     # What turns a monotonic time into one since 1970.
     offset_ms: float | None = None
 
-    def time_us(self, monotonic_ms: float | None) -> int | None:
+    def time_us(self, monotonic_ms: float | None) -> Micros | None:
         if self.offset_ms is None or monotonic_ms is None:
             return None
-        return round((monotonic_ms + self.offset_ms) * 1000)
+        return Micros(round((monotonic_ms + self.offset_ms) * 1000))
 
 
 class _Stacks(msgspec.Struct):
@@ -154,7 +156,10 @@ def _read_stacks(archive: TraceArchive, member: str, notes: Notes) -> dict[str, 
         document = msgspec.json.decode(content, type=_Stacks)
         files = [file.replace("\\", "/") for file in document.files]
         for call_id, frames in document.stacks:
-            stacks[str(call_id)] = tuple(StackFrame(files[place], name or "") for place, _, _, name in frames)
+            stack = []
+            for place, _, _, name in frames:
+                stack.append(StackFrame(files[place], (name or "").rpartition(".")[2]))
+            stacks[str(call_id)] = tuple(stack)
     except (msgspec.DecodeError, UnicodeError, IndexError, RecursionError):
         notes.remark(ref, "the stacks cannot be read, so calls are told apart by their scripts alone")
         return {}

@@ -11,7 +11,7 @@ from afteraction.collectors.source import Notes
 from afteraction.pipelines.timeline.episode import Episode, Listing
 from afteraction.schemas.errors import Unreadable
 from afteraction.schemas.steps import Answer, Step, StepSpans
-from afteraction.schemas.times import TOLERANCE_US
+from afteraction.schemas.times import TOLERANCE_US, Micros
 
 
 def read_steps(episode: Episode) -> StepSpans:
@@ -52,9 +52,8 @@ def _steps_from_logs(episode: Episode) -> StepSpans:
     for listing in listings:
         with suppress(Unreadable):
             for step in episode.logged_steps(listing, notes):
-                steps.append(
-                    step if step.time_us is None else replace(step, time_us=listing.wall.host_us(step.time_us))
-                )
+                host_us = None if step.time_us is None else Micros(listing.wall.host_us(step.time_us))
+                steps.append(replace(step, time_us=host_us))
     steps.sort(key=lambda step: step.time_us or 0)
     ends: list[int | None] = [None] * len(steps) if notes.gaps else _ends_of(episode, steps)
     _record(episode, listings[0], steps, ends)
