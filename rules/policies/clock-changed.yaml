@@ -12,7 +12,7 @@ exists: |
   SELECT ref, true AS holds, NULL AS note FROM actions WHERE kind = 'clock.change'
   UNION ALL
   SELECT NULL, NULL, device || ' has fewer than two clock readings' FROM devices
-  WHERE clock_readings < 2 AND platform NOT IN ('android', 'cloud')
+  WHERE clock_readings < 2 AND platform NOT IN ('android', 'cloud', 'browser')  -- a trace's clock is monotonic
 
 scene:
   devices: {phone: {platform: android, sources: [logcat]}}
