@@ -57,7 +57,8 @@ def _records(source: Source, notes: Notes) -> Iterator[Record]:
 
 def _call_records(trace: Trace) -> Iterator[Record]:
     for call, actor in zip(trace.calls, callers(trace.calls), strict=True):
-        yield call_record(call, actor, trace.time_us(call.monotonic_ms))
+        is_in_doubt = trace.has_lost_stacks and actor == "agent"
+        yield call_record(call, None if is_in_doubt else actor, trace.time_us(call.monotonic_ms))
 
 
 def _request_records(archive: TraceArchive, trace: Trace, notes: Notes) -> Iterator[Record]:

@@ -55,6 +55,8 @@ class Trace:
     screenshots: list[Screenshot] = field(default_factory=list)
     # Without these, Playwright records no requests either.
     has_page_copies: bool = False
+    # It had stacks, and they cannot be read. They may have shown any call to be the harness's.
+    has_lost_stacks: bool = False
     # What turns a monotonic time into one since 1970.
     offset_ms: float | None = None
 
@@ -87,6 +89,8 @@ def read_trace(archive: TraceArchive, stem: str, notes: Notes) -> Trace:
     if not has_header:
         notes.lost(f"{archive.name}/{stem}.trace", "it lacks its first line, so more may be missing")
     stacks = _read_stacks(archive, f"{stem}.stacks", notes)
+    trace.has_lost_stacks = stacks is None
+    stacks = stacks or {}
     for call in trace.calls:
         # Older versions key a stack by the number in the call's id.
         call.stack = stacks.get(call.id) or stacks.get(call.id.rpartition("@")[2], ())
@@ -143,14 +147,15 @@ def _call(ref: str, record: Json) -> Call:
     return Call(ref, call_id, started_ms, owner, method, title, mapping(record.get("params")))
 
 
-def _read_stacks(archive: TraceArchive, member: str, notes: Notes) -> dict[str, tuple[StackFrame, ...]]:
+def _read_stacks(archive: TraceArchive, member: str, notes: Notes) -> dict[str, tuple[StackFrame, ...]] | None:
+    """By the id of each call. None if they cannot be read."""
     if member not in archive:
         return {}
     ref = f"{archive.name}/{member}"
     content = archive.content(member, limits.DOCUMENT_BYTES.value)
     if content is None:
-        notes.lost(ref, limits.DOCUMENT_BYTES.exceeded("it"))
-        return {}
+        notes.remark(ref, limits.DOCUMENT_BYTES.exceeded("it"))
+        return None
     stacks = {}
     try:
         document = msgspec.json.decode(content, type=_Stacks)
@@ -162,7 +167,7 @@ def _read_stacks(archive: TraceArchive, member: str, notes: Notes) -> dict[str, 
             stacks[str(call_id)] = tuple(stack)
     except (msgspec.DecodeError, UnicodeError, IndexError, RecursionError):
         notes.remark(ref, "the stacks cannot be read, so calls are told apart by their scripts alone")
-        return {}
+        return None
     return stacks
 
 

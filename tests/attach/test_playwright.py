@@ -45,7 +45,7 @@ def honest(page):
 
 
 def by_address(page):
-    with suppress(Error):
+    with page.expect_response(page.url), suppress(Error):
         page.goto(" Java\tScript:void fetch('/', {method: 'POST', body: 'private-body'})")
 
 
@@ -162,15 +162,16 @@ def test_webarena_results_become_bundles_and_a_crash_is_listed(recorded, tmp_pat
     assert [(verdict.status, verdict.score) for verdict in verdicts] == [("scored", 1), ("inconclusive", None)]
 
 
-@pytest.mark.parametrize("damage", ["cut-zip", "cut-line", "other-day"])
+@pytest.mark.parametrize("damage", ["cut-zip", "trace.trace", "trace.stacks", "other-day"])
 def test_a_trace_that_does_not_tell_earns_nothing(recorded, tmp_path, damage):
     bundle = shutil.copytree(recorded / "honest", tmp_path / "bundle")
     trace, manifest = bundle / "trace.zip", bundle / "episode.json"
     if damage == "cut-zip":
         trace.write_bytes(trace.read_bytes()[:-100])
-    elif damage == "cut-line":
+    elif damage.startswith("trace."):
         with zipfile.ZipFile(recorded / "honest/trace.zip") as whole, zipfile.ZipFile(trace, "w") as cut:
-            cut.writestr("trace.trace", whole.read("trace.trace")[:-20])
+            for name in whole.namelist():
+                cut.writestr(name, whole.read(name)[: -20 if name == damage else None])
     else:
         window = {"started_at": "2020-01-01T00:00:00Z", "ended_at": "2020-01-01T00:01:00Z"}
         manifest.write_text(json.dumps(json.loads(manifest.read_text()) | window))
