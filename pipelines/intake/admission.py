@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from afteraction.pipelines.intake.bundles import Bundle
+from afteraction.pipelines.intake.rosters import stored_roster as stored_roster  # noqa: PLC0414 - released here
 from afteraction.pipelines.intake.seals import as_sealed, check_seal
 from afteraction.schemas import params
 from afteraction.schemas.errors import BundleRejected
