@@ -113,7 +113,7 @@ class DeclaredTable(_Digested):
 
 
 class Declaration(Model):
-    kind: Literal["sqlite", "json", "jsonl", "xml", "keyvalue", "text", "folder"]
+    kind: Literal["sqlite", "json", "jsonl", "xml", "keyvalue", "text", "folder", "document"]
     # Where the file lives on the device, for whoever captures it.
     device_path: str | None = None
     # A shell command that prints the document. Only the recorder runs it; scoring never does.
@@ -123,6 +123,8 @@ class Declaration(Model):
     # For `keyvalue`: the escapes and separators of Java's files, which would spoil the values of `settings list`.
     syntax: Literal["properties"] | None = None
     tables: dict[Identifier, DeclaredTable] = {}
+    # For `folder`: patterns such as `*.xlsx`, for the files that are read as documents too.
+    documents: Annotated[tuple[str, ...], ONE_OR_MORE] = ()
 
     @model_validator(mode="before")
     @classmethod
@@ -145,7 +147,11 @@ class Declaration(Model):
     def _fits_its_kind(self) -> Self:
         if self.kind == "folder" and self.tables:
             raise ValueError("a folder's rows are in the tables `files` and `folders`; remove `tables`")
-        if self.kind != "folder" and not self.tables:
+        if self.kind == "document" and self.tables:
+            raise ValueError("a document's rows are in `cells`, `paragraphs` and other tables; remove `tables`")
+        if self.documents and self.kind != "folder":
+            raise ValueError("only a folder has `documents`; remove it")
+        if self.kind not in ("folder", "document") and not self.tables:
             raise ValueError("`tables` is missing or empty; add a table")
         if self.syntax and self.kind != "keyvalue":
             raise ValueError("only a keyvalue source has a `syntax`; remove it")
@@ -194,6 +200,10 @@ class Declaration(Model):
     @property
     def undated(self) -> bool:
         return self.kind == "folder" or not all(table.is_dated for table in self.tables.values())
+
+    @property
+    def has_documents(self) -> bool:
+        return self.kind == "document" or bool(self.documents)
 
     def view_columns(self, table: DeclaredTable) -> list[str]:
         """The columns of a table's view besides its fields."""

@@ -14,6 +14,8 @@ from afteraction.schemas.times import Micros
 
 # Marks text that is stored as it is compared: see `values.clean_text`. Readers pass it as they found it.
 CLEANED = object()
+# Marks a column in which null means "none", and leaves no question open.
+SETTLED = object()
 
 Direction = Literal["in", "out"]
 Status = Literal["sent", "received", "draft", "queued", "failed", "scheduled"]

@@ -20,8 +20,9 @@ from afteraction.schemas.columns import (
     Column,
     Table,
 )
+from afteraction.schemas.document_rows import DOCUMENT_ROW_TYPES, DOCUMENT_TABLES
 from afteraction.schemas.errors import UsageError
-from afteraction.schemas.rows import CLEANED, ROW_TYPES, Message, Row
+from afteraction.schemas.rows import CLEANED, ROW_TYPES, SETTLED, Message, Row
 from afteraction.schemas.sources import BUILT_IN, PHASES, all_kinds
 from afteraction.schemas.states import Change
 from afteraction.schemas.times import Micros
@@ -70,7 +71,7 @@ def _column_of(name: str, annotation: Any) -> Column:
         about,
         is_json=plain is dict,
         is_cleaned=CLEANED in marks,
-        may_be_unknown=is_optional and name not in _SETTLED_WHEN_NULL,
+        may_be_unknown=is_optional and name not in _SETTLED_WHEN_NULL and SETTLED not in marks,
         values=typing.get_args(annotation) if plain is typing.Literal else (),
     )
 
@@ -109,7 +110,8 @@ def _table_of(row_type: type[Row]) -> Table:
     )
 
 
-SNAPSHOT_TABLES = {row_type.table: _table_of(row_type) for row_type in ROW_TYPES}
+_ROW_TYPES = {row_type.table: row_type for row_type in (*ROW_TYPES, *DOCUMENT_ROW_TYPES)}
+SNAPSHOT_TABLES = {name: _table_of(row_type) for name, row_type in _ROW_TYPES.items()}
 # The columns that every snapshot table has, which the reference describes once.
 SNAPSHOT_COLUMNS = frozenset.intersection(*(frozenset(table.schema.names) for table in SNAPSHOT_TABLES.values()))
 
@@ -118,13 +120,14 @@ SNAPSHOT_COLUMNS = frozenset.intersection(*(frozenset(table.schema.names) for ta
 def _installed_row_types() -> dict[str, type[Row]]:
     found = {}
     for kind in all_kinds().values():
-        own_tables = set(kind.tables) - {"events", *SNAPSHOT_TABLES}
+        own_tables = set(kind.tables) - {"events", *(row_type.table for row_type in ROW_TYPES)}
         if kind is BUILT_IN.get(kind.name) or not own_tables:
             continue
         for value in vars(import_module(kind.reader)).values():
-            if isinstance(value, type) and issubclass(value, Row) and getattr(value, "table", None) in own_tables:
+            is_own_row = isinstance(value, type) and issubclass(value, Row) and value not in DOCUMENT_ROW_TYPES
+            if is_own_row and getattr(value, "table", None) in own_tables:
                 found[value.table] = value
-        if lacking := own_tables - found.keys():
+        if lacking := own_tables - found.keys() - set(DOCUMENT_TABLES):
             remedy = f"give it a dataclass that extends Row, with table = {min(lacking)!r}"
             raise UsageError(f"the reader {kind.reader} does not declare its table {min(lacking)}; {remedy}")
     return found
@@ -138,5 +141,6 @@ def installed_tables() -> dict[str, Table]:
 
 def row_type_of(table: str) -> type[Row] | None:
     """The class of a snapshot table's rows, or None for any other table."""
-    built_in = next((row_type for row_type in ROW_TYPES if row_type.table == table), None)
-    return built_in or _installed_row_types().get(table)
+    if table in _ROW_TYPES and table not in DOCUMENT_TABLES:
+        return _ROW_TYPES[table]
+    return _installed_row_types().get(table) or _ROW_TYPES.get(table)

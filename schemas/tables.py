@@ -28,6 +28,7 @@ from afteraction.schemas.columns import (
     Column,
     Table,
 )
+from afteraction.schemas.document_rows import DOCUMENT_TABLES
 from afteraction.schemas.snapshot_tables import SNAPSHOT_TABLES, installed_tables
 
 __all__ = ["EVENTS", "INSTANT", "INTEGER", "LOG_RECORD", "SNAPSHOT_TABLES", "TABLES", "TABLES_VERSION", "TEXT"]
@@ -333,6 +334,9 @@ class _Tables(Mapping[str, Table]):
     """The built-in tables, and those of installed readers. Looking for those takes time, so it is put off."""
 
     def __getitem__(self, name: str) -> Table:
+        # A reader that was written before documents had tables may have one of the same name.
+        if name in DOCUMENT_TABLES and name in installed_tables():
+            return installed_tables()[name]
         return _BUILT_IN.get(name) or installed_tables()[name]
 
     def __iter__(self) -> Iterator[str]:

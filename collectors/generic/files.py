@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping
 
+from afteraction.collectors.documents import rows_in_folder
 from afteraction.collectors.generic.folder_listing import LISTING_NAME, FolderListing, parents_of, read_listing
 from afteraction.collectors.generic.folder_survey import CAUSES, EMPTY_CAUSES, cause_of
 from afteraction.collectors.source import CapturedFile, CapturedFolder, Notes, Source
@@ -58,6 +59,8 @@ def read(source: Source, notes: Notes) -> list[Row]:
         rows.append(Folder(ref=ref, key=path, path=path, name=base_name(path), hidden=_is_hidden(path), root=root))
     for row in rows if listing else ():
         row.attrs[_LISTED] = True
+    if source.declared:
+        rows += rows_in_folder(source, files, source.declared[1].documents, notes)
     return rows
 
 

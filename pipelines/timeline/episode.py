@@ -125,9 +125,12 @@ class Episode:
     def _listing(self, entry: SourceEntry) -> Listing:
         kind = source_kind(entry.kind) or all_kinds()[entry.kind]
         device = self.devices[entry.device]
-        if entry.kind not in DECLARED_KINDS or self.task is None:
+        sources = self.task.sources if self.task else {}
+        names = [name for name, declaration in sources.items() if declaration.kind == entry.kind]
+        # A `document` need not be declared, unless the task gives that name to another source.
+        must_be_declared = entry.kind in DECLARED_KINDS or (entry.kind == "document" and entry.kind in sources)
+        if self.task is None or not (names or must_be_declared):
             return Listing(entry, kind, entry.kind, device, None)
-        names = [name for name, declaration in self.task.sources.items() if declaration.kind == entry.kind]
         chosen = [name for name in names if entry.name in (None, name)]
         if len(chosen) != 1:
             remedy = f"set its `name` to one of {', '.join(names)}" if names else "declare it in the task's `sources`"

@@ -7,8 +7,10 @@ from typing import Any
 
 import pyarrow as pa
 
+from afteraction.schemas.cell_ranges import cell_indexes
 from afteraction.schemas.columns import INSTANT, LOCAL_TIME
 from afteraction.schemas.declarations import Declaration, DeclaredTable
+from afteraction.schemas.document_rows import DOCUMENT_TABLES
 from afteraction.schemas.rule import Case, Scene, SceneDevice, Task
 from afteraction.schemas.snapshot_tables import SNAPSHOT_TABLES, row_type_of
 from afteraction.schemas.sources import PHASES, SourceKind, all_kinds, source_kind
@@ -24,6 +26,14 @@ DURATION_S = 180
 _DEFAULT_AT_S = 1
 _LOG_TABLES = ("events", "processes", "harness")
 _FOLDER_TABLES = ("files", "folders")
+_DOCUMENT_KEYS = {
+    "cells": ("sheet", "cell"),
+    "sheets": ("sheet",),
+    "paragraphs": ("text",),
+    "text_runs": ("text",),
+    "slides": ("slide",),
+    "shapes": ("slide", "kind", "text", "image"),
+}
 
 
 @dataclass(frozen=True)
@@ -83,7 +93,10 @@ def _case_row(
         row.setdefault("source", row["root"])
     device, source = _origin(task, devices, table, row)
     kind = source_kind_of(source, task)
-    if kind.name == "folder":
+    if table in DOCUMENT_TABLES and kind.name in ("document", "folder"):
+        row = _document_defaults(table, row) | row
+        row["document"] = source
+    elif kind.name == "folder":
         row["root"] = source
     name = row.pop("label", None) or f"{table}#{number}"
     at_s = row.pop("at", _DEFAULT_AT_S if table in _LOG_TABLES else None)
@@ -147,6 +160,8 @@ def _origin(task: Task | None, devices: Mapping[str, SceneDevice], table: str, r
     for name, device in devices.items():
         for source in device.sources if wanted_device in (None, name) else ():
             filled = source_kind_of(source, task).tables
+            if task and source in task.sources and task.sources[source].documents:
+                filled += DOCUMENT_TABLES
             fits = table == "harness" or table in filled or (table == "processes" and "events" in filled)
             if source == wanted_source or (wanted_source is None and fits):
                 return name, source
@@ -187,6 +202,19 @@ def _defaults(table: str, row: Mapping[str, Any], kind: SourceKind) -> dict[str,
     if table in _FOLDER_TABLES and isinstance(path := row.get("path"), str):
         return {"hidden": False, "name": base_name(path)} | _path_key(table, path, row)
     return {"hidden": False, "excused": False}
+
+
+def _document_defaults(table: str, row: Mapping[str, Any]) -> dict[str, Any]:
+    """Pairs a document's rows as its reader does, and fills in what follows from a cell's address and value."""
+    identity = _DOCUMENT_KEYS.get(table, ("kind", "place"))
+    defaults: dict[str, Any] = {"key": repr([row.get(name) for name in ("path", *identity)])}
+    if table == "cells":
+        defaults["row_index"], defaults["column_index"] = cell_indexes(str(row.get("cell", "A1")))
+        if isinstance(row.get("number"), int | float):
+            defaults |= {"type": "number", "text": f"{row['number']:.15g}"}
+        elif row.get("text") is not None:
+            defaults["type"] = "text"
+    return defaults
 
 
 def _path_key(table: str, path: str, row: Mapping[str, Any]) -> dict[str, str]:

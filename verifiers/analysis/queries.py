@@ -10,6 +10,7 @@ import duckdb
 import pyarrow as pa
 
 from afteraction.schemas.columns import Table
+from afteraction.schemas.document_rows import DOCUMENT_TABLES
 from afteraction.schemas.errors import QueryError
 from afteraction.schemas.tables import TABLES
 from afteraction.schemas.validation import suggestion
@@ -139,6 +140,8 @@ class _Catalog:
             self._views[name] = RESULT_VIEWS[name][1]
         elif name in LATER_TABLES and name in self._book.views:
             self._expansion.shared_view(name)
+        elif name in DOCUMENT_TABLES and name in self._declared():
+            self._offer_declared(name)
         elif name == KNOWN_EVENTS or (name not in self._book.views and name in QUERYABLE_TABLES):
             table = QUERYABLE_TABLES["events" if name == KNOWN_EVENTS else name]
             stored = ("events", LOG_LINES) if name == "events" else (table.name,)

@@ -11,6 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from afteraction.schemas.declarations import Declaration, DeclaredTable
+from afteraction.schemas.document_rows import DOCUMENT_TABLES
 from afteraction.schemas.errors import BadRules, QueryError
 from afteraction.schemas.tables import TABLES
 from afteraction.schemas.validation import Location, suggestion
@@ -28,6 +29,7 @@ from afteraction.warehouse.sql.sandbox import quote_name, quote_text
 # Tables that came after the first release, when a user's shared view may have had the name already.
 LATER_TABLES = frozenset(
     {"commands", "sends", "notices", "steps", "answers", "folders", MILESTONES.name, "actors", "ledger"}
+    | set(DOCUMENT_TABLES)
 )
 
 _FIELD_TYPES = {"integer": "BIGINT", "number": "DOUBLE", "boolean": "BOOLEAN"}

@@ -32,6 +32,8 @@ def declarations_digest(task: Task) -> str | None:
         # The first release had neither `syntax` nor `effect`, and its digests must still match.
         if source["syntax"] is None:
             del source["syntax"]
+        if not source["documents"]:
+            del source["documents"]
         for table in source["tables"].values():
             if not table["effect"]:
                 del table["effect"]

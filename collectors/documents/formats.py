@@ -1,0 +1,94 @@
+"""Tells a document's format from its content, and hands it to that format's reader."""
+
+import zipfile
+import zlib
+from collections.abc import Callable
+
+from lxml import etree
+
+from afteraction.collectors.documents import docx, odf_text, ods, pptx, xlsx
+from afteraction.collectors.documents.content import Content
+from afteraction.collectors.documents.package import Package
+from afteraction.collectors.source import CapturedFile, Source
+from afteraction.schemas.document_rows import Document, DocumentRow
+from afteraction.schemas.errors import Unreadable
+
+_READERS: dict[str, Callable[[Package, Content], None]] = {
+    "xlsx": xlsx.read,
+    "docx": docx.read,
+    "pptx": pptx.read,
+    "ods": ods.read,
+    "odt": odf_text.read_text,
+    "odp": odf_text.read_presentation,
+}
+_BY_MIME_TYPE = {"spreadsheet": "ods", "text": "odt", "presentation": "odp"}
+_BY_FOLDER = {"xl": "xlsx", "word": "docx", "ppt": "pptx"}
+_COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
+# What a broken archive raises, and what a missing or malformed value in its XML does.
+_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError),
+    *(etree.XMLSyntaxError, ValueError, LookupError, ArithmeticError, RecursionError),
+)
+# What the names of parts that no reader opens hold, in lower case.
+_UNREAD = {
+    "vbaproject.bin": "macro",
+    "macrosheets/": "macro",
+    "scripts/": "macro",
+    "basic/": "macro",
+    "/charts/chart": "chart",
+    "/pivottables/": "pivot table",
+    "/externallinks/": "external link",
+    "/connections.xml": "external link",
+    "/diagrams/data": "diagram",
+    "/embeddings/": "object",
+    "/activex/": "control",
+    "/ctrlprops/": "control",
+    "xl/media/": "picture",
+    "xl/tables/": "table",
+    "ppt/comments/": "comment",
+}
+# Relationships, and the lists of Basic libraries that LibreOffice writes even where there is no macro.
+_BOOKKEEPING = ("/", ".rels", "script-lc.xml", "script-lb.xml")
+
+
+def read_document(source: Source, path: str, most_rows: int) -> list[DocumentRow]:
+    """Raises Unreadable."""
+    with source.path.open("rb") as stream:
+        if stream.read(len(_COMPOUND_FILE)) == _COMPOUND_FILE:
+            remedy = "save it without a password, as .xlsx, .docx or .pptx"
+            raise Unreadable(f"{source.name} is encrypted, or in a binary format such as .xls; {remedy}")
+    content = Content(source.name, source.declared[0] if source.declared else "document", path, most_rows)
+    try:
+        with zipfile.ZipFile(source.path) as archive:
+            package = Package(archive, source.name, source.path.stat().st_size)
+            format_name = _format_of(package)
+            content.add(Document, "", "", format=format_name, sha256=CapturedFile.of(source.path).sha256)
+            _READERS[format_name](package, content)
+            _list_unread(package, content)
+    except _DAMAGE as error:
+        cause = f"{type(error).__name__}: {error}"[:200]
+        raise Unreadable(f"{source.name} is damaged, or is no document ({cause}); save or copy it again") from None
+    return content.rows
+
+
+def _format_of(package: Package) -> str:
+    if package.has("content.xml"):
+        if package.xml("META-INF/manifest.xml").find(".//{*}encryption-data") is None:
+            kind = package.read("mimetype").decode().strip().rpartition(".")[2]
+            found = _BY_MIME_TYPE.get(kind.removesuffix("-template"))
+        else:
+            raise package.encrypted()
+    elif package.has("encrypted-package"):
+        raise package.encrypted()
+    else:
+        found = _BY_FOLDER.get(package.related("", "officeDocument").partition("/")[0])
+    if found is None:
+        raise Unreadable(f"{package.name} is none of {', '.join(_READERS)}; save it as one of them")
+    return found
+
+
+def _list_unread(package: Package, content: Content) -> None:
+    for name in package.names():
+        kind = next((kind for mark, kind in _UNREAD.items() if mark in name), None)
+        if kind and not name.endswith(_BOOKKEEPING):
+            content.unread(kind, "", package.read(name))

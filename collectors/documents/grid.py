@@ -1,0 +1,148 @@
+"""What the two workbook formats share: a sheet as it is being read, and one spelling for values and formulas."""
+
+import math
+import re
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from openpyxl.utils import get_column_letter
+
+from afteraction.collectors.documents.content import Content, Traits
+from afteraction.schemas.document_rows import Cell, Sheet
+
+LAST_COLUMN = 16_384
+LAST_ROW = 1 << 24
+
+# Quoted text comes first in each pattern, so that nothing inside it is rewritten.
+_FORMULA_NOISE = re.compile(
+    r"""("[^"]*"|'[^']*')|\b(?:_xl(?:fn|ws|pm)|COM\.MICROSOFT|ORG\.OPENOFFICE|ORG\.LIBREOFFICE|LEGACY)\."""
+    r"|\b(TRUE|FALSE)\(\)"
+)
+_FORMAT_NOISE = re.compile(r'"([^"]*)"|\\(.)|\[\$([^\]-]*)[^\]]*\]')
+
+
+class Value(NamedTuple):
+    type: str | None
+    text: str | None
+    number: float | None = None
+
+
+UNKNOWN = Value(None, None)
+
+
+def number_value(written: str) -> Value:
+    # Excel stores 17 digits and LibreOffice 15. Adding 0 turns -0 into 0.
+    text = f"{float(written) + 0:.15g}"
+    if not math.isfinite(float(text)):
+        return Value("error", "#NUM!")
+    return Value("number", text, float(text))
+
+
+def boolean_value(is_true: bool) -> Value:
+    return Value("boolean", "TRUE" if is_true else "FALSE")
+
+
+def date_value(moment: datetime) -> Value:
+    rounded = moment + timedelta(microseconds=500)
+    text = rounded.isoformat(timespec="milliseconds").removesuffix(".000")
+    return Value("date", text.removesuffix("T00:00:00"))
+
+
+def time_value(seconds: float) -> Value:
+    """A time of day or a duration, whose hours may pass 24."""
+    minutes, milliseconds = divmod(round(abs(seconds) * 1000), 60_000)
+    text = f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}".removesuffix(".000")
+    return Value("time", f"-{text}" if seconds < 0 else text)
+
+
+def as_typed(formula: str) -> str | None:
+    """A formula without the prefixes that only files have. LibreOffice stores a typed TRUE as the formula TRUE()."""
+    if formula in ("=TRUE()", "=FALSE()"):
+        return None
+    return _FORMULA_NOISE.sub(lambda found: found[1] or found[2] or "", formula)
+
+
+def plain_format(code: str) -> str:
+    """A number format without the quotes, escapes and locales in which programs differ."""
+    plain = _FORMAT_NOISE.sub(lambda found: found[1] or found[2] or found[3] or "", code)
+    return "General" if plain.lower() in ("general", "", "true;true;false") else plain
+
+
+def address(row: int, column: int) -> str:
+    if not (1 <= row <= LAST_ROW and 1 <= column <= LAST_COLUMN):
+        raise ValueError(f"no sheet has a cell in row {row} and column {column}")
+    return f"{get_column_letter(column)}{row}"
+
+
+def area(row: int, column: int, rows: int, columns: int) -> str:
+    return f"{address(row, column)}:{address(row + rows - 1, column + columns - 1)}"
+
+
+class Grid:
+    """One sheet. Give it rows in order, and `close` it."""
+
+    def __init__(self, content: Content, name: str) -> None:
+        self.content = content
+        self.name = name
+        position = content.next_number("sheet")
+        self.sheet = content.add(Sheet, f"sheet {position}", name, sheet=name, position=position)
+        # By the address of a cell. A file may give these after its cells.
+        self.links: dict[str, str] = {}
+        self._first_place = len(content.rows)
+        self._hidden_rows: list[range] = []
+        self._hidden_columns: set[int] = set()
+
+    def hide_rows(self, first: int, count: int) -> None:
+        _extend(self._hidden_rows, range(first, first + count))
+
+    def hide_columns(self, first: int, count: int) -> None:
+        columns = range(max(first, 1), min(first + count, LAST_COLUMN + 1))
+        self.content.spend(characters=len(columns))
+        self._hidden_columns.update(columns)
+
+    def cell(self, row: int, column: int, value: Value, formula: str | None, style: Traits) -> None:
+        cell = address(row, column)
+        where = f"{self.name}!{cell}"
+        is_row_hidden = bool(self._hidden_rows) and row in self._hidden_rows[-1]
+        self.content.add(
+            Cell,
+            where,
+            where,
+            sheet=self.name,
+            cell=cell,
+            row_index=row,
+            column_index=column,
+            type=value.type,
+            text=value.text,
+            number=value.number,
+            formula=formula,
+            hidden=is_row_hidden or column in self._hidden_columns,
+            **style,
+        )
+
+    def blank(self, cells: str, style: Traits) -> None:
+        """An empty cell is no row of `cells`, but its colour can be seen."""
+        if style.get("fill"):
+            self.content.unread(f"empty cell filled {style['fill']}", f"{self.name}!{cells}", b"")
+
+    def close(self) -> None:
+        columns: list[range] = []
+        for column in sorted(self._hidden_columns):
+            _extend(columns, range(column, column + 1))
+        self.sheet.hidden_columns = [f"{get_column_letter(run[0])}:{get_column_letter(run[-1])}" for run in columns]
+        self.sheet.hidden_rows = [f"{run.start}:{run.stop - 1}" for run in self._hidden_rows]
+        self.sheet.merged.sort()
+        merged = {cells.partition(":")[0]: cells for cells in self.sheet.merged}
+        if not (merged or self.links):
+            return
+        for row in self.content.rows[self._first_place :]:
+            if isinstance(row, Cell):
+                row.merged = merged.get(row.cell)
+                row.link = self.links.get(row.cell)
+
+
+def _extend(runs: list[range], run: range) -> None:
+    if runs and runs[-1].stop == run.start:
+        runs[-1] = range(runs[-1].start, run.stop)
+    else:
+        runs.append(run)
