@@ -20,13 +20,17 @@ def bundle_scorer(rules: str | None = None, strict: bool | Literal["captured"] =
         # Inspect imports this module whenever it starts, so the scoring code is loaded only here.
         from afteraction.api.exports import summary_of
         from afteraction.api.scoring import score_bundle
+        from afteraction.pipelines.intake.bundles import open_bundle
 
         bundle, digest = (state.store.get(key) or state.metadata.get(key) for key in (BUNDLE_KEY, DIGEST_KEY))
         if not bundle:
             raise UsageError(f"sample {state.sample_id} names no bundle; put its path in metadata[{BUNDLE_KEY!r}]")
         verdict = await to_thread.run_sync(lambda: score_bundle(bundle, rules=rules, strict=strict))
         if digest and digest != verdict.bundle_digest:
-            raise BundleRejected(f"{bundle} is not the bundle that sample {state.sample_id} recorded; restore it")
+            with open_bundle(bundle) as opened:
+                was_its_digest = digest in opened.earlier_digests()
+            if not was_its_digest:
+                raise BundleRejected(f"{bundle} is not the bundle that sample {state.sample_id} recorded; restore it")
         explanation, metadata = summary_of(verdict), verdict.model_dump(mode="json")
         if verdict.score_min is None:
             return Score.unscored(explanation=explanation, metadata=metadata)

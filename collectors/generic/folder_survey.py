@@ -27,6 +27,7 @@ CAUSES = EMPTY_CAUSES | {
 _STAND_IN = re.compile(rf"\.afteraction-left-out-({'|'.join(CAUSES)})\Z")
 _TOO_MANY = ".afteraction-left-out-many"
 _UNPORTABLE = re.compile("[\\\\\0\ud800-\udfff]")
+_TAG = re.compile("~[0-9a-f]{12}")
 _NAME_BYTES = 255
 # Linux allows 4,096, and the bundle's own place takes some.
 _PATH_BYTES = 3000
@@ -129,13 +130,34 @@ def _named(entries: list[Entry], reserved: Collection[str]) -> Iterator[tuple[st
     taken = set(reserved)
     for entry in sorted(entries, key=lambda entry: (not unicodedata.is_normalized("NFC", entry.name), entry.name)):
         name = unicodedata.normalize("NFC", entry.name)
-        spelling = entry.name
-        while name in taken or _UNPORTABLE.search(name) or len(name.encode()) > _NAME_BYTES:
-            stem, suffix = os.path.splitext(_UNPORTABLE.sub("\ufffd", name))  # noqa: PTH122
-            name = f"{_shortened(stem, 200)}~{_tag(spelling)}{_shortened(suffix, 20)}"
-            spelling = name
+        # A folder must not take the name that a stand-in needs.
+        is_in_the_way = stat.S_ISDIR(entry.mode) and cause_of(name)
+        if is_in_the_way or _UNPORTABLE.search(name) or len(name.encode()) > _NAME_BYTES or name in taken:
+            name = _renamed(entry.name)
+        while name in taken:
+            name = _renamed(name)
         taken.add(name)
         yield name, entry
+
+
+def _renamed(spelling: str) -> str:
+    portable = _UNPORTABLE.sub("\ufffd", unicodedata.normalize("NFC", spelling))
+    stem, suffix = os.path.splitext(portable)  # noqa: PTH122
+    return f"{_shortened(stem, 200)}~{_tag(spelling)}{_shortened(suffix, 20)}"
+
+
+def without_backslashes(path: str) -> str:
+    """The path under which a survey keeps one that has backslashes in its names."""
+    return "/".join(_renamed(name) if "\\" in name else name for name in path.split("/"))
+
+
+def with_backslashes(path: str) -> str:
+    """Undoes that renaming. The digests and seals of earlier versions rest on the names as they were."""
+    names = []
+    for name in path.split("/"):
+        original = _TAG.sub("", name).replace("\ufffd", "\\")
+        names.append(original if "\\" in original and _renamed(original) == name else name)
+    return "/".join(names)
 
 
 def _shortened(text: str, most_bytes: int) -> str:

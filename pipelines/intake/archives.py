@@ -5,7 +5,7 @@ import stat
 import struct
 import tarfile
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -53,12 +53,20 @@ def unpack(archive: Path, folder: Path) -> None:
     if packed_bytes > limits.ARCHIVE_BYTES.value:
         raise BundleRejected(limits.ARCHIVE_BYTES.exceeded("the archive"))
     try:
-        entries, top, captures = _listed(archive)
-        places = Placing(entries, top, captures, packed_bytes).places
+        write_members(partial(_members, archive), folder, packed_bytes)
+    except _DAMAGE as error:
+        raise BundleUnfinished(f"the archive is damaged or cut short ({error}); upload it again") from None
+
+
+def write_members(members: Callable[[], Iterable[Member]], folder: Path, packed_bytes: int) -> None:
+    """Writes out the members of an archive, or the objects below a prefix. It goes through them twice."""
+    entries, top, captures = _listed(members())
+    places = Placing(entries, top, captures, packed_bytes).places
+    try:
         for path in places.folders:
             (folder / path).mkdir(parents=True, exist_ok=True)
         written: dict[str, Path] = {}
-        for position, member in enumerate(_members(archive)):
+        for position, member in enumerate(members()):
             if position not in places.files:
                 continue
             path = places.files[position]
@@ -74,17 +82,15 @@ def unpack(archive: Path, folder: Path) -> None:
             (folder / path).touch()
     except (FileExistsError, NotADirectoryError) as error:
         raise twice(Path(error.filename).relative_to(folder).as_posix()) from None
-    except _DAMAGE as error:
-        raise BundleUnfinished(f"the archive is damaged or cut short ({error}); upload it again") from None
 
 
-def _listed(archive: Path) -> tuple[list[Entry], str, Captures]:
+def _listed(members: Iterable[Member]) -> tuple[list[Entry], str, Captures]:
     """The members, the folder of the manifest, and what that says was copied from a device."""
     entries: list[Entry] = []
     sizes: dict[str, int] = {}
     top: str | None = None
     captures = Captures(None)
-    for member in _members(archive):
+    for member in members:
         entry = member.entry
         if len(entries) > limits.FILES.value * _LISTED_PER_KEPT:
             raise BundleRejected(limits.FILES.exceeded("the archive"))

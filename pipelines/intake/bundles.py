@@ -2,26 +2,27 @@
 
 import hashlib
 import os
+import stat
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import orjson
 
-from afteraction.collectors.generic.folder_survey import CAUSES, cause_of
+from afteraction.collectors.generic.folder_survey import CAUSES, Entry, cause_of, with_backslashes
 from afteraction.collectors.source import CapturedFile, CapturedFolder
 from afteraction.collectors.sqlite import SIDE_FILES
 from afteraction.pipelines.intake import archives
-from afteraction.pipelines.intake.captures import Captures
+from afteraction.pipelines.intake.captures import Captures, is_clutter
 from afteraction.pipelines.intake.folders import Contents, check_plain
 from afteraction.pipelines.intake.locations import bundles_at
 from afteraction.schemas import limits
 from afteraction.schemas.errors import AfteractionError, BundleRejected, BundleUnfinished
 from afteraction.schemas.manifest import MANIFEST_NAME, Manifest, parse_manifest
-from afteraction.schemas.values import bundle_path, file_name_for
+from afteraction.schemas.values import file_name_for
 from afteraction.system.scratch import full_scratch_folder_named, scratch_folder
 from afteraction.warehouse.storage import object_at, s3_url
 
@@ -40,6 +41,8 @@ class Bundle:
     folders: Mapping[str, Path]
     sealed_by: str | None = None
     submitter: str | None = None
+    # Of one that was restored from a store, which keeps the digest that it came in with.
+    stored_digest: str | None = None
 
     def stored_name(self, path: str) -> str | None:
         """The name in the bundle of a listed path. Letter case is forgiven, as Windows and macOS forgive it."""
@@ -91,8 +94,16 @@ class Bundle:
     @cached_property
     def digest(self) -> str:
         """Sealing a bundle does not make it another one."""
+        if self.stored_digest:
+            return self.stored_digest
         listing = sorted((path, file.sha256) for path, file in self.files.items() if path != SEAL_NAME)
         return f"sha256:{hashlib.sha256(orjson.dumps([listing, self.empty_folders])).hexdigest()}"
+
+    def earlier_digests(self) -> set[str]:
+        """What earlier versions made of it. They passed over macOS's names, and in an archive split at backslashes."""
+        in_folder = {with_backslashes(path): file for path, file in self.files.items() if not is_clutter(path)}
+        in_archive = {path.replace("\\", "/"): file for path, file in in_folder.items()}
+        return {replace(self, files=files).digest for files in (in_folder, in_archive)}
 
 
 @contextmanager
@@ -142,27 +153,18 @@ def _downloaded(url: str, scratch: Path) -> Path:
 
 
 def _download_folder(bucket: "Bucket", prefix: str, scratch: Path) -> None:
-    entries = bucket.objects(prefix)
-    if not entries:
+    objects = bucket.objects(prefix)
+    if not objects:
         raise BundleRejected("there is no such object or prefix; check the URL")
-    if len(entries) > limits.FILES.value:
-        raise BundleRejected(limits.FILES.exceeded("the bundle"))
-    if sum(entry.size for entry in entries.values()) > limits.UNPACKED_BYTES.value:
-        raise BundleRejected(limits.UNPACKED_BYTES.exceeded("the bundle"))
-    folders = {name.rpartition("/")[0] for name in entries}
+    folders = {key.rpartition("/")[0] for key in objects}
+    members = []
     # Some tools mark a folder with an empty object of its name.
-    for name in entries.keys() - folders:
+    for key in sorted(objects.keys() - folders):
         # A key may have doubled slashes, which mean in a path what one does.
-        path = "/".join(step for step in name.removeprefix(prefix).split("/") if step)
-        try:
-            target = scratch / bundle_path(path) if path else scratch
-            if name.endswith("/"):
-                target.mkdir(parents=True, exist_ok=True)
-            else:
-                target.parent.mkdir(parents=True, exist_ok=True)
-                bucket.download(name, target)
-        except (ValueError, FileExistsError, NotADirectoryError, IsADirectoryError):
-            raise BundleRejected(f"the key {name!r} cannot be the path of a file; rename it") from None
+        if path := "/".join(step for step in key.removeprefix(prefix).split("/") if step):
+            mode = stat.S_IFDIR if key.endswith("/") else stat.S_IFREG
+            members.append(archives.Member(Entry(path, mode, 0, objects[key].size), partial(bucket.fetched, key)))
+    archives.write_members(lambda: members, scratch, sum(member.entry.size for member in members))
 
 
 def read_folder(root: Path) -> Bundle:

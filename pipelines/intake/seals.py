@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal
 import orjson
 from pydantic import ValidationError
 
+from afteraction.collectors.generic.folder_survey import with_backslashes
 from afteraction.pipelines.intake.bundles import SEAL_NAME, Bundle, read_folder
 from afteraction.pipelines.intake.captures import is_clutter
 from afteraction.schemas import limits
@@ -111,7 +112,8 @@ def check_seal(bundle: Bundle, trusted: Collection[str]) -> str | None:
         if trusted:
             raise BundleRejected("it is not sealed, and only sealed bundles are accepted; run `afteraction seal`")
         return None
-    seal, found = _verified(bundle), _listing(bundle)
+    seal = _verified(bundle)
+    found = {path if path in seal.files else with_backslashes(path): sha for path, sha in _listing(bundle).items()}
     faults = [
         f"{path} {'is missing' if path not in found else 'was changed' if path in seal.files else 'was added'}"
         for path in sorted(seal.files.keys() | found.keys())

@@ -99,6 +99,10 @@ class ScoreJob(Job[BundleLocation]):
                         receipt.replacements[episode_id] = replacement.record
                         amendments = (*store.state.amendments[episode_id], replacement.record)
                     batch.ask(Request(episode_id, self.admission.strict, amendments), episode)
+                elif episode_id not in batch:
+                    stored = store.bundle_digests([episode_id])[episode_id]
+                    if stored != bundle.digest and stored in bundle.earlier_digests():
+                        return Arrival(item.place, item.where, episode_id, stored)
                 return Arrival(item.place, item.where, episode_id, bundle.digest)
         except BundleRejected as error:
             return Arrival(item.place, item.where, rejection=str(error))

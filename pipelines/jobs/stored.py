@@ -8,6 +8,7 @@ from typing import Any
 
 import orjson
 
+from afteraction.collectors.generic.folder_survey import without_backslashes
 from afteraction.pipelines.intake.bundles import Bundle, read_folder
 from afteraction.pipelines.jobs.job import Receipt
 from afteraction.pipelines.jobs.rule_choice import RuleChoice
@@ -160,13 +161,15 @@ def _restored(vault: Vault, files: Mapping[str, str | None], episode: Mapping[st
             "labels": orjson.loads(episode["labels"]),
         }
         manifest = bundle.manifest.model_copy(update=recorded)
-        yield replace(bundle, manifest=manifest, sealed_by=episode["sealed_by"], submitter=episode["submitter"])
+        bundle = replace(bundle, manifest=manifest, stored_digest=episode["bundle_digest"])
+        yield replace(bundle, sealed_by=episode["sealed_by"], submitter=episode["submitter"])
 
 
 def restore_files(vault: Vault, files: Mapping[str, str | None], folder: Path) -> None:
     """Writes an episode's raw files back, given each one's hash by path."""
     for path, sha256 in files.items():
+        target = folder / bundle_path(without_backslashes(path))
         if sha256 is None:
-            (folder / bundle_path(path)).mkdir(parents=True, exist_ok=True)
+            target.mkdir(parents=True, exist_ok=True)
         else:
-            vault.restore(sha256, folder / bundle_path(path))
+            vault.restore(sha256, target)

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import shutil
 import tarfile
 import threading
@@ -13,10 +14,12 @@ import pytest
 
 import afteraction
 from afteraction.collectors.commands import parse
+from afteraction.collectors.generic.folder_survey import stand_in_for
 from afteraction.collectors.generic.pairs import read_pairs
 from afteraction.collectors.live.device import copy_listed_folder
 from afteraction.collectors.source import Notes
 from afteraction.pipelines.intake.bundles import open_bundle
+from afteraction.pipelines.intake.captures import is_clutter
 from afteraction.system.forks import no_fork
 from tests.collectors.commands.test_commands_bounds import PIECES
 from tests.collectors.generic.bundles import Trial
@@ -45,6 +48,10 @@ DEEDS = {
     "Finder's name": lambda folder: write(folder, ".DS_Store/x"),
     "pipe": lambda folder: os.mkfifo(folder / "pipe"),
     "link": lambda folder: (folder / "link").symlink_to("nowhere"),
+    "in a stand-in's place": lambda folder: [
+        os.mkfifo(folder / "p"),
+        write(folder, stand_in_for("p", "special") + "/x"),
+    ],
     "hard link": lambda folder: os.link(folder / "work", folder / "zwin"),
 }
 
@@ -87,6 +94,30 @@ def test_odd_files_survive_a_store(tmp_path):
     assert verdict.score == 0
     assert afteraction.rebuild(store=store).diff.episodes == ()
     assert afteraction.verify(store=store).ok
+
+
+def test_a_bundle_that_was_sealed_and_stored_under_its_own_names_is_still_the_same(tmp_path, monkeypatch):
+    trial, store, key = trial_in(tmp_path), tmp_path / "store", tmp_path / "key"
+    for deed in ("backslashes", "named like a sidecar"):
+        DEEDS[deed](trial.bundle / "after")
+    unsealed = shutil.copytree(trial.bundle, tmp_path / "unsealed")
+    afteraction.keygen(key)
+    with monkeypatch.context() as as_released:
+        as_released.setattr("afteraction.collectors.generic.folder_survey._UNPORTABLE", re.compile("\0"))
+        as_released.setattr(
+            "afteraction.pipelines.intake.folders.added_by_macos", lambda files, _: set(filter(is_clutter, files))
+        )
+        afteraction.seal(trial.bundle, key=key)
+        (stored,) = afteraction.score(trial.bundle, store=store, rules=trial.rules)
+    assert digest(unsealed) != stored.bundle_digest
+    rebuilt = afteraction.rebuild(store=store)
+    assert (rebuilt.failures, rebuilt.diff.episodes, afteraction.verify(store=store).faults) == ({}, (), ())
+    again = afteraction.score([trial.bundle, unsealed], store=store, rules=trial.rules)
+    assert [verdict.bundle_digest for verdict in again] == [stored.bundle_digest] * 2
+    for folder in (trial.bundle, unsealed):
+        write(folder, "after/a\\b", b"changed")
+    broken, other = afteraction.score([trial.bundle, unsealed], store=store, rules=trial.rules)
+    assert ("seal is broken" in broken.reason, "other content" in other.reason) == (True, True)
 
 
 def test_true_sidecars_and_old_links_cost_nothing(tmp_path):

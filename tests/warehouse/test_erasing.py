@@ -5,7 +5,11 @@ import io
 import itertools
 import json
 import shutil
+import signal
+import subprocess
+import sys
 import tarfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pyarrow.parquet as pq
@@ -150,6 +154,44 @@ def test_a_fault_at_any_write_leaves_a_sound_store_and_a_second_try_finishes(sto
         if not failed:
             break
     assert number > 20
+
+
+KILLED_AT_A_WRITE = """
+import itertools, os, signal, sys, afteraction
+from afteraction.warehouse.storage.folder import Folder
+write, calls = Folder.write, itertools.count()
+Folder.write = lambda *given: write(*given) if next(calls) < 3 else os.kill(os.getpid(), signal.SIGKILL)
+afteraction.erase(sys.argv[2], reason="asked", store=sys.argv[1])
+"""
+
+
+def test_a_killed_erasure_is_finished_by_two_that_run_at_once(store):
+    head = afteraction.verify(store=store).head
+    killed = subprocess.run([sys.executable, "-c", KILLED_AT_A_WRITE, store, PRIVATE], check=False)
+    checked = afteraction.verify(store=store, head=head)
+    assert (killed.returncode, checked.faults, checked.unfinished_erasures) == (-signal.SIGKILL, (), (6,))
+    with ThreadPoolExecutor(2) as pool:
+        results = list(pool.map(lambda _: erase(store, [PRIVATE, OTHER]), range(2)))
+    checked = afteraction.verify(store=store, head=head)
+    assert sorted(result.episodes for result in results) == [(), (OTHER,)]
+    assert (holding(store), checked.faults, checked.unfinished_erasures) == (set(), (), ())
+
+
+def test_no_answer_key_is_left(tmp_path):
+    def key(number):
+        return episode.manifest["params"] | {
+            "invoices": [{"name": f"{MARK}{number}", "sha256": "c" * 64, "total": "1"}]
+        }
+
+    episode, store, roster = simulate(tmp_path, "T20"), tmp_path / "store", tmp_path / "roster.jsonl"
+    episode_id = episode.set(params=key(1)).manifest["episode_id"]
+    roster.write_text(json.dumps({"episode_id": episode_id, "task": "T20", "params": key(2)}))
+    afteraction.score(episode.folder, store=store, roster=roster)
+    amendment = afteraction.Amendment(episode_id=episode_id, action="params", author="a", reason="r", params=key(3))
+    afteraction.amend(amendment, store=store)
+    assert all(holding(store, f"{MARK}{number}") for number in (1, 2, 3))
+    erase(store, episode_id)
+    assert (holding(store), afteraction.verify(store=store).faults) == (set(), ())
 
 
 def twin(built, tmp_path):

@@ -7,6 +7,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import parse_qs, unquote, urlsplit
 
@@ -18,6 +19,7 @@ from afteraction.warehouse.commits import Change, writing
 from afteraction.warehouse.storage import s3, storage_at
 from afteraction.warehouse.store import Store
 from tests import servers
+from tests.pipelines.test_hostile_agent import DEEDS, trial_in
 from tests.support import simulate
 
 
@@ -67,6 +69,16 @@ def test_folder_markers_and_doubled_slashes_read_as_the_folder_does(objects, tmp
         key = "runs//one//" + "//".join(path.relative_to(folder).parts)
         objects.objects |= {f"{key}/": b""} if path.is_dir() else {key: path.read_bytes()}
     assert afteraction.score_bundles("s3://bucket/runs/") == [afteraction.score_bundle(folder)]
+
+
+def test_odd_keys_in_a_captured_folder_read_as_the_folder_does(objects, tmp_path):
+    trial = trial_in(tmp_path)
+    for deed in ("two spellings", "backslashes", "grows", "deep", "named like a sidecar", "archiver's folder"):
+        DEEDS[deed](trial.bundle / "after")
+    for path in filter(Path.is_file, trial.bundle.rglob("*")):
+        objects.objects[f"runs/one/{path.relative_to(trial.bundle)}"] = path.read_bytes()
+    in_bucket, in_folder = afteraction.score_bundles(["s3://bucket/runs/", trial.bundle], rules=trial.rules)
+    assert (in_bucket, in_bucket.score_min) == (in_folder, 0)
 
 
 def test_many_requests_at_once_each_wait_minutes_for_a_slowdown_to_end(objects, monkeypatch):

@@ -2,6 +2,7 @@
 
 import io
 import shutil
+import tempfile
 import time
 import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -66,6 +67,14 @@ class Bucket(Storage):
     def download(self, name: str, target: Path) -> None:
         with target.open("xb") as file, as_os_errors():
             self._fetch(name, file)
+
+    def fetched(self, name: str) -> IO[bytes]:
+        """A local copy, which is gone once it is closed."""
+        file = tempfile.TemporaryFile()  # noqa: SIM115
+        with as_os_errors():
+            self._fetch(name, file)
+        file.seek(0)
+        return file
 
     def size(self, name: str) -> int | None:
         with suppress(FileNotFoundError), as_os_errors():
