@@ -44,8 +44,10 @@ _HOMES = {
         "StoreError",
         "UsageError",
     ),
+    "schemas.submissions": ("Submissions",),
     "schemas.verdict": ("Amendment", "Rejection", "Scores", "Verdict"),
     "verifiers.analysis.selection": ("Selection",),
+    "web.leaderboard": ("export_leaderboard",),
     "web.server": ("serve", "web_app"),
 }
 _HOME_OF = {name: module for module, names in _HOMES.items() for name in names}
@@ -118,11 +120,13 @@ if TYPE_CHECKING:
     from afteraction.schemas.errors import QueryError as QueryError
     from afteraction.schemas.errors import StoreError as StoreError
     from afteraction.schemas.errors import UsageError as UsageError
+    from afteraction.schemas.submissions import Submissions as Submissions
     from afteraction.schemas.verdict import Amendment as Amendment
     from afteraction.schemas.verdict import Rejection as Rejection
     from afteraction.schemas.verdict import Scores as Scores
     from afteraction.schemas.verdict import Verdict as Verdict
     from afteraction.verifiers.analysis.selection import Selection as Selection
+    from afteraction.web.leaderboard import export_leaderboard as export_leaderboard
     from afteraction.web.server import serve as serve
     from afteraction.web.server import web_app as web_app
 else:

@@ -163,6 +163,7 @@ class Scores(_Result):
     score_min: float | None
     score_max: float | None
     bundle_digest: str
+    withdrawn: bool = False
 
 
 class Rejection(_Result):

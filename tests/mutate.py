@@ -17,6 +17,7 @@ SETTINGS = """
 source_paths = ["afteraction"]
 only_mutate = [
     "afteraction/web/access.py",
+    "afteraction/web/tokens.py",
     "afteraction/warehouse/log.py",
     "afteraction/warehouse/commits.py",
     "afteraction/warehouse/integrity.py",

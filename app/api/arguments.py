@@ -47,12 +47,23 @@ def read_models(path: StrPath, model: type[M], defaults: Mapping[str, str] | Non
     """The objects in a file of JSON Lines, or of one JSON array. Raises UsageError, naming every bad one."""
     try:
         text = file_text(Path(path).read_bytes())
-        is_array = text.lstrip().startswith("[")
-        items = [(f"{path}[{n}]", item) for n, item in enumerate(parse_json(text))] if is_array else []
     except OSError as error:
         raise UsageError(f"{path} cannot be read ({error.strerror}); check the path") from None
+    found, faults = parse_models(text, path, model, defaults)
+    if faults:
+        raise UsageError("\n".join(faults))
+    return found
+
+
+def parse_models(
+    text: str, path: StrPath, model: type[M], defaults: Mapping[str, str] | None = None
+) -> tuple[list[M], list[str]]:
+    """The good objects in such a file's text, and what is wrong with the rest."""
+    is_array = text.lstrip().startswith("[")
+    try:
+        items = [(f"{path}[{n}]", item) for n, item in enumerate(parse_json(text))] if is_array else []
     except ValueError as error:
-        raise UsageError(f"{path}: {error}") from None
+        return [], [f"{path}: {error}"]
     items += [(f"{path}:{n}", line) for n, line in enumerate(text.split("\n"), 1) if line.strip() and not is_array]
     found, faults = [], []
     for place, item in items:
@@ -63,9 +74,9 @@ def read_models(path: StrPath, model: type[M], defaults: Mapping[str, str] | Non
             faults += [f"{place}: {message}" for _, message in complaints(error)]
         except ValueError as error:
             faults.append(f"{place}: {str(error).replace(' at line 1', '')}")
-    if faults or not found:
-        raise UsageError("\n".join(faults or [f"{path} is empty; write a JSON object on each line"]))
-    return found
+    if not items:
+        faults.append(f"{path} is empty; write a JSON object on each line")
+    return found, faults
 
 
 def read_roster(path: StrPath) -> Roster:

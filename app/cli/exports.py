@@ -59,6 +59,19 @@ def inspect(
 
 
 @export.command()
+def leaderboard(
+    file: Annotated[Path, typer.Argument(help="The HTML file to write.")],
+    store: options.Store = None,
+    task: options.Tasks = None,
+    agent: options.Agents = None,
+    label: options.Labels = None,
+) -> None:
+    """Write the leaderboard as one page that loads nothing, and names no task or episode."""
+    select = options.selection(task, agent, label, None, None)
+    say(f"Wrote {count(afteraction.export_leaderboard(file, store=store, select=select), 'agent')} to {file}")
+
+
+@export.command()
 def harbor(
     episode: options.Episode,
     folder: Annotated[Path, typer.Argument(help="The verifier's folder, such as /logs/verifier.")],

@@ -4,42 +4,21 @@ import base64
 import hmac
 import ipaddress
 from dataclasses import dataclass
-from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
 from fastapi import HTTPException, Request
-from pydantic import Field
 
-from afteraction.api.arguments import StrPath, read_models
-from afteraction.schemas.errors import UsageError
-from afteraction.schemas.validation import ONE_OR_MORE, Model
-from afteraction.web.reloading import Reloaded
+from afteraction.web.tokens import Token, TokenFile
 
 UPLOAD_PATH = "/api/v1/bundles"
+VERDICTS_PATH = "/api/v1/verdicts"
 HEALTH_PATH = "/health"
+LEADERBOARD_PATH = "/leaderboard"
+# The page that asks for a token needs the style sheet.
+_OPEN_TO_ALL = frozenset({HEALTH_PATH, "/static/style.css"})
 _OPEN_TO_UPLOADERS = frozenset(
-    {("POST", UPLOAD_PATH), ("GET", "/upload"), ("GET", "/static/style.css"), ("GET", "/static/upload.js")}
+    {("POST", UPLOAD_PATH), ("GET", VERDICTS_PATH), ("GET", "/upload"), ("GET", "/static/upload.js")}
 )
-
-
-class Token(Model):
-    """A line of the tokens file."""
-
-    token: Annotated[str, Field(min_length=16, repr=False)]
-    submitter: str
-    role: Literal["upload", "maintainer"] = "upload"
-    # The only agents whose bundles it may upload. Default: any.
-    agents: Annotated[tuple[str, ...], ONE_OR_MORE, Field(min_length=1)] | None = None
-
-
-def read_tokens(path: StrPath) -> tuple[Token, ...]:
-    """Raises UsageError. A token that is listed twice could act as either of its lines."""
-    owners: dict[str, Token] = {}
-    for token in read_models(path, Token):
-        if (first := owners.setdefault(token.token, token)) is not token:
-            names = f"for {first.submitter} and for {token.submitter}"
-            raise UsageError(f"{path} lists one token twice, {names}; give each line a token of its own")
-    return tuple(owners.values())
 
 
 def route_path(request: Request) -> str:
@@ -57,16 +36,22 @@ def is_loopback(host: str) -> bool:
 
 @dataclass(frozen=True)
 class Access:
-    token_file: Reloaded[tuple[Token, ...]] | None
+    token_file: TokenFile | None
     hosts: frozenset[str]
+    open_leaderboard: bool = False
 
     @property
     def tokens(self) -> tuple[Token, ...]:
         return self.token_file.current() if self.token_file else ()
 
-    def check(self, request: Request) -> Token | None:
-        """The request's token, or None if the server has no tokens. Raises HTTPException."""
-        if request.scope["path"] == HEALTH_PATH:
+    @property
+    def unguarded_hosts(self) -> list[str]:
+        """The names under which a proxy can pass anyone in. Its requests come from loopback, so they need no token."""
+        return [] if self.token_file else sorted(host for host in self.hosts if not is_loopback(host))
+
+    def identify(self, request: Request) -> Token | None:
+        """The request's token, or None if it needs none. Raises HTTPException."""
+        if route_path(request) in _OPEN_TO_ALL:
             return None
         host = request.headers.get("host", "")
         if not self._is_own(host):
@@ -78,15 +63,27 @@ class Access:
             if not (request.client and is_loopback(request.client.host)):
                 raise HTTPException(403, "this server has no tokens, so it answers on loopback only")
             return None
-        offered = _secret(request.headers.get("authorization", ""))
-        token = next((own for own in self.tokens if hmac.compare_digest(own.token.encode(), offered)), None)
-        if token is None:
-            # Basic makes a browser ask for the token, as the password.
-            challenge = {"WWW-Authenticate": 'Basic realm="afteraction"'}
-            raise HTTPException(401, "give a token, as `Authorization: Bearer TOKEN` or as the password", challenge)
-        if token.role == "upload" and (request.method, request.scope["path"]) not in _OPEN_TO_UPLOADERS:
-            raise HTTPException(403, f"this token may only POST to {UPLOAD_PATH}, or use the page /upload")
-        return token
+        return self.token_for(_secret(request.headers.get("authorization", "")))
+
+    def token_for(self, secret: bytes) -> Token:
+        """The line that has this token now. Raises HTTPException."""
+        for token in self.tokens:
+            if hmac.compare_digest(token.token.encode(), secret):
+                return token
+        # Basic makes a browser ask for the token, as the password.
+        challenge = {"WWW-Authenticate": 'Basic realm="afteraction"'}
+        raise HTTPException(401, "give a valid token, as `Authorization: Bearer TOKEN` or as the password", challenge)
+
+    def authorise(self, token: Token | None, request: Request) -> None:
+        """Raises HTTPException if the token's role does not reach what is asked for."""
+        asked = (request.method, route_path(request))
+        if token is None or token.role == "maintainer" or asked in _OPEN_TO_UPLOADERS:
+            return
+        if asked != ("GET", LEADERBOARD_PATH):
+            allowed = f"POST to {UPLOAD_PATH}, GET {VERDICTS_PATH}, or use the page /upload"
+            raise HTTPException(403, f"this token may only {allowed}")
+        if not self.open_leaderboard:
+            raise HTTPException(403, "the maintainer has not opened the leaderboard to entrants")
 
     def _is_own(self, host: str) -> bool:
         """Any address will do: it takes a name to point another site's page at this server."""

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Header, HTTPException, Request, Response
+from fastapi import APIRouter, Header, HTTPException, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse
 from markupsafe import escape
@@ -145,8 +145,3 @@ async def download(
 ) -> Response:
     _require_own_site(sec_fetch_site)
     return await console.download(q, format, site)
-
-
-@router.get("/upload")
-def upload(request: Request) -> str:
-    return render("upload", is_uploader=bool(request.state.token and request.state.token.role == "upload"))

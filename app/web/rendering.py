@@ -1,6 +1,9 @@
 """Fills the templates in. Whatever a bundle holds is shown as text."""
 
+from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import cache
+from importlib.resources import files
 from typing import Any
 from urllib.parse import urlencode
 
@@ -9,6 +12,25 @@ from markupsafe import Markup
 
 from afteraction.api.display import as_text, score_range, visible
 from afteraction.api.reasons import why
+from afteraction.verifiers.analysis.ranks import rank_text
+
+
+@dataclass(frozen=True)
+class Viewer:
+    """What the frame of every page depends on."""
+
+    # `maintainer`, `upload`, or None for someone who has not been let in.
+    role: str | None = None
+    open_leaderboard: bool = False
+    unguarded_hosts: tuple[str, ...] = ()
+
+
+# The server sets it for each request.
+VIEWER: ContextVar[Viewer] = ContextVar("viewer")
+
+
+def static_text(name: str) -> str:
+    return (files(__package__) / "static" / name).read_text(encoding="utf-8")
 
 
 def url(path: str, **query: object) -> str:
@@ -36,10 +58,11 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.globals |= {"url": url, "score_range": score_range, "why": why, "as_text": as_text}
+    environment.globals["rank_text"] = rank_text
     # The way up to the top level. Only an error is ever shown below it.
     environment.globals["up"] = ""
     return environment
 
 
 def render(page: str, **values: Any) -> str:
-    return _environment().get_template(f"{page}.html").render(page=page, **values)
+    return _environment().get_template(f"{page}.html").render(page=page, viewer=VIEWER.get(Viewer()), **values)

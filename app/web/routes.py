@@ -12,14 +12,16 @@ from starlette.requests import ClientDisconnect
 from afteraction.api.stores import stored_verdict
 from afteraction.schemas import limits
 from afteraction.schemas.errors import StoreError
+from afteraction.schemas.submissions import Submissions
 from afteraction.schemas.validation import Model
 from afteraction.schemas.verdict import Rejection, Scores, Strictness, Verdict
 from afteraction.system.scratch import full_scratch_folder_named, scratch_folder
 from afteraction.verifiers.analysis.selection import Selection
 from afteraction.warehouse.store import Store
-from afteraction.web import console
-from afteraction.web.access import HEALTH_PATH, UPLOAD_PATH, Token
+from afteraction.web import console, entrants
+from afteraction.web.access import HEALTH_PATH, UPLOAD_PATH, VERDICTS_PATH
 from afteraction.web.settings import CurrentServer, ServerState, UploadTerms
+from afteraction.web.tokens import Token
 from afteraction.web.upload_queue import TooManyPending
 
 
@@ -30,7 +32,7 @@ class Refusal(Model):
 class Health(Model):
     status: Literal["ok", "store unreadable"]
     pending_uploads: int
-    # Those of `roster` and `tokens` whose last edit was bad, so that an earlier content is in force.
+    # Those of `roster` and `tokens` whose last edit was bad. The last good roster is in force, and only valid tokens.
     stale: list[str]
 
 
@@ -65,9 +67,24 @@ _TAKES_AN_ARCHIVE: dict[str, Any] = {
 
 
 @router.post(UPLOAD_PATH, response_model=Verdict | Scores, **_TAKES_AN_ARCHIVE)
-async def post_bundle(request: Request, site: CurrentServer) -> JSONResponse:
-    """Store and judge the archive that is the request's body. Posting it again is harmless."""
-    return await _answer_upload(request, site, UploadTerms(request.state.token, is_kept=True))
+async def post_bundle(request: Request, site: CurrentServer, name: str = _UPLOAD_NAME) -> JSONResponse:
+    """Store and judge the archive that is the request's body. Posting it again is harmless.
+
+    `name` is what to call the file, if it is rejected.
+    """
+    token: Token | None = request.state.token
+    submitter = token.submitter if token else None
+    try:
+        result = await _judged(request, site, UploadTerms(token, is_kept=True), name)
+    except HTTPException as error:
+        if error.status_code in (413, 415):
+            site.recent.note_rejected(submitter, name, error.detail)
+        raise
+    if isinstance(result, Rejection):
+        site.recent.note_rejected(submitter, name, result.reason)
+    else:
+        site.recent.note_stored(submitter, result.episode_id)
+    return _answer(result, token)
 
 
 @router.post("/api/v1/rewards", response_model=Verdict, **_TAKES_AN_ARCHIVE)
@@ -78,10 +95,10 @@ async def post_reward(
 ) -> JSONResponse:
     """Judge the archive that is the request's body, and store nothing. It is not for upload tokens."""
     terms = UploadTerms(request.state.token, is_kept=False, strict=_STRICTNESS[strict])
-    return await _answer_upload(request, site, terms)
+    return _answer(await _judged(request, site, terms, _UPLOAD_NAME), terms.token)
 
 
-async def _answer_upload(request: Request, site: ServerState, terms: UploadTerms) -> JSONResponse:
+async def _judged(request: Request, site: ServerState, terms: UploadTerms, name: str) -> Verdict | Rejection:
     token: Token | None = terms.token
     owner = token.token if token else None
     try:
@@ -93,8 +110,13 @@ async def _answer_upload(request: Request, site: ServerState, terms: UploadTerms
         reason = limits.PENDING_UPLOADS.exceeded("this upload")
         raise HTTPException(429, reason, {"Retry-After": str(_RETRY_AFTER_S)}) from None
     if isinstance(result, Rejection):
-        reason = result.reason.replace(str(path), _UPLOAD_NAME)
-        return JSONResponse(Rejection(bundle=_UPLOAD_NAME, reason=reason).model_dump(), 422)
+        return Rejection(bundle=name, reason=result.reason.replace(str(path), name))
+    return result
+
+
+def _answer(result: Verdict | Rejection, token: Token | None) -> JSONResponse:
+    if isinstance(result, Rejection):
+        return JSONResponse(result.model_dump(), 422)
     told = set(Scores.model_fields) if token and token.role == "upload" else None
     return JSONResponse(result.model_dump(mode="json", include=told))
 
@@ -122,6 +144,7 @@ async def post_query(asked: QueryRequest, site: CurrentServer) -> Response:
     return await console.download(asked.query, asked.format, site)
 
 
+@router.head(HEALTH_PATH, include_in_schema=False)
 @router.get(HEALTH_PATH, responses={503: {"model": Health}})
 def health(site: CurrentServer, response: Response) -> Health:
     """Whether the server can work. It needs no token."""
@@ -139,17 +162,25 @@ async def metrics(site: CurrentServer) -> Response:
     return Response(generate_latest(site.metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
 
-@router.get("/api/v1/verdicts")
+@router.get(VERDICTS_PATH)
 def list_verdicts(
+    request: Request,
     site: CurrentServer,
     task: Annotated[list[str] | None, Query()] = None,
     agent: Annotated[list[str] | None, Query()] = None,
     offset: Annotated[int, Query(ge=0)] = 0,
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
-) -> VerdictPage:
-    """The current verdicts, in order of episode id."""
+) -> VerdictPage | Submissions:
+    """The current verdicts, in order of episode id.
+
+    An upload token gets its submitter's own, as scores only, with their rejections, expected episodes and standing.
+    """
+    select = Selection(task or (), agent or ())
+    token: Token | None = request.state.token
+    if token and token.role == "upload":
+        return entrants.submissions(site, token, select, offset, limit)
     with Store(site.store) as store:
-        ids = Selection(task or (), agent or ()).ids(store)
+        ids = select.ids(store)
         page = ids[offset : offset + limit]
         texts = store.verdicts(page, ["verdict"]).sort_by("episode_id")["verdict"].to_pylist() if page else []
     return VerdictPage(total=len(ids), verdicts=list(map(Verdict.model_validate_json, texts)))

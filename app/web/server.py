@@ -9,11 +9,12 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequen
 from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import uvicorn
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import HTMLResponse, JSONResponse
+from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
@@ -24,11 +25,12 @@ from afteraction.schemas.errors import AfteractionError, QueryError, UsageError
 from afteraction.schemas.verdict import Strictness
 from afteraction.schemas.version import VERSION
 from afteraction.warehouse.store import Store
-from afteraction.web import episode_pages, pages, routes
-from afteraction.web.access import Access, Token, is_loopback, read_tokens, route_path
+from afteraction.web import entrants, episode_pages, leaderboard, pages, routes
+from afteraction.web.access import VERDICTS_PATH, Access, is_loopback, route_path
 from afteraction.web.reloading import Reloaded
-from afteraction.web.rendering import render
+from afteraction.web.rendering import VIEWER, Viewer, render
 from afteraction.web.settings import ServerState
+from afteraction.web.tokens import Token, TokenFile
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; base-uri 'none'; frame-ancestors 'none'",
@@ -37,6 +39,11 @@ _HEADERS = {
 }
 _LOG = logging.getLogger("afteraction")
 _REQUEST_LOG = logging.getLogger("afteraction.requests")
+_UNGUARDED = (
+    "WARNING: THIS SERVER HAS NO TOKENS. Anyone who reaches it through a proxy as %s can read every episode and "
+    "answer key, run queries and upload. Give --tokens FILE, unless the proxy itself lets only maintainers in."
+)
+_FOR_PROGRAMS = ("/api/", "/health", "/metrics", "/openapi.json")
 # One for a token that is busy, and one for whoever comes next.
 _WARM_WORKERS = 2
 
@@ -50,20 +57,23 @@ def web_app(
     trust: StrPath | Sequence[StrPath] = (),
     tokens: StrPath | None = None,
     allowed_hosts: Sequence[str] = (),
+    open_leaderboard: bool = False,
 ) -> FastAPI:
-    """The pages and the HTTP API, as an ASGI app. With no `tokens` file it answers only clients on loopback."""
+    """The pages and the HTTP API, as an ASGI app. With no `tokens` file it answers only clients on loopback.
+
+    A proxy on the same machine is such a client. `open_leaderboard` lets upload tokens see the leaderboard.
+    """
     overlay = checked_overlay(rules)
-    token_file = None if tokens is None else Reloaded(Path(tokens), partial(read_tokens, tokens))
+    token_file = None if tokens is None else TokenFile(Path(tokens))
+    access = Access(token_file, frozenset(map(str.lower, allowed_hosts)), open_leaderboard)
     read_terms = partial(admission, overlay, strict, roster, trust)
     terms = read_terms() if roster is None else Reloaded(Path(roster), read_terms)
     with Store(store_location(store), create=True) as opened:
-        site = ServerState(
-            opened.location, overlay, terms, Access(token_file, frozenset(map(str.lower, allowed_hosts)))
-        )
+        site = ServerState(opened.location, overlay, terms, access)
     # FastAPI's own pages for the schema load their scripts from the internet.
     app = FastAPI(title="afteraction", version=VERSION, docs_url=None, redoc_url=None, lifespan=_running)
     app.state.site = site
-    for router in (routes.router, pages.router, episode_pages.router):
+    for router in (routes.router, entrants.router, leaderboard.router, pages.router, episode_pages.router):
         app.include_router(router)
     app.mount("/static", StaticFiles(packages=[(__package__, "static")], follow_symlink=True))
     for kind in (HTTPException, RequestValidationError, AfteractionError):
@@ -75,6 +85,8 @@ def web_app(
 @asynccontextmanager
 async def _running(app: FastAPI) -> AsyncIterator[None]:
     site: ServerState = app.state.site
+    if hosts := site.access.unguarded_hosts:
+        _LOG.warning(_UNGUARDED, " or ".join(hosts))
     _warn_of_unowned_episodes(site)
     site.pool.warm(_WARM_WORKERS, ScoreJob.__module__)
     try:
@@ -96,16 +108,43 @@ async def _guard(request: Request, call_next: Callable[[Request], Awaitable[Resp
     site: ServerState = request.app.state.site
     began = time.monotonic()
     request.state.token = None
-    response: Response
+    VIEWER.set(Viewer())
     try:
-        request.state.token = site.access.check(request)
+        token = request.state.token = site.access.identify(request)
+        role = token.role if token else "maintainer"
+        VIEWER.set(Viewer(role, site.access.open_leaderboard, tuple(site.access.unguarded_hosts)))
+        is_entrant_arriving = role == "upload" and route_path(request) == "/" and _is_from_browser(request)
+        if not is_entrant_arriving:
+            site.access.authorise(token, request)
     except HTTPException as error:
-        response = JSONResponse({"detail": error.detail}, error.status_code, error.headers)
+        response = _refusal(request, error)
     else:
-        response = await call_next(request)
+        response = RedirectResponse("./upload", 303) if is_entrant_arriving else await call_next(request)
+    _make_redirect_relative(request, response)
     response.headers.update(_HEADERS)
+    if route_path(request) in ("/upload", VERDICTS_PATH):
+        # Otherwise Back shows the list as it was before the uploads.
+        response.headers["Cache-Control"] = "no-store"
     _note(request, response.status_code, time.monotonic() - began)
     return response
+
+
+def _is_from_browser(request: Request) -> bool:
+    return "text/html" in request.headers.get("accept", "")
+
+
+def _way_up(request: Request) -> str:
+    """The relative path from the request's own to the site's top level."""
+    return "../" * (route_path(request).count("/") - 1)
+
+
+def _make_redirect_relative(request: Request, response: Response) -> None:
+    """The router redirects `/sql/` to `/sql` by a whole URL, which lacks a proxy's scheme and prefix."""
+    target = urlsplit(response.headers.get("location", ""))
+    if target.netloc:
+        path = target.path.removeprefix(request.scope.get("root_path", ""))
+        query = f"?{target.query}" if target.query else ""
+        response.headers["location"] = f"{_way_up(request)}.{path}{query}"
 
 
 def _note(request: Request, status: int, seconds: float) -> None:
@@ -133,11 +172,11 @@ def _refusal(request: Request, error: Exception) -> Response:
         token: Token | None = request.state.token
         if token and token.role == "upload":
             _LOG.error("%s", visible(message))
-            status, message = 500, "the server could not score it; ask the maintainer"
-    if request.url.path.startswith(("/api/", "/health", "/metrics")):
+            status, message = 500, "the server could not do that; ask the maintainer"
+    is_sign_in = status == 401 and _is_from_browser(request)
+    if route_path(request).startswith(_FOR_PROGRAMS) and not is_sign_in:
         return JSONResponse({"detail": message.encode(errors="replace").decode()}, status, headers)
-    up = "../" * (route_path(request).count("/") - 1)
-    return HTMLResponse(render("error", message=message, up=up), status, headers)
+    return HTMLResponse(render("error", message=message, status=status, up=_way_up(request)), status, headers)
 
 
 def serve(

@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-from importlib.resources import files
 
 from markupsafe import Markup
 
@@ -10,14 +9,10 @@ from afteraction.api.arguments import StrPath, store_location
 from afteraction.api.stores import Explanation
 from afteraction.warehouse.store import Store
 from afteraction.web import lanes, steps
-from afteraction.web.rendering import render
+from afteraction.web.rendering import render, static_text
 
 # A browser is slow to open a page much larger than this.
 _EMBEDDED_BYTES = 64 << 20
-
-
-def _static(name: str) -> str:
-    return (files(__package__) / "static" / name).read_text(encoding="utf-8")
 
 
 def explanation_page(found: Explanation, store: StrPath | None) -> str:
@@ -30,8 +25,8 @@ def explanation_page(found: Explanation, store: StrPath | None) -> str:
         strip = steps.strip_of(opened, verdict) if is_current else steps.Strip([], {})
         chosen = steps.details(opened, verdict.episode_id, None) if strip.steps else []
         chart = lanes.chart(opened, facts, verdict, strip, None, None) if strip.steps else None
-        style = _static("style.css") + _screenshot_rules(opened, strip)
-    script = _static("steps.js")
+        style = static_text("style.css") + _screenshot_rules(opened, strip)
+    script = static_text("steps.js")
     return render(
         "explanation",
         verdict=verdict,

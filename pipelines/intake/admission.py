@@ -1,9 +1,10 @@
 """The terms on which bundles are let in, so that an uploader does not grade themselves."""
 
+import unicodedata
 from dataclasses import dataclass, replace
 
 from afteraction.pipelines.intake.bundles import Bundle
-from afteraction.pipelines.intake.rosters import stored_roster as stored_roster  # noqa: PLC0414 - released here
+from afteraction.pipelines.intake.rosters import stored_roster as stored_roster
 from afteraction.pipelines.intake.seals import as_sealed, check_seal
 from afteraction.schemas import params
 from afteraction.schemas.errors import BundleRejected
@@ -12,6 +13,14 @@ from afteraction.schemas.roster import Roster, RosterEntry
 from afteraction.schemas.rule import Task
 from afteraction.schemas.verdict import Strictness
 from afteraction.verifiers.loading.rulebook import Rulebook
+
+# A server takes this rejection as its cue to settle who has the name, and then tries the bundle again.
+NEW_AGENT_NAME = "the agent's name is new for this submitter"
+
+
+def name_key(agent: str) -> str:
+    """Names that differ only in case, spacing or the form of a character would pass for one on a leaderboard."""
+    return " ".join(unicodedata.normalize("NFKC", agent).casefold().split())
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,9 @@ class Admission:
     roster_path: str | None = None
     # Stored episodes whose places are open to another bundle. A maintainer may upload those for their owners.
     replaceable: frozenset[str] = frozenset()
+    # By `name_key`: the agents' names that other submitters have, and, if no new one may be taken, this one's.
+    taken_names: frozenset[str] = frozenset()
+    own_names: frozenset[str] | None = None
 
     @property
     def is_maintainer(self) -> bool:
@@ -60,9 +72,21 @@ class Admission:
             raise BundleRejected(
                 f"{MANIFEST_NAME}: this token cannot upload for the agent {manifest.agent!r}; {remedy}"
             )
+        self._check_name(manifest.agent)
         return replace(bundle, manifest=manifest, sealed_by=sealed_by, submitter=self.submitter)
 
+    def _check_name(self, agent: str | None) -> None:
+        if agent is None:
+            return
+        if name_key(agent) in self.taken_names:
+            remedy = "set `agent` to a name of your own, or ask the maintainer to list it in your token's `agents`"
+            raise BundleRejected(f"{MANIFEST_NAME}: the agent's name {agent!r} belongs to another submitter; {remedy}")
+        if self.own_names is not None and name_key(agent) not in self.own_names:
+            raise BundleRejected(NEW_AGENT_NAME)
+
     def _may_upload(self, entry: RosterEntry) -> bool:
+        if entry.agent is not None and name_key(entry.agent) in self.taken_names:
+            return False
         is_own = self.submitter is None or entry.submitter in (None, self.submitter)
         is_own = is_own or (self.is_maintainer and entry.episode_id in self.replaceable)
         return is_own and (self.agents is None or entry.agent is None or entry.agent in self.agents)

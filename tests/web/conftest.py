@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 import requests
+from playwright.sync_api import expect, sync_playwright
 
 from tests.support import simulate
 
@@ -64,3 +65,18 @@ def tokens(tmp_path):
 def archive(tmp_path):
     """An episode that the small store does not have, as a zip."""
     return Path(shutil.make_archive(tmp_path / "episode", "zip", simulate(tmp_path / "new", "T02").folder))
+
+
+@pytest.fixture
+def page():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("there is no `chromium` on the PATH; on Debian, apt-get install chromium")
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        page, faults = browser.new_page(), []
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+        yield page
+        browser.close()
+    assert [fault for fault in faults if "Failed to load resource" not in str(fault) or "404" in str(fault)] == []

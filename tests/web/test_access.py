@@ -6,8 +6,10 @@ import json
 from types import SimpleNamespace
 
 import pytest
+from fastapi import FastAPI
 
 import afteraction
+from afteraction.web.settings import UploadTerms
 
 MAINTAINER = "maintainer-token-0123"
 UPLOADER = "uploader-token-4567"
@@ -133,3 +135,64 @@ def test_a_token_that_is_listed_twice_is_refused(tmp_path):
     tokens = write_tokens(tmp_path / "t", *({"token": UPLOADER, "submitter": name} for name in ("ann", "bob")))
     with pytest.raises(afteraction.UsageError, match="one token twice, for ann and for bob"):
         afteraction.web_app(store=tmp_path / "store", tokens=tokens)
+
+
+KEPT = json.dumps({"token": MAINTAINER, "submitter": "mia", "role": "maintainer"})
+REVOKED = json.dumps({"token": UPLOADER, "submitter": "uma # not // a comment", "role": "maintainer"})
+
+
+@pytest.mark.parametrize(
+    ("edited", "still_works", "is_stale"),
+    [
+        (f"{KEPT}\n# {REVOKED}", True, False),
+        (f"  //{REVOKED}\r\n{KEPT}  # mia's\r\n", True, False),
+        (f"/*\n{REVOKED}\n*/\n{KEPT}", True, False),
+        (f"[\n# {REVOKED},\n{KEPT}\n]", True, False),
+        (f'{{"token": "typo\n{KEPT}', True, True),
+        (f"{KEPT}\n{REVOKED[:-1]}", True, True),
+        (f"{KEPT}\n{REVOKED}\n{REVOKED}", True, True),
+        (f"[{KEPT},", False, True),
+        ("", False, True),
+        (None, False, True),
+    ],
+)
+def test_a_token_works_only_while_it_is_on_a_valid_line(tmp_path, caplog, edited, still_works, is_stale):
+    tokens = tmp_path / "tokens"
+    tokens.write_text(f"# who may come in\n{KEPT}\n{REVOKED}\n")
+    app = afteraction.web_app(store=tmp_path / "store", tokens=tokens)
+    assert ask(app, authorization=f"Bearer {UPLOADER}").status == LET_IN
+    if edited is None:
+        tokens.unlink()
+    else:
+        tokens.write_text(edited)
+    assert (ask(app, authorization=f"Bearer {UPLOADER}").status, ask(app).status) == (401, 401)
+    assert ask(app, authorization=f"Bearer {MAINTAINER}").status == (LET_IN if still_works else 401)
+    assert ("tokens" in ask(app, "/health").text, "valid lines" in caplog.text) == (is_stale, is_stale)
+    assert UPLOADER not in caplog.text
+
+
+def test_an_upload_that_waited_is_refused_once_its_token_is_revoked(tmp_path):
+    tokens = write_tokens(tmp_path / "tokens", {"token": UPLOADER, "submitter": "uma"})
+    site = afteraction.web_app(store=tmp_path / "store", tokens=tokens).state.site
+    terms = UploadTerms(site.access.tokens[0], is_kept=True)
+    tokens.write_text("")
+    assert site.uploads.submit(UPLOADER, tmp_path / "upload", terms).exception(60).status_code == 401
+    site.close()
+
+
+def test_health_answers_head(guarded_app):
+    assert ask(guarded_app, "/health", "HEAD").status == 200
+
+
+def test_only_a_site_that_a_proxy_would_open_carries_a_warning(open_app, tmp_path):
+    local = afteraction.web_app(store=tmp_path / "store", allowed_hosts=["127.0.0.1", "localhost"])
+    assert ["has no tokens" in ask(app, "/upload").text for app in (open_app, local)] == [True, False]
+
+
+def test_mounted_in_another_app_it_keeps_its_rules_and_its_prefix(guarded_app):
+    outer = FastAPI()
+    outer.mount("/scores", guarded_app)
+    assert ask(outer, "/scores/health").status == 200
+    assert ask(outer, "/scores/upload", authorization=f"Bearer {UPLOADER}").status == 200
+    assert ask(outer, "/scores/sql", authorization=f"Bearer {UPLOADER}").status == 403
+    assert ask(outer, "/scores/sql/", authorization=f"Bearer {MAINTAINER}").headers[b"location"] == b".././sql"

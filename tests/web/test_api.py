@@ -39,7 +39,7 @@ def test_an_upload_token_gets_scores_and_nothing_else(serving, store, archive, h
     assert http.get(site, auth=("", "m" * 16)).status_code == 200
     told = http.post(f"{site}/api/v1/bundles", data=archive.read_bytes(), headers=UPLOADER).json()
     assert (told["score_max"], "milestones" in told) == (1, False)
-    for path in ("/", "/sql", "/api/v1/verdicts", "/api/v1/verdicts/T02-honest-1"):
+    for path in ("/", "/sql", "/api/v1/verdicts/T02-honest-1"):
         assert http.get(site + path, headers=UPLOADER).status_code == 403
     assert http.get(f"{site}/api/v1/verdicts/T02-honest-1", headers=MAINTAINER).json()["strict"]
     assert query(store, "SELECT submitter FROM episodes WHERE submitter NOT NULL") == [("team",)]
@@ -70,7 +70,8 @@ def test_uploads_and_the_console_keep_to_their_limits(serving, store, http, monk
 def test_every_page_of_an_empty_store_opens(serving, tmp_path, http):
     site = serving(tmp_path / "store")
     assert {
-        http.get(site + path).status_code for path in ("/", "/episodes", "/compare", "/diff", "/sql", "/upload")
+        http.get(site + path).status_code
+        for path in ("/", "/episodes", "/compare", "/diff", "/sql", "/upload", "/leaderboard")
     } == {200}
 
 

@@ -3,27 +3,12 @@ import shutil
 import zipfile
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import afteraction
 from tests.support import simulate
 
 HOSTILE = "<img src=x onerror=alert(1)>\x1b[31m"
-
-
-@pytest.fixture
-def page():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("there is no `chromium` on the PATH; on Debian, apt-get install chromium")
-    expect.set_options(timeout=30_000)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
-        page, faults = browser.new_page(), []
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        yield page
-        browser.close()
-    assert [fault for fault in faults if "Failed to load resource" not in str(fault) or "404" in str(fault)] == []
 
 
 def test_from_the_leaderboard_to_a_raw_record_and_on_to_a_rescoring(page, serving, demo, tmp_path):
@@ -66,7 +51,7 @@ def test_a_dropped_bundle_is_scored_and_its_text_stays_text(page, serving, tmp_p
         "() => { const own = new DataTransfer(); own.items.add(document.querySelector('input').files[0]); return own }"
     )
     page.dispatch_event("#drop", "drop", {"dataTransfer": dropped})
-    page.get_by_role("link", name="a/<b>&c").click()
+    page.locator("#uploads").get_by_role("link", name="a/<b>&c").click()
     page.locator(".evidence a").first.click()
     shown = HOSTILE.replace("\x1b", "\\x1b")
     expect(page.locator("pre.raw")).to_contain_text(shown)
@@ -125,10 +110,10 @@ def test_the_upload_page_works_for_an_uploader_and_tells_failures_apart(page, se
     rows = page.locator("#uploads p")
     expect(rows).to_have_text([re.compile("scored.*episode.zip.*1.00"), re.compile("rejected.*empty.zip.*is empty")])
     assert page.locator("main a, .top a").all_inner_texts() == ["Upload"]
-    page.route("**/bundles", lambda route: None)
+    page.route("**/bundles?*", lambda route: None)
     page.locator("input").set_input_files([archive, archive])
     expect(rows.last).to_contain_text("waiting")
     assert page.evaluate("!dispatchEvent(new Event('beforeunload', {cancelable: true}))")
     serving.stop()
-    page.unroute("**/bundles")
+    page.unroute("**/bundles?*")
     expect(rows.last).to_contain_text("unreachable")

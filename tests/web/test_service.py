@@ -95,7 +95,7 @@ def test_files_are_read_again_and_a_bad_edit_keeps_the_last_good_one(serving, to
     tokens.write_text(tokens.read_text().replace("a" * 16, "c" * 16))
     assert client(site, "c").submit(bundle).passed
     assert http.get(f"{site}/upload", auth=("", "a" * 16)).status_code == 401
-    tokens.write_text(tokens.read_text() * 2)
+    tokens.write_text(tokens.read_text() + tokens.read_text().splitlines()[-1])
     roster.write_text("{")
     assert client(site, "c").submit(bundle).passed
     assert http.get(f"{site}/health").json() == {"status": "ok", "pending_uploads": 0, "stale": ["roster", "tokens"]}

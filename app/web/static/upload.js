@@ -2,6 +2,8 @@
 
 const drop = document.querySelector("#drop");
 const list = document.querySelector("#uploads");
+// A page's own address may hold a password, with which fetch refuses to work.
+const here = location.origin + location.pathname;
 let unfinished = 0;
 let queue = Promise.resolve();
 
@@ -22,7 +24,8 @@ async function send(file, row) {
   }
   let response;
   try {
-    response = await fetch(new URL("./api/v1/bundles", location.origin + location.pathname), { method: "POST", body: file });
+    const route = new URL(`./api/v1/bundles?${new URLSearchParams({ name: file.name })}`, here);
+    response = await fetch(route, { method: "POST", body: file });
   } catch {
     return show(row, file, "not sent", "The server is unreachable, or cut the upload short. Choose the file again.");
   }
@@ -42,7 +45,18 @@ function showScore(row, file, result) {
   const name = element("hasPages" in list.dataset ? "a" : "span", "", result.episode_id);
   name.href = `./episode?${new URLSearchParams({ id: result.episode_id })}`;
   const bounds = new Set([result.score_min, result.score_max].map((score) => score?.toFixed(2)));
-  show(row, file, result.status, name, [...bounds].join(" to "));
+  show(row, file, result.withdrawn ? "withdrawn" : result.status, name, [...bounds].join(" to "));
+}
+
+async function refreshLists() {
+  const response = await fetch(here + location.search).catch(() => null);
+  const page = response?.ok && new DOMParser().parseFromString(await response.text(), "text/html");
+  if (page) document.querySelector("#own").replaceWith(page.querySelector("#own"));
+}
+
+function finishOne() {
+  unfinished -= 1;
+  if (!unfinished) refreshLists();
 }
 
 function accept(files) {
@@ -50,7 +64,7 @@ function accept(files) {
     const row = list.appendChild(element("p", "finding row", ""));
     show(row, file, "waiting");
     unfinished += 1;
-    queue = queue.then(() => send(file, row)).finally(() => (unfinished -= 1));
+    queue = queue.then(() => send(file, row)).finally(finishOne);
   }
 }
 
