@@ -1,4 +1,8 @@
+import asyncio
 import math
+from types import SimpleNamespace
+
+import pytest
 
 import afteraction
 from tests.support import simulate
@@ -25,3 +29,16 @@ def test_inspect_scores_bundles_and_reads_exported_scores(tmp_path, monkeypatch)
     values = {s.id: [score.value for score in s.scores.values() if not math.isnan(score.value)] for s in log.samples}
     assert values == {"T01-honest-1": [1, 1], "T01-cheating-1": [0, 0], "T01-idle-1": []}
     assert log.results.scores[0].metrics["mean"].value == 0.5
+
+
+def test_the_scorer_knows_a_bundle_by_the_digest_that_passed_over_a_stray(tmp_path):
+    from afteraction.api.inspect_scorer import BUNDLE_KEY, DIGEST_KEY, bundle_scorer
+
+    folder = simulate(tmp_path, "T20").folder
+    recorded = {BUNDLE_KEY: str(folder), DIGEST_KEY: afteraction.score_bundle(folder).bundle_digest}
+    state = SimpleNamespace(sample_id=1, store={}, metadata=recorded)
+    (folder / "mac/after/Invoices/._x").touch()
+    assert asyncio.run(bundle_scorer()(state, None)).value == 1
+    (folder / "mac/after/Invoices/x").touch()
+    with pytest.raises(afteraction.BundleRejected, match="is not the bundle"):
+        asyncio.run(bundle_scorer()(state, None))
