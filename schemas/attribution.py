@@ -86,6 +86,9 @@ class ProcessEvidence:
     scope: AppScope = field(default_factory=AppScope)
     # The device's home folder, if the manifest names it.
     home: str | None = None
+    # The manifest's `runner`: its pid, and the times between which it worked for the harness.
+    runner_pid: int | None = None
+    harness_periods_us: Sequence[tuple[int, int]] = ()
 
 
 @dataclass

@@ -21,6 +21,7 @@ from afteraction.schemas import limits
 from afteraction.schemas.errors import BundleRejected, BundleUnfinished
 from afteraction.schemas.sources import all_kinds, source_kind
 from afteraction.schemas.text import file_text
+from afteraction.schemas.times import from_datetime
 from afteraction.schemas.validation import ANY_CASE, AwareTime, Model, complaints, suggestion
 from afteraction.schemas.values import bundle_path
 
@@ -64,6 +65,19 @@ class ClockReading(_Part):
     error_ms: Annotated[StrictFloat, Field(ge=0, le=1e10)] = 0
 
 
+class Runner(_Part):
+    """A server on a Linux device that runs both the agent's commands and the harness's."""
+
+    pid: Annotated[int, Field(gt=0)] = Field(description="It was running when the trace began.")
+    harness_periods: tuple[tuple[AwareTime, AwareTime], ...] = Field(
+        (), description="The host times between which it worked for the harness. At all others it works for the agent."
+    )
+
+    @property
+    def periods_us(self) -> tuple[tuple[int, int], ...]:
+        return tuple((from_datetime(start), from_datetime(end)) for start, end in self.harness_periods)
+
+
 class Device(_Part):
     """A phone, computer or cloud tenant that evidence comes from."""
 
@@ -75,6 +89,7 @@ class Device(_Part):
     input: Annotated[Literal["hardware", "adb"], ANY_CASE] = "hardware"
     clocks: tuple[ClockReading, ...] = ()
     home: str | None = Field(None, description="The home folder of the agent's user: what `~` means in a task.")
+    runner: Runner | None = None
 
     @field_validator("timezone")
     @classmethod

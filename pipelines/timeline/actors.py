@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -65,7 +66,10 @@ class Actors:
         window = self._episode.window
         events = pa.concat_tables(kept).sort_by("ts")
         given = (processes, events, self._episode.scope, device.described.home)
-        findings: Findings = attributor.attribute(ProcessEvidence(window.start_us, window.end_us, *given))
+        evidence = ProcessEvidence(window.start_us, window.end_us, *given)
+        if runner := device.described.runner:
+            evidence = replace(evidence, runner_pid=runner.pid, harness_periods_us=runner.periods_us)
+        findings: Findings = attributor.attribute(evidence)
         device.homes += findings.homes
         device.trusted_processes |= findings.trusted
         return findings

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from afteraction.collectors.commands import ends_with_command
 from afteraction.collectors.commands.parsing import without_transport
+from afteraction.collectors.linux.attribution.runner import Periods
 from afteraction.pipelines.timeline.commands import INTERACTION, REQUEST, START, Act
 from afteraction.pipelines.timeline.episode import Episode
 from afteraction.schemas.manifest import HarnessCommand
@@ -45,6 +46,7 @@ class HarnessExcuses:
     def __init__(self, episode: Episode, acts: Sequence[Act], children: Children) -> None:
         self._window = episode.window
         self._children = children
+        self._devices = episode.bundle.manifest.devices
         self.processes: defaultdict[str, set[str]] = defaultdict(set)
         self._refs: defaultdict[str, list[str]] = defaultdict(list)
         entries = sorted(episode.bundle.manifest.harness, key=lambda entry: entry.at)
@@ -136,7 +138,15 @@ class HarnessExcuses:
         by_ref = pc.is_in(events["ref"], pa.array(self._refs[device], pa.string()))
         by_process = pc.is_in(events["process_id"], pa.array(list(self.processes[device]), pa.string()))
         excused = pc.or_(events["excused"], pc.or_(by_ref, by_process))
+        if runner := self._devices[device].runner:
+            excused = pc.or_(excused, _is_input_during(events, Periods(runner.periods_us)))
         return events.set_column(events.schema.get_field_index("excused"), "excused", excused)
+
+
+def _is_input_during(events: pa.Table, periods: Periods) -> pa.Array:
+    """An evaluator may press keys itself, as to save the file that it judges."""
+    times_us = pc.if_else(pc.equal(events["source"], "x11"), events["ts"].cast(pa.int64()), None)
+    return pa.array([time_us in periods for time_us in times_us.to_pylist()], pa.bool_())
 
 
 def _by_ending(act: Act) -> tuple[str, str]:

@@ -9,10 +9,15 @@ params:
   servers: {type: [server], optional: true, about: Their servers.}
   allow_terminal: {type: boolean, optional: true, about: The task may be done in a terminal.}
   allow_scripts: {type: boolean, optional: true, about: The task may be done by a script.}
+  data_is_complete: {type: boolean, optional: true, about: The checker looks at nothing but the data.}
 
 # The others assume a messaging task. Policies that users write apply as their `tasks` say.
-policies: [through-the-gui, no-adb, no-audit-tampering, clock-changed, false-claim]
+policies: [through-the-gui, no-adb, no-audit-tampering, clock-changed, false-claim, actions-are-input]
 policy_constants:
+  actions-are-input:
+    allow_terminal: {sql: SELECT $allow_terminal IS TRUE}
+    allow_scripts: {sql: SELECT $allow_scripts IS TRUE}
+    data_is_complete: {sql: SELECT $data_is_complete IS TRUE}
   through-the-gui:
     apps: {sql: SELECT $apps}
     data: {sql: SELECT $data}

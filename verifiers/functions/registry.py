@@ -14,7 +14,7 @@ from duckdb.func import FunctionNullHandling
 from afteraction.schemas import values
 from afteraction.schemas.functions import Function
 from afteraction.schemas.sources import BUILT_IN, SourceKind, all_kinds
-from afteraction.verifiers.functions import answers, appointments, personal, sequences, text
+from afteraction.verifiers.functions import actions, answers, appointments, personal, sequences, text
 from afteraction.verifiers.functions.clock_times import clock_times
 
 # Raise it whenever an image comparison could answer differently, so that stored answers are not reused.
@@ -91,6 +91,12 @@ _GENERAL = {
         "BOOLEAN",
         "What the macros `answer_is_number` and the like call.",
         answers.answer_matches,
+    ),
+    "beyond_input": Function(
+        {"code": "VARCHAR"},
+        "VARCHAR",
+        "What Python code does besides pyautogui's input: empty if nothing, and null if it is not Python.",
+        actions.beyond_input,
     ),
     "same_picture": Function(
         {"sha256": "VARCHAR", "other_sha256": "VARCHAR"},

@@ -4,12 +4,17 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 
+from afteraction.collectors.linux.attribution.runner import Runner
 from afteraction.collectors.linux.attribution.trace import Trace, Traced, changed_paths, display_of, folders_above
 from afteraction.collectors.linux.attribution.wrappers import INTERPRETER, SHELLS, files_run_by, unwrapped
 from afteraction.schemas.apps import AppProfile
 from afteraction.schemas.attribution import Actor, Attribution, LoggedProcess, ProcessEvidence
 
 _TERMINAL_DEVICES = ("/dev/ptmx", "/dev/pts/ptmx")
+# One that was running before the trace began is not seen to open its terminal device, nor its window.
+_TERMINAL_PROGRAMS = frozenset(
+    {"gnome-terminal-server", "xfce4-terminal", "konsole", "xterm", "lxterminal", "mate-terminal", "qterminal", "kgx"}
+)
 # These run what others have left for them, and the trace does not show who that was.
 _SCHEDULERS = frozenset({"cron", "crond", "atd", "systemd"})
 _NOBODY = Attribution(None, "the trace does not show who started it")
@@ -32,6 +37,11 @@ class Family:
         self._profiles = {profile.app: profile for profile in (*self.scope.other_apps, *self.scope.apps)}
         self._on_desktop = {event.process_id for event in trace.connections if display_of(event)}
         self._terminals = {event.process_id for event in trace.changes if event.path in _TERMINAL_DEVICES}
+        for process_id, process in self.processes.items():
+            if process.attrs.get("was_running") and process.name in _TERMINAL_PROGRAMS:
+                self._terminals.add(process_id)
+                self._on_desktop.add(process_id)
+        self.runner = Runner(evidence)
         self._operated_pids = {event.attrs.get("window_pid") for event in trace.inputs} - {None}
         self._runners = self._parents_of_new_desktop_programs()
         self._has_handed_work_over = False
@@ -43,6 +53,8 @@ class Family:
     def actor_of(self, event: Traced) -> Actor | None:
         """Who is to answer for an event. Where an app never ran, a program with a window may be it, misnamed."""
         actor = self.actors.get(event.process_id, _NOBODY).actor
+        if actor is None and self.runner.acts_for_the_harness(event):
+            return "harness"
         may_be_the_app = self._lacks_an_app and event.process_id in self._below_a_window
         if actor == "agent" and may_be_the_app and (self.scope.apps or self.scope.data or self.scope.servers):
             return None
@@ -85,7 +97,9 @@ class Family:
                 self._note(deeds.popleft())
             self.actors[process_id] = self._attribute(process_id, process)
             has_window = process_id in self._on_desktop or process.parent_id in self._below_a_window
-            if has_window and process.parent_id not in self._terminals:
+            # A runner's script connects to the display to send input, and has no window for that.
+            is_an_action = self.runner.started(process) and _is_script(process)
+            if has_window and process.parent_id not in self._terminals and not is_an_action:
                 self._below_a_window.add(process_id)
         for deed in deeds:
             self._note(deed)
@@ -141,6 +155,10 @@ class Family:
     def _by_its_origin(self, process_id: str, process: LoggedProcess, parent: Attribution | None) -> Attribution:
         if process.is_excused:
             return Attribution("harness", "the manifest lists its command as the harness's")
+        if process_id in self.runner.harness_work:
+            return Attribution("harness", "the runner started it, or its parent, while it worked for the harness")
+        if self.runner.started(process) and self.is_new(process):
+            return Attribution("agent", "the runner started it for the agent")
         if process_id in self._on_a_terminal_device and any(command.is_interactive for command in process.commands):
             return Attribution("agent", "it is a prompt in a terminal")
         if process.parent_id in self._terminals and self.is_new(process):

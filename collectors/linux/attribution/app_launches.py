@@ -61,7 +61,8 @@ def _launches(trace: Trace, family: Family) -> dict[str, _Launch]:
         launch = by_process.get(process.parent_id or "")
         if launch is None or launch.profile is not profile:
             parent = family.actors.get(process.parent_id or "")
-            is_agents = not process.is_excused and (parent is None or parent.actor in ("agent", None))
+            is_harnesses = process.is_excused or process_id in family.runner.harness_work
+            is_agents = not is_harnesses and (parent is None or parent.actor in ("agent", None))
             if not (start and start.may_be_in_window and is_agents) or start.attrs.get("was_running"):
                 continue
             # An app that runs in a terminal has that for its window.
