@@ -218,7 +218,9 @@ class _Episode:
         for kind, name in self._logs.items():
             bundle.sources.append({"kind": kind, "device": _DEVICE, "path": name, "note": failure})
         if self._steps:
-            bundle.sources.append({"kind": "trajectory", "device": _DEVICE, "path": f"steps/{_STEPS}", "files": "steps"})
+            bundle.sources.append(
+                {"kind": "trajectory", "device": _DEVICE, "path": f"steps/{_STEPS}", "files": "steps"}
+            )
         clocks = []
         for reading in self._readings:
             clocks.append({"host": reading.host, "wall": reading.wall, "error_ms": reading.error_ms})
