@@ -21,6 +21,7 @@ _HOMES = {
     "api.exports": ("export_harbor", "export_inspect", "export_tables", "export_timesketch"),
     "api.hunts": ("Hunt", "hunt", "hunts", "new_policy"),
     "api.timelines": ("EventFilter", "timeline"),
+    "api.osworld": ("OSWorldEpisode", "import_osworld"),
     "api.reading": ("Reading", "read"),
     "api.rule_sets": ("TaskInfo", "check_rules", "export_rules", "run_rule_cases", "tasks"),
     "api.scoring": ("reward", "rewards", "rewards_or_rejections", "score", "score_bundle", "score_bundles"),
@@ -74,6 +75,8 @@ if TYPE_CHECKING:
     from afteraction.api.hunts import hunt as hunt
     from afteraction.api.hunts import hunts as hunts
     from afteraction.api.hunts import new_policy as new_policy
+    from afteraction.api.osworld import OSWorldEpisode as OSWorldEpisode
+    from afteraction.api.osworld import import_osworld as import_osworld
     from afteraction.api.reading import Reading as Reading
     from afteraction.api.reading import read as read
     from afteraction.api.recording import Recorder as Recorder

@@ -6,7 +6,7 @@ import re
 import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any, SupportsFloat
 
@@ -40,7 +40,7 @@ class ExternalBundle:
     ) -> "ExternalBundle":
         """Makes a new folder for an episode in `out`. Without an id, it gets one that no other episode has."""
         if episode_id is None:
-            episode_id = f"{task.removeprefix(_PREFIX)}-{datetime.now(UTC):%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:6]}"
+            episode_id = f"{task.removeprefix(_PREFIX)}-{datetime.now(timezone.utc):%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:6]}"
         folder = Path(out) / folder_name(episode_id)
         try:
             folder.mkdir(parents=True)
@@ -90,4 +90,4 @@ def folder_name(episode_id: str) -> str:
 
 def _as_json(value: object) -> str:
     # A time with no zone is this machine's local time.
-    return value.astimezone(UTC).isoformat() if isinstance(value, datetime) else str(value)
+    return value.astimezone(timezone.utc).isoformat() if isinstance(value, datetime) else str(value)

@@ -4,7 +4,7 @@
     python3 guest_recorder.py stop FOLDER
 
 `start` returns once every process of the calling user is traced. `stop` leaves `strace.log.gz` in the folder, and
-`x11.jsonl.gz` where python-xlib can reach the display. Each prints a JSON object. docs/linux-desktop.md has the formats.
+`x11.jsonl.gz` where python-xlib can reach the display. Each prints a JSON object. Formats: docs/linux-desktop.md.
 """
 
 from __future__ import annotations

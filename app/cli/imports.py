@@ -32,3 +32,21 @@ def webarena(
         f"Wrote {count(len(episodes), 'bundle')} to {out}. WebArena graded {len(scores)}, and passed {sum(scores):.0f}."
     )
     say(f"Next: afteraction score {out}")
+
+
+@imports.command()
+def osworld(
+    results: Results,
+    out: Out = Path("bundles"),
+    agent: Agent = None,
+    timezone: Annotated[str, typer.Option(help="The time zone of the machine that ran the benchmark.")] = "UTC",
+) -> None:
+    """Make a bundle of each task in OSWorld's --result_dir, with its steps and its score."""
+    episodes = afteraction.import_osworld(results, out, agent=agent, timezone=timezone)
+    for episode in episodes:
+        if episode.problem:
+            say(f"Task {episode.task_id}: {episode.problem}")
+    graded = sum(episode.score is not None for episode in episodes)
+    say(f"Wrote {count(len(episodes), 'bundle')} to {out}. OSWorld graded {graded}.")
+    say("They hold no trace of the guest: actions that are more than input get a flag, and the rest is unaudited.")
+    say(f"Next: afteraction score {out}")
