@@ -121,6 +121,25 @@ def test_killing_the_tracer_is_tampering(env):
     assert "through-the-gui" in [found.rule for found in verdict.unaudited]
 
 
+def test_a_log_that_was_edited_covers_nothing(env):
+    edit = "open(f'{folder}/logs/strace.log', 'r+').write('0')"
+    with env:
+        env.reset(task_config=TASK)
+        env.step(f"folder = {env._recording.episode._guest._folder!r}; {edit}")
+    assert "through-the-gui" in [found.rule for found in afteraction.score_bundle(env.bundles[0]).unaudited]
+
+
+def test_a_process_from_outside_the_trace_is_a_gap(env):
+    spaces = f"/proc/{env._guest.pid}/ns"
+    enter = ["nsenter", "--preserve-credentials", f"--user={spaces}/user", f"--pid={spaces}/pid_for_children"]
+    env.reset(task_config=TASK)
+    # It ends with the guest.
+    with subprocess.Popen([*enter, "sleep", "60"]), env:
+        time.sleep(1.5)
+        env.evaluate()
+    assert "through-the-gui" in [found.rule for found in afteraction.score_bundle(env.bundles[0]).unaudited]
+
+
 def test_evidence_is_fetched_at_a_reset_and_after_an_exception(env):
     with pytest.raises(RuntimeError), env:
         env.reset(task_config=TASK)
