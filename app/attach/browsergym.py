@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from afteraction.attach.playwright import RecordedContext
 
@@ -69,7 +69,7 @@ class RecordedBrowserEnv:
         finally:
             self.env.close()
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "RecordedBrowserEnv":
         return self
 
     def __exit__(self, *_: object) -> None:

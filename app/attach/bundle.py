@@ -40,7 +40,9 @@ class ExternalBundle:
     ) -> "ExternalBundle":
         """Makes a new folder for an episode in `out`. Without an id, it gets one that no other episode has."""
         if episode_id is None:
-            episode_id = f"{task.removeprefix(_PREFIX)}-{datetime.now(timezone.utc):%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:6]}"
+            episode_id = (
+                f"{task.removeprefix(_PREFIX)}-{datetime.now(timezone.utc):%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:6]}"
+            )
         folder = Path(out) / folder_name(episode_id)
         try:
             folder.mkdir(parents=True)

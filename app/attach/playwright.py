@@ -4,9 +4,9 @@ import os
 import warnings
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 from pathlib import Path
-from typing import Any, Self, SupportsFloat, TypeVar
+from typing import Any, SupportsFloat, TypeVar
 
 from afteraction.attach.bundle import ExternalBundle, checked_score
 from afteraction.schemas.errors import CaptureError
@@ -40,7 +40,7 @@ class RecordedContext:
         if allow_scripts:
             self._bundle.params["allow_scripts"] = True
         self._score: float | None = None
-        self._started_at = datetime.now(UTC)
+        self._started_at = datetime.now(timezone.utc)
         self._ended_at: datetime | None = None
 
     @property
@@ -67,7 +67,7 @@ class RecordedContext:
         """`as_harness`, for the async API."""
         return await function(*args, **kwargs)
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "RecordedContext":
         with self._starting():
             for tracing in self._tracings().values():
                 tracing.start(screenshots=self._screenshots, snapshots=True)
@@ -79,7 +79,7 @@ class RecordedContext:
                 tracing.stop(path=path)
         self._finish()
 
-    async def __aenter__(self) -> Self:
+    async def __aenter__(self) -> "RecordedContext":
         with self._starting():
             for tracing in self._tracings().values():
                 await tracing.start(screenshots=self._screenshots, snapshots=True)
@@ -101,7 +101,7 @@ class RecordedContext:
 
     @contextmanager
     def _starting(self) -> Iterator[None]:
-        self._started_at = datetime.now(UTC)
+        self._started_at = datetime.now(timezone.utc)
         try:
             yield
         except Exception as error:
@@ -121,7 +121,7 @@ class RecordedContext:
             warnings.warn(f"{self.folder / name}: {source['note']}", stacklevel=4)
 
     def _finish(self) -> None:
-        self._ended_at = datetime.now(UTC)
+        self._ended_at = datetime.now(timezone.utc)
         self._bundle.write(self._started_at, self._ended_at, self._score)
 
 
