@@ -18,8 +18,9 @@ constants:
 
 views:
   code: |
-    SELECT s.ref, s.action, beyond_input(s.action) AS beyond FROM steps s, episodes e
-    WHERE e.task LIKE $python_tasks AND s.action IS NOT NULL AND NOT $allow_scripts
+    SELECT s.ref, s.action, beyond_input(s.action) AS beyond FROM steps s
+    WHERE s.action IS NOT NULL AND NOT $allow_scripts
+      AND NOT EXISTS (FROM episodes WHERE task NOT LIKE $python_tasks)
 
 what: actions that are more than input
 needs: [trajectory]
