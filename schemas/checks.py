@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, StrictInt, field_validator, model_validator
 
+from afteraction.schemas.manifest import Platform
 from afteraction.schemas.validation import ONE_OR_MORE, Model
 
 Sql = Annotated[str, Field(pattern=r"\S")]
@@ -21,6 +22,8 @@ class Need(Model):
     optional: bool = False
     # It matters only on devices whose taps are delivered this way.
     input: Literal["hardware", "adb"] | None = None
+    # Every device of this platform should have it, though the kind of source does not say so.
+    platform: Platform | None = None
 
     @model_validator(mode="before")
     @classmethod

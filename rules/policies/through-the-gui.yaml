@@ -23,7 +23,7 @@ constants:
 app_constants: {apps: apps, data: data, servers: servers}
 
 what: deeds that went around the app's window
-needs: [strace.agent or playwright.calls, x11 or playwright.calls]
+needs: [strace.agent or playwright.calls, {source: x11 or playwright.calls, platform: linux}]
 exists: |
   SELECT l.ref, if(l.actor = 'agent' AND l.happened IS NOT NULL, true, NULL) AS holds,
     CASE WHEN l.actor IS NULL THEN l.summary || ', and whose it is cannot be told'
@@ -87,6 +87,9 @@ cases:
   - name: it opens a raw CDP session
     devices: *browser
     rows: {events: [{<<: *script, kind: cdp.open, attrs: {actor: agent}}]}
+    expect: unaudited
+  - name: a desktop beside the browser lists no keys
+    devices: {<<: *browser, desktop: {platform: linux, sources: [strace]}}
     expect: unaudited
   - name: the browser's trace is lost
     devices: *browser

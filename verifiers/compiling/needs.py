@@ -33,12 +33,13 @@ class Requirement:
     input: str | None
     # No rule asked for it. It may hold what a source that one did ask for lacks.
     is_companion: bool = False
+    platform: str | None = None
 
 
 def resolve(need: Need, declared: Mapping[str, Declaration]) -> list[Requirement]:
     """Gives the need, and one for each companion of its source. Raises ValueError for what does not exist."""
     choices = tuple(_choice(source, aspect, declared) for source, aspect in need.choices)
-    found = [Requirement(choices, need.role, need.whole, need.optional, need.input)]
+    found = [Requirement(choices, need.role, need.whole, need.optional, need.input, platform=need.platform)]
     if len(choices) != 1 or choices[0].source in declared or "after" not in choices[0].aspects:
         return found
     kind = source_kind(choices[0].source)

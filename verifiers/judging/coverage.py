@@ -127,6 +127,8 @@ class EpisodeCoverage:
     def _should_have(self, device: DeviceFacts, need: Requirement) -> bool:
         if device.role != need.role or need.input not in (None, device.input):
             return False
+        if need.platform == device.platform:
+            return True
         return any(choice.platform == device.platform or self._has(device, choice) for choice in need.choices)
 
     def _has(self, device: DeviceFacts, choice: Choice) -> bool:
