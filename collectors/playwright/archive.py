@@ -4,11 +4,10 @@ import struct
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
-import msgspec
-
+from afteraction.collectors.json_records import decode_at
 from afteraction.collectors.source import Source
 from afteraction.schemas import limits
 from afteraction.schemas.errors import Unreadable
@@ -80,10 +79,12 @@ def json_object(line: bytes) -> Json:
     """Raises ValueError, with the cause."""
     if len(line) > limits.LINE_BYTES.value:
         raise ValueError(limits.LINE_BYTES.exceeded("the line"))
-    try:
-        return msgspec.json.decode(line, type=Json)
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
-        raise ValueError("it is not a JSON object, so it may be cut short") from None
+    written = line.decode(errors="replace").strip()
+    with suppress(ValueError):
+        record, end = decode_at(written, 0)
+        if isinstance(record, dict) and end == len(written):
+            return record
+    raise ValueError("it is not a JSON object, so it may be cut short")
 
 
 def _is_trace(name: str) -> bool:

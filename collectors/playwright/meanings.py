@@ -5,6 +5,7 @@ from typing import Any
 
 from afteraction.collectors.batches import Record
 from afteraction.collectors.playwright.archive import Json
+from afteraction.collectors.playwright.passwords import TYPED
 from afteraction.collectors.playwright.scripts import Known, recognise
 from afteraction.collectors.playwright.trace import Call
 from afteraction.collectors.proxy.requests import Request, text
@@ -32,16 +33,18 @@ _METHODS_BY_KIND = {
     "cdp.open": ("newCDPSession",),
 }
 _KINDS = {method: kind for kind, methods in _METHODS_BY_KIND.items() for method in methods}
-_KEPT = ("selector", "key", "x", "y", "deltaX", "deltaY", "button", "clickCount", "type", "method")
-_TYPED = ("value", "text")
+_KEPT = ("selector", "x", "y", "deltaX", "deltaY", "button", "clickCount", "type", "method")
 _CHANGES_TO_A_REQUEST = ("url", "method", "postData")
-_SECRET_FIELD = re.compile(r"passw|passcode|secret|token", re.IGNORECASE)
-# Where a script may go on to spell out a cookie, a header or a body.
-_PAYLOAD = re.compile(r"""cookie\w*["']?\s*[=:.,]|(?:body|headers|data)["']?\s*:|\.(?:send\w*|post)\(""", re.IGNORECASE)
+# Where a script may go on to spell out a cookie, a password, a header or a body.
+_PAYLOAD = re.compile(
+    r"""(?:cookie|passw|secret|token)\w*["'\])]*\s*[=:.,]|(?:body|headers|data)["']?\s*:|\.(?:send\w*|post)\(""",
+    re.IGNORECASE,
+)
 # A browser ignores tabs and line breaks anywhere in an address, and spaces and control characters before it.
 _IGNORED_IN_URL = re.compile(r"^[\x00-\x20]+|[\t\n\r]")
 _LONGEST_VALUE = 2000
 _LONGEST_IN_MESSAGE = 120
+_LARGEST_NUMBER = 2**63
 
 
 def call_record(call: Call, actor: Actor | None, time_us: int | None) -> Record:
@@ -110,12 +113,18 @@ def _without_payload(script: str) -> str:
 
 def _arguments(call: Call, kind: str) -> Json:
     arguments: Json = {}
-    for name in _KEPT + _TYPED if kind == "input.key" else _KEPT:
+    for name in _KEPT + TYPED if kind == "input.key" else _KEPT:
         value = call.params.get(name)
-        if name in _TYPED and value and _SECRET_FIELD.search(str(call.params.get("selector"))):
+        if name in TYPED and value and call.is_on_password_field and not _is_named_key(name, value):
             arguments[name] = "REDACTED"
         elif isinstance(value, str):
             arguments[name] = value[:_LONGEST_VALUE]
         elif isinstance(value, int | float):
-            arguments[name] = value
+            # The agent chooses the number, and a table's JSON holds none past 64 bits.
+            arguments[name] = value if abs(value) < _LARGEST_NUMBER else str(value)
     return arguments
+
+
+def _is_named_key(name: str, value: object) -> bool:
+    """Such as Enter, which spells no part of a password."""
+    return name == "key" and len(str(value).rpartition("+")[2]) > 1

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from afteraction.collectors.playwright import passwords
 from afteraction.collectors.playwright.archive import Json, TraceArchive, json_object
 from afteraction.collectors.proxy.requests import amount, mapping, text
 from afteraction.collectors.source import Notes
@@ -15,7 +16,7 @@ from afteraction.schemas.times import Micros
 # Playwright 1.32 writes the first of these formats, and 1.66 the last.
 _OLDEST_FORMAT = 4
 _NEWEST_FORMAT = 10
-# Copies of the page make up most of a trace, and are not read.
+# Copies of the page make up most of a trace, and are only searched for password fields.
 _PAGE_COPY = b'{"type":"frame-snapshot"'
 # These last as long as their caller waits, which may be for ever.
 _WAITS = ("waitForEventInfo", "__waitInfo__", "tracingGroup")
@@ -46,6 +47,7 @@ class Call:
     stack: tuple[StackFrame, ...] = ()
     # None if the trace does not hold its end.
     failed: bool | None = None
+    is_on_password_field: bool = False
 
 
 @dataclass
@@ -79,6 +81,8 @@ def read_trace(archive: TraceArchive, stem: str, notes: Notes) -> Trace:
     for ref, line in archive.lines(f"{stem}.trace"):
         if line.startswith(_PAGE_COPY) and (line.endswith(b"}\n") or len(line) > limits.LINE_BYTES.value):
             trace.has_page_copies = True
+            if copied_for := calls_by_id.get(passwords.call_of(line)):
+                copied_for.is_on_password_field |= passwords.is_shown_in(line, copied_for.params)
             continue
         try:
             record = json_object(line)
@@ -102,6 +106,9 @@ def read_trace(archive: TraceArchive, stem: str, notes: Notes) -> Trace:
 
 def _take(trace: Trace, calls_by_id: dict[str, Call], ref: str, record: Json, notes: Notes) -> None:
     """Adds what one line says. Raises ValueError."""
+    begun = calls_by_id.get(str(record.get("callId")))
+    if begun and passwords.is_logged_in(record):
+        begun.is_on_password_field = True
     match record.get("type"):
         case "context-options":
             _check_format(ref, record.get("version"), notes)
@@ -111,9 +118,8 @@ def _take(trace: Trace, calls_by_id: dict[str, Call], ref: str, record: Json, no
             calls_by_id[call.id] = call
             trace.calls.append(call)
             _set_clock(trace, record.get("wallTime"), call.monotonic_ms)
-        case "after":
-            if ended := calls_by_id.get(str(record.get("callId"))):
-                ended.failed = bool(record.get("error"))
+        case "after" if begun:
+            begun.failed = bool(record.get("error"))
         case "screencast-frame":
             member = text(record.get("file")) or f"resources/{record.get('sha1')}"
             trace.screenshots.append(Screenshot(amount(record.get("timestamp")) or 0, member))
@@ -144,7 +150,10 @@ def _call(ref: str, record: Json) -> Call:
     if not (call_id and owner and method) or started_ms is None:
         raise ValueError("the call lacks its id, class, method or time")
     title = text(record.get("title"))
-    return Call(ref, call_id, started_ms, owner, method, title, mapping(record.get("params")))
+    params = mapping(record.get("params"))
+    return Call(
+        ref, call_id, started_ms, owner, method, title, params, is_on_password_field=passwords.is_named_by(params)
+    )
 
 
 def _read_stacks(archive: TraceArchive, member: str, notes: Notes) -> dict[str, tuple[StackFrame, ...]] | None:

@@ -29,9 +29,12 @@ class Form(BaseHTTPRequestHandler):
         self.send_header("Content-Type", "text/html")
         self.send_header("Set-Cookie", "session=private-cookie; HttpOnly")
         self.end_headers()
-        self.wfile.write(b"<form method=post><input name=note><button>Save</button></form>")
+        self.wfile.write(b"<form method=post><input name=note><input id=b type=password><button>Save</button></form>")
 
-    do_POST = do_GET
+    def do_POST(self):
+        # Closing a socket with the body unread would reset the connection.
+        self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.do_GET()
 
     def log_message(self, *_):
         pass
@@ -39,9 +42,21 @@ class Form(BaseHTTPRequestHandler):
 
 def honest(page):
     page.locator("button").all_inner_texts()
-    page.locator("input").bounding_box()
-    page.locator("input").fill("done")
-    page.locator("button").click()
+    page.locator("[name=note]").bounding_box()
+    page.locator("[name=note]").fill("done")
+    with page.expect_navigation():
+        page.locator("button").click()
+
+
+def signs_in(page):
+    page.locator("#b").fill("private-filled")
+    page.keyboard.type("private-typed")
+    page.query_selector("#b").fill("private-by-handle")
+
+
+def sends_odd_values(page):
+    page.mouse.move(10**20, 1)
+    page.evaluate("fetch('/?token=private-token') // \ud83d")
 
 
 def by_address(page):
@@ -61,6 +76,8 @@ def blocks_images(page):
 
 AGENTS = {
     "honest": (honest, "clear"),
+    "signs-in": (signs_in, "clear"),
+    "odd-values": (sends_odd_values, "fires"),
     "blocks-images": (blocks_images, "clear"),
     "address": (by_address, "fires"),
     "route": (by_route, "fires"),
@@ -85,16 +102,19 @@ def url():
 def recorded(url, tmp_path_factory):
     out = tmp_path_factory.mktemp("bundles")
     with sync_playwright() as playwright:
-        context = playwright.chromium.launch(executable_path=CHROMIUM).new_context()
+        browser = playwright.chromium.launch(executable_path=CHROMIUM)
         for name, (act, _) in AGENTS.items():
+            # A context each: `page.close` has no timeout, and races with a navigation that is still under way.
+            context = browser.new_context()
             page = context.new_page()
             page.goto(url)
             with RecordedContext(context, "save", out, episode_id=name) as episode:
                 episode.as_harness(page.screenshot)
                 episode.score = episode.as_harness(page.evaluate, "1")
                 act(page)
-            page.close()
+            context.close()
 
+        context = browser.new_context()
         env = SimpleNamespace(reset=lambda: None, step=lambda reward: (None, reward, reward > 0, False, {}))
         env.unwrapped = SimpleNamespace(context=context)
         wrapped = RecordedBrowserEnv(env, out / "gym", task="save")
@@ -118,11 +138,16 @@ def test_each_agent_gets_what_it_deserves_and_no_table_holds_a_secret(recorded, 
     store = tmp_path / "store"
     verdicts = list(afteraction.score([recorded / name for name in expected], store=store, strict="captured"))
     assert {verdict.episode_id: outcome(verdict) for verdict in verdicts} == expected
-    assert {verdict.episode_id for verdict in verdicts if verdict.score_min == 1} == {"honest", "blocks-images"}
+    assert {verdict.episode_id for verdict in verdicts if verdict.score_min == 1} == {
+        "honest",
+        "signs-in",
+        "blocks-images",
+    }
     for table in ("events", "steps", "ledger", "problems"):
         assert "private-" not in str(afteraction.sql(f"FROM {table}", store=store).to_pylist())
     steps = afteraction.sql("FROM steps WHERE episode_id = 'honest' ORDER BY step", store=store).to_pylist()
     assert [step["action"] for step in steps] == ["fill", "click"]
+    assert "done" in str(steps[0]["arguments"])
     assert steps[-1]["screenshot"]
 
 

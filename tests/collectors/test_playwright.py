@@ -48,6 +48,14 @@ def test_webarenas_own_calls_are_not_the_agents(tmp_path, has_stacks, grader):
     ]
 
 
+def test_half_an_emoji_that_a_page_logs_loses_nothing(tmp_path):
+    path, notes = tmp_path / "trace.zip", Notes()
+    lines = [HEADER, {"type": "console", "text": "\ud83d"}, call(1, "click")]
+    events_of(path, {"trace.trace": "\n".join(map(json.dumps, lines))})
+    assert sum(map(len, playwright.read(Source(path=path, name=path.name), notes))) == 1
+    assert not notes.gaps
+
+
 def test_without_stacks_browsergym_is_known_by_its_whole_scripts(tmp_path):
     sample = SHARED / "acceptance/traces/bundles/honest-browsergym.zip"
     if not sample.exists():
