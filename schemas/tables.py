@@ -117,8 +117,8 @@ DEVICES = Table(
         Column(
             "platform",
             TEXT,
-            "`android`, `macos`, `windows`, `linux` or `cloud`.",
-            values=("android", "macos", "windows", "linux", "cloud"),
+            "`android`, `macos`, `windows`, `linux`, `browser` or `cloud`.",
+            values=("android", "macos", "windows", "linux", "browser", "cloud"),
         ),
         Column("input", TEXT, "How the agent's taps are delivered: `hardware` or `adb`.", values=("hardware", "adb")),
         Column("timezone", TEXT, "Its zone."),

@@ -123,7 +123,7 @@ def test_the_notes_can_be_a_json_document_after_a_rebuild(notes_episode, tmp_pat
 
 
 def test_a_wheel_scores_outside_the_checkout(tmp_path):
-    tracked = ("app", "collectors", "pipelines", "rules", "schemas", "simulator", "verifiers", "warehouse")
+    tracked = ("app", "collectors", "pipelines", "rules", "schemas", "simulator", "system", "verifiers", "warehouse")
     for name in tracked:
         shutil.copytree(ROOT / name, tmp_path / "source" / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md"):
