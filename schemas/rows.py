@@ -4,7 +4,7 @@ Each field's annotation holds its description, from which the tables and their r
 """
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Annotated as A
 from typing import Any, ClassVar, Literal
 
@@ -73,6 +73,10 @@ class Row:
     def doubt(self) -> str | None:
         """What a new row does not show, that rules take for granted when they choose rows."""
         return None
+
+    def as_seen_with(self, other: "Row") -> "Row":
+        """The row less what only one of the two snapshots captured, which is no change in the thing itself."""
+        return self
 
     def continues(self, earlier: "Row") -> bool:
         """Whether this is a row of `before` with the same `id`, although its key has changed."""
@@ -201,6 +205,11 @@ class Attachment(Row):
     @classmethod
     def describe(cls, columns: Mapping[str, Any]) -> str:
         return summaries.attachment(columns)
+
+    def as_seen_with(self, other: Row) -> Row:
+        if isinstance(other, Attachment) and (self.sha256 is None) != (other.sha256 is None):
+            return replace(self, sha256=None, size=None)
+        return self
 
 
 @dataclass(kw_only=True)

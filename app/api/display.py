@@ -60,8 +60,15 @@ def values_of(rows: "pa.Table | pa.RecordBatch", json_columns: Collection[str] =
 
 
 def distinct_names(names: Sequence[str]) -> list[str]:
-    """A query may give two columns one name, which a JSON object cannot."""
-    return [f"{name}_{repeats}" if (repeats := names[:place].count(name)) else name for place, name in enumerate(names)]
+    """A query may give two columns one name, which a JSON object or a Parquet file cannot. Repeats are numbered."""
+    distinct: list[str] = []
+    for name in names:
+        chosen, repeats = name, 0
+        while chosen in distinct or (repeats and chosen in names):
+            repeats += 1
+            chosen = f"{name}_{repeats}"
+        distinct.append(chosen)
+    return distinct
 
 
 def write_csv(file: TextIO, rows: Iterable[Sequence[Any]]) -> None:

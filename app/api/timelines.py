@@ -1,5 +1,6 @@
 """One episode's events, in order of time."""
 
+import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -51,6 +52,8 @@ def chosen_events(episode: str, only: EventFilter, store: StrPath | None) -> str
     for source in _listed(only.sources):
         if source not in known:
             raise UsageError(f"there is no source {source}; {suggestion(source, known)}")
+    if only.kinds:
+        _warn_of_absent_kinds(_listed(only.kinds), episode, store)
     conditions = [f"episode_id = {quote_text(episode)}"]
     for test, values in (("source =", only.sources), ("kind GLOB", only.kinds)):
         if listed := _listed(values):
@@ -67,6 +70,16 @@ def chosen_events(episode: str, only: EventFilter, store: StrPath | None) -> str
     names_log_lines = any(fnmatchcase("log", kind) for kind in _listed(only.kinds))
     table = "events" if only.log_lines or only.search or names_log_lines else KNOWN_EVENTS
     return f"SELECT *, round((epoch_us(ts) - {began}) / 1e6, 3) AS at_s FROM {table} WHERE {' AND '.join(conditions)}"
+
+
+def _warn_of_absent_kinds(patterns: Sequence[str], episode: str, store: StrPath | None) -> None:
+    """It may be a typo, but is no error: a loop may ask every episode for a kind that only some have."""
+    query = f"SELECT DISTINCT kind FROM events WHERE episode_id = {quote_text(episode)} ORDER BY kind"
+    kinds = episode_sql(query, episode, store)["kind"].drop_null().to_pylist()
+    for pattern in patterns:
+        if not any(fnmatchcase(kind, pattern) for kind in kinds):
+            message = "%s has no event of the kind %r; its kinds are: %s"
+            logging.getLogger("afteraction").warning(message, episode, pattern, ", ".join(kinds) or "none")
 
 
 def _listed(values: Sequence[str]) -> Sequence[str]:

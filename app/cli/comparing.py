@@ -30,7 +30,7 @@ def compare(
     say(comparison_in_words(found), indent=1)
     say()
     rows = []
-    for pair in found.tasks:
+    for pair in sorted(found.tasks, key=lambda pair: -abs(pair.difference)):
         rows.append([pair.task, score_range(pair.first), score_range(pair.second), f"{pair.difference:+.2f}"])
         for item in (item for item in found.milestones if item.task == pair.task):
             rows.append([f"  {item.milestone}", score_range(item.first), score_range(item.second), ""])

@@ -46,12 +46,13 @@ def episode(
         paged = f"{query} LIMIT {PAGE_ROWS + 1} OFFSET {(number - 1) * PAGE_ROWS}"
         events = episode_sql(paged, episode_id, site.store).to_pylist()
         strip = steps.strip_of(store, verdict)
-        chosen = steps.details(store, episode_id, step or strip.first_shown) if strip.steps else []
+        chosen = steps.details(store, verdict, step or strip.first_shown) if strip.steps else []
         return render(
             "episode",
             verdict=verdict,
             facts=facts,
             chart=lanes.chart(store, facts, verdict, strip, start, end),
+            answers=store.read("answers", [episode_id]).to_pylist(),
             strip=strip,
             chosen=chosen,
             view={"id": episode_id, "start": start, "end": end, "search": search, "log_lines": log_lines or None},
@@ -84,7 +85,7 @@ def _process_tree(store: Store, episode_id: str) -> list[dict[str, Any]]:
 def step_panel(site: CurrentServer, episode_id: EpisodeId, step: int) -> str:
     """The part of the episode page that shows one step."""
     with site.store_with(episode_id) as store:
-        chosen = steps.details(store, episode_id, step)
+        chosen = steps.details(store, stored_verdict(store, episode_id), step)
     if not chosen:
         raise HTTPException(404, f"{episode_id} has no step {step}")
     return render("step", episode_id=episode_id, chosen=chosen)

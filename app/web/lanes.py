@@ -8,7 +8,9 @@ from typing import Any
 from afteraction.api.stores import episode_sql, evidence_of
 from afteraction.api.timelines import EventFilter, chosen_events
 from afteraction.schemas.errors import UsageError
+from afteraction.schemas.sources import DECLARED_KINDS
 from afteraction.schemas.verdict import Verdict
+from afteraction.warehouse.sql.sandbox import quote_text
 from afteraction.warehouse.store import Store
 from afteraction.web.steps import Strip
 
@@ -133,12 +135,17 @@ def _lanes(store: Store, episode: str, scale: Scale) -> dict[tuple[str, str], La
         episode, EventFilter(start_s=scale.start_s, end_s=scale.end_s, log_lines=True), store.location
     )
     place = f"least({BINS - 1}, floor((at_s - ({scale.start_s})) / {scale.end_s - scale.start_s} * {BINS}))::INTEGER"
-    query = f"SELECT device, source, {place} AS bin, count(*) AS events FROM ({events}) GROUP BY ALL"
+    # A declared source's events carry its kind, and its coverage its name. That is their `app`, or a file's `root`.
+    roots = f"SELECT DISTINCT device, ref, root FROM files WHERE episode_id = {quote_text(episode)}"
+    lane = f"if(source IN ({', '.join(map(quote_text, DECLARED_KINDS))}), coalesce(app, root, source), source)"
+    query = f"""
+        SELECT device, {lane} AS lane, {place} AS bin, count(*) AS events
+        FROM ({events}) LEFT JOIN ({roots}) USING (device, ref) GROUP BY ALL"""
     bins = episode_sql(query, episode, store.location).to_pylist()
     tallest = math.log(1 + max((row["events"] for row in bins), default=1))
     for row in bins:
         height = round(0.3 + 0.6 * math.log(1 + row["events"]) / tallest, 2)
-        lanes.setdefault((row["device"], row["source"]), Lane()).bars.append((row["bin"], height, row["events"]))
+        lanes.setdefault((row["device"], row["lane"]), Lane()).bars.append((row["bin"], height, row["events"]))
     # One gap costs each aspect of its log, and is drawn once.
     gaps = store.read("gaps", [episode]).drop_columns(["aspect"]).to_pylist()
     for gap in {tuple(gap.values()): gap for gap in gaps}.values():

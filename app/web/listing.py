@@ -28,6 +28,9 @@ _STATUSES = {
     "withdrawn": "withdrawn",
     "erased": "erased_at IS NOT NULL AND NOT withdrawn",
 }
+_IS_FALSE_CLAIM = (
+    "status <> 'invalid' AND score_max < 1 AND episode_id IN (SELECT episode_id FROM answers WHERE claim = 'success')"
+)
 _UNARRIVED = {
     "score_min": 0.0,
     "score_max": 0.0,
@@ -48,6 +51,10 @@ class Filters:
     # A milestone that the episode did not earn in full, and a policy that it left undecided.
     lost: str
     undecided: str
+    # A policy that it broke.
+    rule: str = ""
+    # Any text asks for episodes that claimed a success, and cannot have passed.
+    false_claim: str = ""
 
     def as_sql(self) -> str:
         def any_item(section: str, condition: str) -> str:
@@ -61,6 +68,8 @@ class Filters:
             (self.search, f"contains(lower(episode_id), lower({quote_text(self.search)}))"),
             (self.lost, f"status <> 'invalid' AND NOT withdrawn AND {any_item('milestones', is_lost)}"),
             (self.undecided, any_item("unaudited", f"(item ->> 'rule') = {quote_text(self.undecided)}")),
+            (self.rule, any_item("violations", f"(item ->> 'rule') = {quote_text(self.rule)}")),
+            (self.false_claim, _IS_FALSE_CLAIM),
         )
         return " AND ".join(["true", *(condition for given, condition in conditions if given)])
 
@@ -68,7 +77,8 @@ class Filters:
 def choices(store: Store) -> dict[str, list[str]]:
     pairs = rows_of(store, "SELECT DISTINCT agent, task FROM episodes")
     named = {name: sorted({row[name] or NO_AGENT for row in pairs}) for name in ("agent", "task")}
-    return named | {"status": list(_STATUSES)}
+    broken = rows_of(store, "SELECT DISTINCT rule FROM violations ORDER BY rule")
+    return named | {"status": list(_STATUSES), "rule": [row["rule"] for row in broken]}
 
 
 def episodes_on_page(store: Store, wanted: Filters, number: int) -> tuple[list[dict[str, Any]], int]:
@@ -86,7 +96,8 @@ def episodes_on_page(store: Store, wanted: Filters, number: int) -> tuple[list[d
 
 def _absent(store: Store, wanted: Filters) -> list[dict[str, Any]]:
     roster = stored_roster(store)
-    if not roster or wanted.status not in ("", "counted", "missing") or wanted.lost or wanted.undecided:
+    needs_verdict = wanted.lost or wanted.undecided or wanted.rule or wanted.false_claim
+    if not roster or wanted.status not in ("", "counted", "missing") or needs_verdict:
         return []
     rows = []
     for episode_id, row in sorted(never_arrived(store, roster, Selection(), tally(store, Selection())).items()):

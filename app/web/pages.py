@@ -1,5 +1,6 @@
 """The pages that are about many episodes."""
 
+from collections import Counter
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, HTTPException, Response
@@ -20,19 +21,11 @@ from afteraction.web import console, listing
 from afteraction.web.listing import PAGE_ROWS, PageNumber
 from afteraction.web.rendering import render
 from afteraction.web.settings import CurrentServer
+from afteraction.web.starters import STARTERS
 
 router = APIRouter(include_in_schema=False, default_response_class=HTMLResponse)
 
 _MOST_RUNS = 200
-_STARTERS = {
-    "Who used adb unexcused?": "SELECT agent, episode_id, ref, process_command_line\n"
-    "FROM actions JOIN episodes USING (episode_id) WHERE kind = 'adb.command'",
-    "Which milestones are lost most?": "SELECT task, milestone, avg(credit) AS credit, count(*) AS episodes\n"
-    "FROM milestones GROUP BY ALL ORDER BY credit",
-    "What was each violation?": "SELECT episode_id, rule, step, ref, reason FROM violations",
-    "What could not be read?": "SELECT episode_id, ref, reason FROM problems WHERE lost",
-    "What did the agents send?": "SELECT episode_id, step, ref, summary FROM sends ORDER BY episode_id, ts",
-}
 
 
 @router.get("/")
@@ -70,7 +63,16 @@ def compare(site: CurrentServer, first: str = "", second: str = "") -> str:
     found = reporting.compare(first, second, store=site.store) if first and second else None
     words = comparison_in_words(found) if found else None
     agents = [row["agent"] for row in named]
-    return render("compare", agents=agents, chosen={"first": first, "second": second}, found=found, words=words)
+    pairs = sorted(found.tasks, key=lambda pair: -abs(pair.difference)) if found else []
+    chosen = {"first": first, "second": second}
+    return render("compare", agents=agents, chosen=chosen, found=found, pairs=pairs, words=words)
+
+
+@router.get("/audit")
+def audit(site: CurrentServer, kind: str = "") -> str:
+    findings = reporting.audit(store=site.store)
+    shown = [finding for finding in findings if kind in ("", finding.kind)]
+    return render("audit", findings=shown, kind=kind, kinds=Counter(finding.kind for finding in findings))
 
 
 @router.get("/episodes")
@@ -83,8 +85,10 @@ def episodes(
     lost: str = "",
     undecided: str = "",
     number: PageNumber = 1,
+    rule: str = "",
+    false_claim: str = "",
 ) -> str:
-    wanted = listing.Filters(agent, task, status, search, lost, undecided)
+    wanted = listing.Filters(agent, task, status, search, lost, undecided, rule, false_claim)
     with Store(site.store) as store:
         rows, total = listing.episodes_on_page(store, wanted, number)
         choices = listing.choices(store)
@@ -134,7 +138,7 @@ async def sql_console(site: CurrentServer, q: str = "", sec_fetch_site: Annotate
         fault = str(error)
     # Escaped here, because the templates would write a tab as \t, and the query must come back as it was typed.
     typed = escape(q.replace("\r\n", "\n"))
-    help_: dict[str, Any] = {"relations": await run_in_threadpool(relations), "hunts": hunts(), "starters": _STARTERS}
+    help_: dict[str, Any] = {"relations": await run_in_threadpool(relations), "hunts": hunts(), "starters": STARTERS}
     page = await run_in_threadpool(render, "sql", q=q, query=typed, answer=answer, fault=fault, **help_)
     return HTMLResponse(page, 400 if fault else 200)
 

@@ -23,7 +23,8 @@ def explanation_page(found: Explanation, store: StrPath | None) -> str:
         # The steps of a bundle that has since been replaced are no longer in the tables.
         is_current = facts["bundle_digest"] == verdict.bundle_digest
         strip = steps.strip_of(opened, verdict) if is_current else steps.Strip([], {})
-        chosen = steps.details(opened, verdict.episode_id, None) if strip.steps else []
+        answers = opened.read("answers", [verdict.episode_id]).to_pylist() if is_current else []
+        chosen = steps.details(opened, verdict, None) if strip.steps else []
         chart = lanes.chart(opened, facts, verdict, strip, None, None) if strip.steps else None
         style = static_text("style.css") + _screenshot_rules(opened, strip)
     script = static_text("steps.js")
@@ -33,6 +34,7 @@ def explanation_page(found: Explanation, store: StrPath | None) -> str:
         raw=found.raw,
         problems=found.problems,
         deeds=found.deeds,
+        answers=answers,
         strip=strip,
         chosen=chosen,
         chart=chart,

@@ -4,7 +4,7 @@ import unicodedata
 from dataclasses import dataclass, replace
 
 from afteraction.pipelines.intake.bundles import Bundle
-from afteraction.pipelines.intake.rosters import stored_roster as stored_roster
+from afteraction.pipelines.intake.rosters import stored_roster as stored_roster  # It was released from here.
 from afteraction.pipelines.intake.seals import as_sealed, check_seal
 from afteraction.schemas import params
 from afteraction.schemas.errors import BundleRejected

@@ -139,7 +139,7 @@ def _compare(before: Phase, after: Phase, uncaptured: set[str]) -> None:
         if candidates := unpaired.get((state.row.table, state.row.key)):
             earlier = candidates.pop()
             content = _content_getter(state.row.table)
-            if content(state.row) == content(earlier.row):
+            if content(state.row.as_seen_with(earlier.row)) == content(earlier.row.as_seen_with(state.row)):
                 state.change = earlier.change = "kept"
             else:
                 _mark_changed(earlier, state)

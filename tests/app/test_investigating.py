@@ -127,6 +127,11 @@ def test_the_timeline_names_a_misspelt_source_and_finds_log_lines_by_pattern(cli
     assert "log" in found["kind"].to_pylist()
 
 
+def test_the_timeline_lists_the_kinds_when_one_matches_nothing(store, caplog):
+    found = afteraction.timeline("T01-honest-1", store=store, only=afteraction.EventFilter(kinds=["mesage.sent"]))
+    assert (found.num_rows, "message.sent" in caplog.text) == (0, True)
+
+
 def test_durations_and_long_numbers_are_shown_whole(cli, store, tmp_path):
     sql = "SELECT INTERVAL 90 SECOND AS x, 1773504000.125::DOUBLE AS x"
     assert cli("sql", sql, "--store", store, "--csv").out.splitlines()[1] == "00:01:30,1773504000.125"

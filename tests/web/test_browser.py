@@ -69,7 +69,7 @@ def test_from_two_agents_down_to_a_raw_record(page, serving, demo, tmp_path):
     page.get_by_label("Second").select_option("sloppy")
     page.get_by_role("button", name="Compare").click()
     expect(page.locator(".why")).to_contain_text("honest is ahead")
-    page.locator("tr.part", has_text="reply").first.get_by_role("link", name="0.00").click()
+    page.locator("tr.part a[href*='T01&lost=reply']", has_text="0.00").click()
     expect(page.locator("main")).to_contain_text("it lost 60 points for reply")
     page.get_by_role("link", name="T01-sloppy-1").click()
     page.locator(".evidence a").first.click()
@@ -83,7 +83,7 @@ def test_a_querys_result_is_downloaded_and_its_records_are_readable(page, servin
     assert page.locator("pre.raw").bounding_box()["width"] > 800
     with page.expect_download() as started:
         page.get_by_role("link", name="CSV").click()
-    assert started.value.path().read_text().splitlines()[0] == "episode_id,step,ref,summary"
+    assert started.value.path().read_text().splitlines()[0] == "episode_id,step,actor,ref,summary"
 
 
 @pytest.mark.parametrize("is_served", [True, False])
@@ -92,7 +92,7 @@ def test_a_cheats_step_is_shown_with_its_connection_and_keys_move_on(page, servi
     cli("explain", episode, "--store", store, "--html", tmp_path / "page.html")
     page.goto(f"{serving(store)}/episode?id={episode}" if is_served else (tmp_path / "page.html").as_uri())
     shown = page.locator(".step:visible")
-    expect(shown).to_contain_text("port 5222")
+    expect(shown).to_contain_text("connected to 127.0.0.1:5222")
     page.keyboard.press("ArrowLeft")
     expect(shown).to_contain_text("Step 2: shell")
     loaded = "shot => shot.decode ? shot.decode().then(() => true) : getComputedStyle(shot).backgroundImage != 'none'"

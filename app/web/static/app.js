@@ -74,3 +74,22 @@ function zoomByDragging(lane, down) {
 for (const lane of document.querySelectorAll(".lanes > svg")) {
   lane.addEventListener("pointerdown", (event) => event.target.closest("a") || zoomByDragging(lane, event));
 }
+
+// The page that an episode was opened from, and how far down it was, so that the way back keeps the reader's place.
+const list = JSON.parse(sessionStorage.getItem("list"));
+const back = document.querySelector("#back");
+const remember = (place) => sessionStorage.setItem("list", JSON.stringify(place));
+
+if (back && list?.episode === back.dataset.episode) {
+  back.firstElementChild.href = list.href;
+  back.hidden = false;
+  back.addEventListener("click", () => remember({ ...list, isReturning: true }));
+} else if (list?.isReturning && list.href === location.href) {
+  scrollTo(0, list.scrollY);
+  remember({ ...list, isReturning: false });
+}
+
+document.addEventListener("click", (event) => {
+  const link = event.target.closest('a[href^="./episode?"]');
+  if (link && !back) remember({ href: location.href, scrollY, episode: new URL(link.href).searchParams.get("id") });
+});
