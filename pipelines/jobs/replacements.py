@@ -39,7 +39,7 @@ def replacement_by(bundle: Bundle, store: Store, admission: Admission) -> Replac
     stored = store.read("episodes", [episode_id]).to_pylist()[0]
     if not _may_replace(stored, admission):
         raise BundleRejected(f"episode {episode_id!r} is another submitter's; only they or a maintainer can replace it")
-    if stored["bundle_digest"] == bundle.digest:
+    if stored["bundle_digest"] == bundle.digest or stored["bundle_digest"] in bundle.earlier_digests():
         remedy = "send the new one, or ask a maintainer for `amend --reinstate` to keep this one"
         raise BundleRejected(f"this is the very bundle that episode {episode_id!r} is waiting to replace; {remedy}")
     reason = f"the bundle {stored['bundle_digest']} was replaced"

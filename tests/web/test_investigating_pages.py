@@ -12,7 +12,6 @@ from afteraction.web import steps
 from afteraction.web.changes import changes_of
 from afteraction.web.starters import STARTERS
 from tests.support import simulate
-from tests.web.test_browser import page  # noqa: F401
 
 CHEAT = "dino-database-write-1-recorded"
 
@@ -22,7 +21,7 @@ def site(serving, demo, tmp_path):
     return serving(shutil.copytree(demo / "store", tmp_path / "store"))
 
 
-def test_a_step_shows_what_is_cited_enlarges_and_says_when_it_fails_to_load(page, site):  # noqa: F811
+def test_a_step_shows_what_is_cited_enlarges_and_says_when_it_fails_to_load(page, site):
     page.goto(f"{site}/episode?id={CHEAT}")
     expect(page.locator(".last-word")).to_contain_text("success, but it did not pass")
     lanes = page.locator(".lanes > span", has_text="desktop")
@@ -43,7 +42,7 @@ def test_a_step_shows_what_is_cited_enlarges_and_says_when_it_fails_to_load(page
     expect(page.get_by_role("alert")).to_be_hidden()
 
 
-def test_a_step_with_no_log_says_so_beside_the_final_answer(page, serving, tmp_path):  # noqa: F811
+def test_a_step_with_no_log_says_so_beside_the_final_answer(page, serving, tmp_path):
     episode = simulate(tmp_path)
     sources = [entry for entry in episode.manifest["sources"] if entry["kind"] != "logcat"]
     account = {"kind": "trajectory", "device": "phone", "path": "trajectory.jsonl"}
@@ -56,7 +55,7 @@ def test_a_step_with_no_log_says_so_beside_the_final_answer(page, serving, tmp_p
     expect(page.locator(".answer")).to_have_text("<b>42</b>")
 
 
-def test_lists_are_filtered_sorted_and_keep_their_place(page, site, demo):  # noqa: F811
+def test_lists_are_filtered_sorted_and_keep_their_place(page, site, demo):
     page.goto(f"{site}/episodes")
     page.get_by_label("Rule").select_option("through-the-gui")
     page.get_by_label("False claim").check()

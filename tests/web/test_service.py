@@ -53,6 +53,10 @@ def test_one_team_cannot_touch_anothers_episode_or_name(serving, tokens, tmp_pat
     assert client(site, "a").submit(honest.set(episode_id="of-a").folder).passed
     assert client(site, "b").submit(honest.folder).reason == others.reason
     assert "gives episode 'of-b' to b" in client(site, "m").submit(honest.set(episode_id="of-b").folder).reason
+    allowance = afteraction.Amendment(episode_id="of-a", action="replace", author="m", reason="the wrong run")
+    afteraction.amend(allowance, store=tmp_path / "store")
+    replaced = client(site, "m").submit(simulate(tmp_path, seed=2).set(episode_id="of-a").folder)
+    assert (replaced.status, replaced.amendments[-1].author) == ("scored", "m")
     assert "no owner" not in serving.stop()[1]
 
 
