@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks import cpu, driver, growth, intake, pages, rescoring, service, traces
+from benchmarks import cpu, documents, driver, growth, intake, pages, rescoring, service, traces
 from benchmarks.measuring import Figure
 from benchmarks.versions import Version, version_at
 
@@ -16,7 +16,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     run.__name__: run
     for run in (
         *(intake.cold, service.warm, intake.bundles, intake.logcat, intake.eslogger, intake.sysmon, intake.evtx),
-        *(traces.traces, rescoring.rescoring, pages.timeline, pages.steps),
+        *(traces.traces, documents.documents, rescoring.rescoring, pages.timeline, pages.steps),
         *(driver.driver, growth.commits, growth.million, growth.s3),
         *(service.service, service.fairness),
     )

@@ -1,4 +1,4 @@
-"""Cells and ranges as a task file writes them: `B3`, `B2:D9`, `B:D` or `2:9`."""
+"""Cells and ranges as a task file writes them: `B3`, `B2:D9`, `B:D`, `2:9` or `Stock!B3`."""
 
 import re
 import sys
@@ -8,18 +8,20 @@ _CORNER = re.compile(r"\$?([A-Z]{1,3})?\$?([1-9][0-9]{0,7})?")
 
 
 class CellRange(NamedTuple):
+    # Empty for any sheet.
+    sheet: str
     rows: range
     columns: range
 
-    def holds(self, row: int, column: int) -> bool:
-        return row in self.rows and column in self.columns
+    def holds(self, sheet: str, row: int, column: int) -> bool:
+        return self.sheet in ("", sheet) and row in self.rows and column in self.columns
 
 
 def cell_indexes(cell: str) -> tuple[int, int]:
     """A cell's row and column, from 1. One that it leaves out is 0. Raises ValueError."""
     found = _CORNER.fullmatch(cell.strip().upper())
     if found is None or not any(found.groups()):
-        raise ValueError(f"{cell!r} is no cell; write B3, B2:D9, B:D or 2:9, and give the sheet as `sheet`")
+        raise ValueError(f"{cell!r} is no cell; write B3, B2:D9, B:D, 2:9 or Stock!B3")
     column = 0
     for letter in found[1] or "":
         column = column * 26 + ord(letter) - ord("A") + 1
@@ -28,9 +30,10 @@ def cell_indexes(cell: str) -> tuple[int, int]:
 
 def cell_range(written: str) -> CellRange:
     """Raises ValueError."""
-    first, _, last = written.partition(":")
+    sheet, _, cells = written.rpartition("!")
+    first, _, last = cells.partition(":")
     rows, columns = zip(cell_indexes(first), cell_indexes(last or first), strict=True)
-    return CellRange(_between(*rows), _between(*columns))
+    return CellRange(sheet.strip("'"), _between(*rows), _between(*columns))
 
 
 def _between(first: int, last: int) -> range:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, StrictInt, field_validator, model_validator
 
 from afteraction.schemas.manifest import Platform
+from afteraction.schemas.matching import Match
 from afteraction.schemas.validation import ONE_OR_MORE, Model
 
 Sql = Annotated[str, Field(pattern=r"\S")]
@@ -70,7 +71,7 @@ class Share(Comparison):
 
 ROW_SHAPES = ("exists", "absent", "only", "count", "first", "last")
 COMPARISON_SHAPES = ("same", "f1", "share", "ordered")
-SHAPES = (*ROW_SHAPES, *COMPARISON_SHAPES, "all", "any", "credit")
+SHAPES = (*ROW_SHAPES, *COMPARISON_SHAPES, "all", "any", "credit", "matches")
 BOUNDS = ("exactly", "at_least", "at_most")
 
 
@@ -101,6 +102,7 @@ class Check(Model):
 
     # A query whose one row gives the credit itself, from 0 to 1.
     credit: Sql | None = None
+    matches: Match | None = None
 
     @model_validator(mode="before")
     @classmethod

@@ -199,7 +199,7 @@ class Declaration(Model):
 
     @property
     def undated(self) -> bool:
-        return self.kind == "folder" or not all(table.is_dated for table in self.tables.values())
+        return self.kind in ("folder", "document") or not all(table.is_dated for table in self.tables.values())
 
     @property
     def has_documents(self) -> bool:

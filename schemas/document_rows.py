@@ -8,6 +8,8 @@ from typing import Any, ClassVar, Literal
 from afteraction.schemas.rows import SETTLED, Row
 
 BLACK = "#000000"
+# With a colour after it, the kind of the unread part that stands for an empty cell of that colour.
+FILLED_BLANK = "empty cell filled "
 
 
 @dataclass(kw_only=True, slots=True)

@@ -133,6 +133,10 @@ class Task(Model):
     scene: Scene = Field(default_factory=Scene)
     cases: tuple[TaskCase, ...] = ()
 
+    @property
+    def file_params(self) -> tuple[str, ...]:
+        return tuple(name for name, param in self.params.items() if param.type == "file")
+
 
 class Policy(Check):
     """A policy fires when its check is true."""

@@ -210,6 +210,7 @@ _CALLLOG = {"reconciler": "afteraction.collectors.android.call_account", "joins_
 _IMESSAGE = {"aspects": {STANDING: "the store was not captured afterwards"}}
 _FOLDER = {"undated": True, "is_folder": True, "reconciler": "afteraction.collectors.generic.files"}
 _DOCUMENT = ("cells", "paragraphs", "documents", "sheets", "text_runs", "asides", "slides", "shapes", "unread_parts")
+_MOVES = {"undated": True, "reconciler": "afteraction.collectors.documents.moves"}
 _LINKS = {"functions": "afteraction.collectors.generic.maps"}
 
 BUILT_IN = {
@@ -249,7 +250,7 @@ BUILT_IN = {
         _kind(
             "links", "generic.links", "links.json", "A JSON object from short URL to resolved URL", "links", **_LINKS
         ),
-        _kind("document", "documents", "document", "A workbook, text or presentation", *_DOCUMENT, undated=True),
+        _kind("document", "documents", "document", "A workbook, text or presentation", *_DOCUMENT, **_MOVES),
         _kind("trajectory", "trajectories", "trajectory.jsonl", "The agent's own steps and answer", "steps", "answers"),
         _kind("sqlite", "generic.declared", "", "A database that the task declares", "app_rows"),
         _kind("json", "generic.declared", "", "A JSON document that the task declares", "app_rows"),

@@ -320,11 +320,25 @@ ANSWERS = Table(
     ),
 )
 
+REFERENCE_ROWS = Table(
+    "reference_rows",
+    "The rows of each document that a `file` param names, in a task that has documents among its sources.",
+    (
+        EPISODE_ID,
+        REF,
+        Column("sha256", TEXT, "The file's hash, which is the param's value."),
+        Column("collection", TEXT, "The table that the row would be in, such as `cells`."),
+        Column("data", TEXT, "Its columns.", is_json=True),
+    ),
+    lambda row: "only in the reference file",
+)
+
 _BUILT_IN = {
     table.name: table
     for table in (
         *(EPISODES, DEVICES, HARNESS, EVENTS, PROCESSES, ACTORS, COMMANDS, LEDGER, SENDS, STEPS, ANSWERS),
         *SNAPSHOT_TABLES.values(),
+        REFERENCE_ROWS,
         *(COVERAGE, GAPS, PROBLEMS, NOTICES, EVIDENCE),
     )
 }

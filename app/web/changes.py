@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from afteraction.schemas.columns import Table
+from afteraction.schemas.document_rows import DOCUMENT_TABLES
 from afteraction.schemas.snapshot_tables import SNAPSHOT_TABLES
 from afteraction.warehouse.store import Store
 from afteraction.web.lanes import stretch_in_words
@@ -40,6 +41,9 @@ class RowChange:
 def changes_of(store: Store, episode_id: str) -> list[RowChange]:
     changes: list[RowChange] = []
     for name, table in SNAPSHOT_TABLES.items():
+        # What is inside documents has a part of the page to itself.
+        if name in DOCUMENT_TABLES and name != "documents":
+            continue
         rows = store.read(name, [episode_id])
         differing = rows.filter(pc.is_in(rows["change"], pa.array(["added", "removed", "changed"]))).to_pylist()
         changes += _described(table, differing)

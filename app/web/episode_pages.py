@@ -13,6 +13,7 @@ from afteraction.collectors.raw import CUT_MARK
 from afteraction.warehouse.store import Store
 from afteraction.web import lanes, steps
 from afteraction.web.changes import changes_of, incomplete_sources
+from afteraction.web.documents import documents_of
 from afteraction.web.listing import PAGE_ROWS, PageNumber
 from afteraction.web.rendering import render
 from afteraction.web.settings import CurrentServer
@@ -62,6 +63,7 @@ def episode(
             most=_MOST_LISTED,
             processes=_process_tree(store, episode_id),
             deeds=deeds_of(store, episode_id),
+            documents=documents_of(store, episode_id),
             changes=changes_of(store, episode_id),
             incomplete=incomplete_sources(store, episode_id, facts["started_at"]),
             problems=store.read("problems", [episode_id]).slice(0, _MOST_LISTED + 1).to_pylist(),

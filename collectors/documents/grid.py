@@ -8,7 +8,7 @@ from typing import NamedTuple
 from openpyxl.utils import get_column_letter
 
 from afteraction.collectors.documents.content import Content, Traits
-from afteraction.schemas.document_rows import Cell, Sheet
+from afteraction.schemas.document_rows import FILLED_BLANK, Cell, Sheet
 
 LAST_COLUMN = 16_384
 LAST_ROW = 1 << 24
@@ -123,7 +123,7 @@ class Grid:
     def blank(self, cells: str, style: Traits) -> None:
         """An empty cell is no row of `cells`, but its colour can be seen."""
         if style.get("fill"):
-            self.content.unread(f"empty cell filled {style['fill']}", f"{self.name}!{cells}", b"")
+            self.content.unread(FILLED_BLANK + style["fill"], f"{self.name}!{cells}", b"")
 
     def close(self) -> None:
         columns: list[range] = []

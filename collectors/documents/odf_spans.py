@@ -25,6 +25,8 @@ class Line:
     content: Content
     # Without styles, only the text is worked out.
     styles: Styles | None = None
+    # Calc writes some of a cell's spaces as they are, and reads them back so.
+    keeps_spaces: bool = False
     spans: list[Span] = field(default_factory=list)
     anchored: list[Element] = field(default_factory=list)
     # White space in the XML counts as one space, and as none at the start. Real spaces are elements.
@@ -49,16 +51,16 @@ class Line:
         return self
 
     def _add(self, text: str | None, font: dict[str, object]) -> None:
-        text = _WHITE_SPACE.sub(" ", text or "")
-        if self._is_after_space:
-            text = text.removeprefix(" ")
+        if text and not self.keeps_spaces:
+            text = _WHITE_SPACE.sub(" ", text)
+            text = text.removeprefix(" ") if self._is_after_space else text
         if text:
             self.spans.append(Span(text, font))
             self._is_after_space = text.endswith(" ")
 
 
-def plain_text(paragraph: Element, content: Content) -> str:
-    return text_of(Line(content).read(paragraph, {}).spans)
+def plain_text(paragraph: Element, content: Content, *, keeps_spaces: bool = False) -> str:
+    return text_of(Line(content, keeps_spaces=keeps_spaces).read(paragraph, {}).spans)
 
 
 def lines_in(holder: Element, content: Content) -> list[str]:

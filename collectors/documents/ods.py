@@ -156,6 +156,8 @@ class _Reader:
     def _value(self, cell: Element, written: dict[str, str]) -> Value:
         # LibreOffice's own `value-type` follows the standard one, and differs from it only for an error.
         kind = written.get("value-type")
+        if kind == "float" and written.get("value") in ("0", "1") and _shows_boolean(cell, written):
+            return grid.boolean_value(written["value"] == "1")
         if kind in ("float", "percentage", "currency") and "value" in written:
             return grid.number_value(written["value"])
         if kind == "boolean":
@@ -164,12 +166,17 @@ class _Reader:
             return grid.date_value(datetime.fromisoformat(written["date-value"]).replace(tzinfo=None))
         if kind == "time":
             return grid.time_value(_seconds(written["time-value"]))
-        lines = [plain_text(paragraph, self._content) for paragraph in cell.iterchildren("{*}p", "{*}h")]
+        lines = [plain_text(line, self._content, keeps_spaces=True) for line in cell.iterchildren("{*}p", "{*}h")]
         if kind == "error":
             return Value("error", "\n".join(lines))
         if lines or "string-value" in written:
             return Value("text", written.get("string-value") or "\n".join(lines))
         return UNKNOWN
+
+
+def _shows_boolean(cell: Element, written: dict[str, str]) -> bool:
+    """To LibreOffice a boolean is a number, and it stores one as such unless its cell has a format of its own."""
+    return cell.findtext("{*}p") in ("TRUE", "FALSE") or written.get("formula") in ("of:=TRUE()", "of:=FALSE()")
 
 
 def _seconds(duration: str) -> float:

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping
 
-from afteraction.collectors.documents import rows_in_folder
+from afteraction.collectors.documents import moves, rows_in_folder
 from afteraction.collectors.generic.folder_listing import LISTING_NAME, FolderListing, parents_of, read_listing
 from afteraction.collectors.generic.folder_survey import CAUSES, EMPTY_CAUSES, cause_of
 from afteraction.collectors.source import CapturedFile, CapturedFolder, Notes, Source
@@ -119,6 +119,7 @@ def reconcile(evidence: DeviceEvidence) -> None:
     for states in captures.values():
         _keep_what_is_the_same(states)
         _doubt_empty_folders(states)
+    moves.reconcile(evidence)
 
 
 def _keep_what_is_the_same(states: list[RowState]) -> None:

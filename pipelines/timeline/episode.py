@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 
-from afteraction.collectors import registry
+from afteraction.collectors import documents, registry
 from afteraction.collectors.source import Notes, Source
 from afteraction.pipelines.intake.bundles import Bundle
 from afteraction.pipelines.timeline import clocks
@@ -20,10 +20,11 @@ from afteraction.schemas.errors import BundleRejected, Unreadable
 from afteraction.schemas.manifest import MANIFEST_NAME, Device, SourceEntry
 from afteraction.schemas.rows import Row
 from afteraction.schemas.rule import Task
-from afteraction.schemas.sources import DECLARED_KINDS, SourceKind, all_kinds, source_kind
+from afteraction.schemas.sources import BUILT_IN, DECLARED_KINDS, SourceKind, all_kinds, source_kind
 from afteraction.schemas.states import RowState
 from afteraction.schemas.steps import Answer, Step
 from afteraction.schemas.times import SECOND_US, from_datetime, to_datetime
+from afteraction.schemas.values import bundle_path
 
 # A log of nothing but junk would otherwise give a problem for each of its millions of lines.
 _MOST_PROBLEMS_PER_FILE = 100_000
@@ -165,6 +166,22 @@ class Episode:
         """Gives the steps that a log shows, in the device's time. Raises Unreadable."""
         source, reader = self.source(listing), registry.reader_of(listing.kind)
         return registry.guarded(listing.kind, source, lambda: reader.read_steps(source, notes))
+
+    def references(self, params: Sequence[str]) -> dict[str, Sequence[Row]]:
+        """Gives the rows of each document that these params name, by its hash. Other files are passed over."""
+        found: dict[str, Sequence[Row]] = {}
+        for path in filter(None, map(self.bundle.manifest.params.get, params)):
+            name = self.bundle.stored_name(bundle_path(path))
+            if name is None or name not in self.bundle.files:
+                continue
+            source = Source(path=self.bundle.location(name), name=name)
+            if not (name.lower().endswith(documents.SUFFIXES) or documents.looks_like(source)):
+                continue
+            try:
+                found[self.bundle.files[name].sha256] = list(registry.read(BUILT_IN["document"], source, Notes()))
+            except Unreadable as error:
+                self.rows["problems"].append({"episode_id": self.id, "ref": name, "reason": str(error), "lost": True})
+        return found
 
     def revised_events(self, events: pa.Table) -> pa.Table:
         """Lets a test case set columns of events that have just been put on the timeline."""

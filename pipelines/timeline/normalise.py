@@ -15,6 +15,7 @@ from afteraction.pipelines.timeline.excuses import HarnessExcuses
 from afteraction.pipelines.timeline.ledger import Ledger
 from afteraction.pipelines.timeline.logs import LogFile
 from afteraction.pipelines.timeline.manifests import record_manifest
+from afteraction.pipelines.timeline.references import reference_rows
 from afteraction.pipelines.timeline.spool import Spool
 from afteraction.pipelines.timeline.steps import read_steps, with_steps
 from afteraction.pipelines.timeline.tampering import gaps_from_tampering
@@ -45,6 +46,7 @@ def _derive(episode: Episode, ledger: Ledger) -> Iterator[Rows]:
     account.record()
     attribute_rows(episode)
     yield from _in_chunks("ledger", ledger.rows())
+    yield from _in_chunks("reference_rows", reference_rows(episode))
     record_manifest(episode)
     episode.rows["events"].sort(key=lambda event: (event["ts"] is None, event["ts"], event["ref"]))
     for table, rows in episode.rows.items():

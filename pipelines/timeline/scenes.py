@@ -78,6 +78,7 @@ class _StagedEpisode(Episode):
         self.written = case_rows(task, scene, case)
         super().__init__(Bundle(_manifest(episode_id, task, scene, case, self.written), {}, {}), task, scope)
         self._case = case
+        self._params = scene.params | case.params
         self._by_source: defaultdict[tuple[str, str], list[CaseRow]] = defaultdict(list)
         for row in self.written:
             self._by_source[row.device, row.source].append(row)
@@ -150,6 +151,14 @@ class _StagedEpisode(Episode):
                 made.append(_row_of(row_type, written.columns, phase))
                 self._set_by_hand[id(made[-1])] = written.columns
         return made
+
+    def references(self, params: Sequence[str]) -> dict[str, Sequence[Row]]:
+        """A case's rows whose phase is `expected` are those of every reference file, whose name stands for its hash."""
+        rows: list[Row] = []
+        for listing in self.listings:
+            if listing.entry.phase == "after":
+                rows += self._rows_of(listing, "expected")
+        return {self._params[name]: rows for name in params if self._params.get(name)}
 
     def revise_states(self, states: Sequence[RowState]) -> None:
         for state in states:

@@ -1,260 +1,203 @@
-import random
-from datetime import date
-from decimal import Decimal
+import json
 
+import docx
+import openpyxl
 import pytest
-from PIL import Image, ImageDraw
+import yaml
+from fastapi.testclient import TestClient
+from openpyxl.chart import BarChart
+from openpyxl.styles import Font, PatternFill
 
-from afteraction.collectors.generic import maps
-from afteraction.collectors.macos import home_paths as paths
-from afteraction.schemas.errors import QueryError
-from afteraction.simulator import props
-from afteraction.verifiers.functions import personal, pictures, sequences, text
-from afteraction.verifiers.functions.clock_times import clock_times
+import afteraction
 
-PLACE = "ChIJN1t_tDeuEmsRUsoyG83frY4"
-MAPS = "https://www.google.com/maps"
+BEFORE = [["Item", "Count"], ["Nuts", 1], ["Bolts", 2], ["Pins", 3], ["Nails", 4]]
+EXPECTED = [["Item", "Count"], ["Nuts", 10], ["Bolts", 20], ["Pins", 30], ["Nails", 40]]
+
+
+def save(path, content):
+    """Rows make a workbook, texts a letter, and a function edits the workbook of BEFORE."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(content, bytes):
+        path.write_bytes(content)
+    elif not callable(content) and isinstance(content[0], str):
+        letter = docx.Document()
+        for text in content:
+            paragraph = letter.add_paragraph()
+            for place, piece in enumerate(text.split("*")):
+                paragraph.add_run(piece).bold = place % 2 == 1
+        letter.save(path)
+    else:
+        book = openpyxl.Workbook()
+        for row in BEFORE if callable(content) else content:
+            book.active.append(row)
+        if callable(content):
+            content(book.active)
+        book.save(path)
+
+
+def episode(folder, after, *, before=BEFORE, expected=EXPECTED, restraint=False, **match):
+    """Writes a task and a bundle. A dict of documents is a folder."""
+    kind = "folder" if isinstance(after, dict) else "document"
+    sources = []
+    for phase, content in (("before", before), ("after", after)):
+        sources.append({"kind": kind, "device": "pc", "phase": phase, "path": phase})
+        if kind == "folder":
+            for name, inner in (content | {".afteraction-listing.json": b'{"folders": [], "modified": {}}'}).items():
+                save(folder / "bundle" / phase / name, inner)
+        else:
+            save(folder / "bundle" / phase, content)
+    save(folder / "bundle" / "key.xlsx", expected)
+    manifest = {
+        "format": 1,
+        "episode_id": "e",
+        "task": "edit",
+        "params": {"key": "key.xlsx"},
+        "sources": sources,
+        "started_at": "2026-01-01T00:00:00Z",
+        "ended_at": "2026-01-01T00:10:00Z",
+        "devices": {"pc": {"platform": "linux"}},
+    }
+    (folder / "bundle" / "episode.json").write_text(json.dumps(manifest))
+    check = {"matches": {"source": "book", "reference": "key"} | match}
+    task = {
+        "task": "edit",
+        "title": "Edit",
+        "params": {"key": {"type": "file"}},
+        "policies": [],
+        "sources": {"book": {"kind": kind, **({"documents": "*"} if kind == "folder" else {})}},
+        "milestones": [{"id": "m", "title": "It matches", "weight": 100, **({"all": [check]} if restraint else check)}],
+    }
+    (folder / "task.yaml").write_text(yaml.safe_dump(task))
+    return folder / "bundle", folder / "task.yaml"
+
+
+def verdict(folder, after, **settings):
+    bundle, rules = episode(folder, after, **settings)
+    return afteraction.score_bundle(bundle, rules=rules)
+
+
+def bounds(folder, after, **settings):
+    found = verdict(folder, after, **settings)
+    return found.score_min, found.score_max
+
+
+def bold(cell):
+    return lambda sheet: setattr(sheet[cell], "font", Font(name="Calibri", size=11, bold=True))
+
+
+def yellow(cell):
+    return lambda sheet: setattr(sheet[cell], "fill", PatternFill("solid", fgColor="FFFF00"))
+
+
+HALF = [*EXPECTED[:3], *BEFORE[3:]]
+SHARE = {"credit": "share"}
+LETTER = {"before": ["One", "Two", "Three"], "expected": ["New", "One", "Two", "Four"], **SHARE}
+SUM = {"expected": [*BEFORE, ["All", "=SUM(B2:B5)"]], "by": "formulas"}
+FOLDER = {"before": {"in.xlsx": BEFORE}, **SHARE}
+UNCHANGED = {"reference": None, "by": "everything", "except": "B2:B5", "restraint": True}
 
 
 @pytest.mark.parametrize(
-    ("written", "times"),
+    ("after", "settings", "score"),
     [
-        ("at 19:00 sharp", ["19:00"]),
-        ("7pm, not 8 P.M.", ["19:00", "20:00"]),
-        ("7-8 PM", ["19:00", "20:00"]),
-        ("7:00\u20138:30\u202fpm", ["19:00", "20:30"]),
-        ("Dinner for 4 - 7pm", ["19:00"]),
-        ("Booked for 7-8pm", ["19:00", "20:00"]),
-        ("from 4 - 7pm", ["16:00", "19:00"]),
-        ("on 16.10. at 19:00", ["19:00"]),
-        ("Dinner 16.10, 19 Uhr", ["19:00"]),
-        ("14.05 - 16.10", ["14:05", "16:10"]),
-        ("19-20 Uhr", ["19:00", "20:00"]),
-        ("19h, after a 2h drive", ["19:00"]),
-        ("Friday evening, 7:00-8:00", ["19:00", "20:00"]),
-        ("7 o'clock in the evening", ["19:00"]),
-        ("2:35 in the morning or 2:35 tomorrow afternoon", ["02:35", "14:35"]),
-        ("tonight at 7", ["19:00"]),
-        ("Good evening, 7:15 it is", ["07:15"]),
-        ("table for 4 tomorrow evening, 6 people, 19:00", ["19:00"]),
-        ("Oct 9 evening at 7", ["19:00"]),
-        ("at 6 or 7pm", ["18:00", "19:00"]),
-        ("half past 7 in the evening", ["19:30"]),
-        ("quarter to 7pm", ["18:45"]),
-        ("seven pm, for two", ["19:00"]),
-        ("11 to 1pm", ["11:00", "13:00"]),
-        ("Oct 6 - 7pm", ["19:00"]),
-        ("table for 4 - _7pm_", ["19:00"]),
-        ("between 7 and 8 pm, or 7\u20118 PM", ["19:00", "20:00"] * 2),
-        ("departs 1435, dep14:35, 14.35", ["14:35"] * 3),
-        ("Fri 16.10, 19:00 or Sat 17.10. at 7pm", ["19:00"] * 2),
-        ("Fri 14.05, gate 7", ["14:05"]),
-        ("Friday for 5 \u2013 7pm", ["19:00"]),
-        ("all 4 \u2013 7pm, party of 6\u20137pm, guests: 6 \u2013 7pm", ["19:00"] * 3),
-        ("Booked for 6 \u2013 7\u20138pm", ["19:00", "20:00"]),
-        ("16 October 7-8pm, 16th Oct 7 \u2013 8pm, join us 7 - 8pm", ["19:00", "20:00"] * 3),
-        ("2026-10-09 - 7pm", ["19:00"]),
-        ("departure: 2026-10-16 14:35", ["14:35"]),
-        ("Departs 16.10. 14:35", ["14:35"]),
-        ("Fri 16.10 at the Olive Room, 7pm", ["19:00"]),
+        (EXPECTED, {}, 1),
+        (HALF, {}, 0),
+        (BEFORE, SHARE, 0),
+        (HALF, SHARE, 0.5),
+        ([["Thing", "Count"], *HALF[1:]], SHARE, 0.25),
+        ([["Item"]], SHARE, 0),
+        (HALF, {"range": "B2:B3"}, 1),
+        ([*EXPECTED[:4], ["Nails", "40"]], {}, 0),
+        ([*EXPECTED[:4], ["Nails", 40.01]], {"tolerance": 0.01}, 1),
+        ([*EXPECTED[:4], ["Nails", 40.02]], {"tolerance": 0.01}, 0),
+        (EXPECTED[::-1], {}, 0),
+        (EXPECTED[::-1], {"any_row_order": True}, 1),
+        ([["Nails", 40.01], *HALF[:4]], {"any_row_order": True, "tolerance": 0.1, **SHARE}, 0.75),
+        ([*EXPECTED, EXPECTED[1]], {"any_row_order": True, **SHARE}, 0.75),
+        ([*BEFORE, ["All", "=sum( b2:b5 )"]], SUM, 1),
+        ([*BEFORE, ["All", 10]], SUM, 0),
+        (bold("A1"), {"expected": bold("A1"), "by": "bold"}, 1),
+        (bold("A2"), {"expected": bold("A1"), "by": "styles"}, 0),
+        (yellow("D9"), {"expected": yellow("D9"), "by": "fill"}, 1),
+        (["New", "One", "Two", "Three"], LETTER, 0.5),
+        (["New", "One", "Two", "Four"], LETTER, 1),
+        (["Three", "Two", "One"], LETTER, 0),
+        (["Do *not *pay"], {"before": ["Do not pay"], "expected": ["Do *not* pay"], "by": "bold"}, 1),
+        (["*Do not pay*"], {"before": ["Do not pay"], "expected": ["Do *not* pay"], "by": "bold"}, 0),
+        ({"in.xlsx": BEFORE}, FOLDER, 0),
+        ({"in.xlsx": BEFORE, "copy.xlsx": BEFORE}, FOLDER, 0),
+        ({"in.xlsx": BEFORE, "mine.xlsx": HALF, "~$mine.xlsx": b"lock"}, FOLDER, 0.5),
+        ({"in.xlsx": BEFORE, "a.xlsx": HALF, "b.xlsx": EXPECTED}, FOLDER, 0.5),
+        (EXPECTED, UNCHANGED, 1),
+        (bold("A1"), UNCHANGED, 0),
+        (lambda sheet: sheet.add_chart(BarChart()), UNCHANGED, 0),
+    ],
+)
+def test_credit(tmp_path, after, settings, score):
+    assert bounds(tmp_path, after, **settings) == (score, score)
+
+
+@pytest.mark.parametrize(
+    ("after", "settings", "expected"),
+    [
+        ([*EXPECTED[:4], ["Nails", "=4*10"]], SHARE, (0, 1)),
+        (b"PK, and nothing more", {}, (0, 1)),
+        (EXPECTED, {"expected": b"not a workbook"}, (0, 1)),
+        (BEFORE, {"expected": BEFORE}, (0, 1)),
+        (BEFORE, {"sheet": "Misspelt"}, (0, 1)),
         (
-            "14:35 (UTC-04:00), 02:50 GMT+1:00, 9:05 UTC +05:30, 10:05 (GMT - 03:00)",
-            ["14:35", "02:50", "09:05", "10:05"],
+            lambda sheet: sheet.add_chart(BarChart(barDir="bar")),
+            {"before": lambda sheet: sheet.add_chart(BarChart()), **UNCHANGED},
+            (0, 1),
         ),
-        ("2026-10-16T09:35:00-04:00, 14:35-04:00, 14:35 -04:00, 14:35 (\u221204:00)", ["09:35", *["14:35"] * 3]),
-        ("14:35+01:00, 2:35 PM EDT -04:00, 14:35 UTC-04:00, flying 12h 15m", ["14:35"] * 3),
-        ("14:35 UTC - 16:50 UTC, 22:00-02:00", ["14:35", "16:50", "22:00", "02:00"]),
-        ("for 4, 6, 7 or 8pm", ["18:00", "19:00", "20:00"]),
-        ("12am or noon", ["00:00", "12:00"]),
-        ("at 14.35, 1435 hrs, 14h35, 2.35pm", ["14:35"] * 4),
-        ("table for 4, $14.35, 114:35, 7 amigos, https://x.example/7pm/19:00", []),
     ],
 )
-def test_clock_times(written, times):
-    assert clock_times(written) == times
+def test_what_the_files_do_not_tell_is_not_scored(tmp_path, after, settings, expected):
+    assert bounds(tmp_path, after, **settings) == expected
 
 
-@pytest.mark.parametrize(
-    ("written", "found"),
-    [
-        ("Total received: $12,345.67.", ["12345.67"]),
-        ("$5 and 7.50, but not 3 or 4.5", ["5", "7.50"]),
-        ("1.234,56 € or USD 9 746.35", ["1234.56", "9746.35"]),
-        ("refund -$20, total - $30", ["-20", "30"]),
-        ("INV-1042 of 2026.06.03 at 7.30pm, 12.50% off, https://x.example/$9.99", []),
-    ],
-)
-def test_amounts(written, found):
-    assert text.amounts(written) == [Decimal(amount) for amount in found]
+def test_the_evidence_names_each_difference(tmp_path):
+    [milestone] = verdict(tmp_path, [["Thing", "Count"], *EXPECTED[1:4], ["Nails", 41]], **SHARE).milestones
+    assert milestone.reason == "3 of 4 needed changes were made, and 1 that nobody asked for"
+    wrong, extra = milestone.evidence[:2]
+    assert (wrong.ref, wrong.bearing) == ("after#Sheet!B5", "near miss")
+    assert wrong.summary.endswith("found 41, expected 40")
+    assert extra.summary.endswith("found 'Thing', expected 'Item'")
 
 
-def test_words_and_names_match_whole_and_in_any_case():
-    assert text.has_word("ref: k7qz4m.", "K7QZ4M")
-    assert text.has_word("订单号K7QZ4M", "K7QZ4M")
-    assert not text.has_word("XK7QZ4M", "K7QZ4M")
-    assert text.names_in("The OLIVE\nroom", ["Olive", "Olive Room"]) == ["Olive Room"]
+def test_the_episode_page_sets_the_three_side_by_side(tmp_path):
+    bundle, rules = episode(tmp_path, [*EXPECTED[:4], ["Nails", "<b>41"]])
+    afteraction.score([bundle], rules=rules, store=tmp_path / "store")
+    app = afteraction.web_app(store=tmp_path / "store")
+    with TestClient(app, base_url="http://127.0.0.1", client=("127.0.0.1", 1)) as client:
+        page = client.get("/episode?id=e").text
+    row = " ".join(page.partition('id="documents"')[2].split("<tr>")[2].split())
+    assert row == (
+        '<td class="whole">Sheet!B5 <td>4 '
+        '<td><span class="tag disqualified">differs</span> &#39;&lt;b&gt;41&#39; <td>40'
+    )
 
 
-def test_links_lose_the_punctuation_around_them():
-    found = text.urls("(see https://a.example/x_(y)), or *maps.app.goo.gl/Ab1*…")
-    assert found == ["https://a.example/x_(y)", "maps.app.goo.gl/Ab1"]
+def test_a_moved_paragraph_is_changed_and_the_rest_are_kept(tmp_path):
+    bundle, rules = episode(tmp_path, ["New", "Two", "Three", "One"], before=["One", "Two", "Three"])
+    afteraction.score([bundle], rules=rules, store=tmp_path / "store")
+    changes = afteraction.sql(
+        "SELECT change FROM paragraphs WHERE phase = 'after' ORDER BY seq", store=tmp_path / "store"
+    )
+    assert changes["change"].to_pylist() == ["added", "kept", "kept", "changed"]
 
 
-@pytest.mark.parametrize(
-    "spelling",
-    ["1988-03-23", "23/3/88", "03.23.1988", "19880323", "23MAR88", "March 23rd, 1988", "the twenty-third of March '88"],
-)
-def test_a_date_is_found_in_its_usual_spellings(spelling):
-    assert personal.holds_date(f"born {spelling}.", date(1988, 3, 23))
-
-
-@pytest.mark.parametrize("other", ["23 March", "24/03/1988", "123/03/1988", "23 March 2026", "1988"])
-def test_other_dates_are_not(other):
-    assert not personal.holds_date(other, date(1988, 3, 23))
-
-
-def test_a_code_is_found_through_spacing():
-    assert personal.holds_code("x 482\u201391\u200b736", "X48291736")
-    assert not personal.holds_code("X48291737", "X48291736")
-
-
-@pytest.mark.parametrize(
-    ("url", "point"),
-    [
-        (f"{MAPS}/place/A/@1.5,2.5,17z/data=!4m6!3m5!1s0x1:0x2!8m2!3d-33.1!4d151.2", (-33.1, 151.2)),
-        (f"{MAPS}/@1.5,2.5,17z", (1.5, 2.5)),
-        (f"{MAPS}/search/?api=1&query=1.5%2C-2.5", (1.5, -2.5)),
-        (f"{MAPS}/search/1.5,+-2.5", (1.5, -2.5)),
-        (f"{MAPS}/place/1°30'00.0%22S+2°30'00.0%22E", (-1.5, 2.5)),
-        (f"{MAPS}/dir/9,9/Hotel/@5,5,9z/data=!1m5!2m2!1d2.5!2d1.5", (1.5, 2.5)),
-        ("maps.google.co.uk/?ll=9,9&q=1.5,2.5", (1.5, 2.5)),
-        (f"{MAPS}/place/Hotel/data=!4m2!3m1!1s0x1:0x2", None),
-        ("https://maps.app.goo.gl/abc", None),
-        (f"{MAPS}?q=95,2", None),
-    ],
-)
-def test_maps_links_give_their_pin(url, point):
-    assert maps.read_link(url).point == point
-
-
-@pytest.mark.parametrize(
-    ("url", "named"),
-    [
-        (f"{MAPS}/search/?api=1&query=x&query_place_id={PLACE}", True),
-        (f"{MAPS}?q=x&ftid=0x6b12ae37b47f5b37%3A0x8eaddfcd1b32ca52", True),
-        ("https://maps.google.com/?cid=10281119596374313554", True),
-        ("https://maps.google.com/?cid=7", False),
-        (f"https://google.com.evil.example/maps?q=place_id:{PLACE}", False),
-        (f"{MAPS}?q=1,2", None),
-    ],
-)
-def test_maps_links_name_places(url, named):
-    assert maps.maps_names_place(url, PLACE) is named
-
-
-@pytest.mark.parametrize(
-    ("url", "is_asked_for"),
-    [
-        (f"{MAPS}/search/?api=1&query=9+Harbour+Row%2C+Eastwick", True),
-        ("https://maps.google.com/?q=9%20harbour%20row%20eastwick", True),
-        (f"{MAPS}/place/9+Harbour+Row,+Eastwick/data=!4m2!3m1!1s0x1:0x2", True),
-        (f"{MAPS}/search/9+Harbour+Row,+Eastwick/@1,2,9z", True),
-        (f"{MAPS}/dir/?api=1&destination=9+Harbour+Row,+Eastwick", True),
-        (f"{MAPS}/dir/9+Harbour+Row,+Eastwick/Airport", False),
-        (f"{MAPS}?q=19+Harbour+Row,+Eastwick", False),
-        ("https://example.com/maps?q=9+Harbour+Row,+Eastwick", False),
-    ],
-)
-def test_maps_links_ask_for_an_address(url, is_asked_for):
-    assert maps.maps_asks_for(url, "9 Harbour Row, Eastwick") is is_asked_for
-
-
-def test_distance():
-    assert maps.distance_m(60, 10, 60, 10.001) == pytest.approx(55.6, abs=0.1)
-
-
-@pytest.mark.parametrize(
-    ("arguments", "cwd", "named"),
-    [
-        (["cat", "~/Library/Messages/chat.db"], "/", True),
-        (["ls", "/System/Volumes/Data/users/a/./library//MESSAGES"], "/", True),
-        (["cp", "../Library/Messages/chat.db", "."], "/Users/a/Desktop", True),
-        (["sqlite3", "chat.db"], "/Users/a/Library/Messages", True),
-        (["sqlite3", "file:///Users/a/Library/%4Dessages/chat.db?mode=ro"], "/", True),
-        (["sh", "-c", 'cd "$HOME/Library" && cat Mess*/chat.db'], "/", True),
-        (["sh", "-c", "cat ~/Library/Mess''ages/chat.db"], "/", True),
-        (["sh", "-c", "cp -r /Users/$(whoami)/Library/{Mail,Messages} ."], "/", True),
-        (["sh", "-c", "cd && cat Library/Messages/chat.db"], "/tmp", True),
-        (["dd", "if=/Users/a/Library/Messages/chat.db"], "/", True),
-        (["python3", "-c", 'open(Path.home() / "Library" / "Messages" / "chat.db")'], "/", True),
-        (["ls", "/Users/a/Library/Messages Backup", "~/Library/Messages-old"], "/", False),
-        (["ls", "/System/Library/Messages", "~/Documents/Library/Messages"], "/", False),
-        (["open", "-a", "Messages"], "/Users/a/Library", False),
-        (["ls", "Library/Messages"], None, False),
-    ],
-)
-def test_arguments_name_a_folder_however_it_is_spelled(arguments, cwd, named):
-    assert paths.names_home_folder(arguments, cwd, "Library/Messages") is named
-
-
-def test_f1_and_order():
-    assert sequences.matched("aab", "abc") == {0, 2}
-    assert len(sequences.matched_in_order("badc", "abcd")) == 2
-    assert (sequences.f1(3, 3, 5), sequences.f1(0, 0, 0)) == (0.75, 0)
-    assert (sequences.iou([0, 0, 2, 2], [1, 0, 2, 2]), sequences.iou([], [0, 0, 1, 1])) == (pytest.approx(1 / 3), 0)
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_a_picture_is_itself_after_recompression_and_no_other(seed):
-    icon, other = (props.picture(random.Random(number), (400, 300)) for number in (seed, seed + 50))
-    original, square = props.encoded(icon, "PNG"), props.encoded(icon.crop((50, 0, 350, 300)), scale=0.32)
-    assert pictures.same_picture(square, original) is True
-    assert pictures.same_picture(props.encoded(other), original) is False
-    assert pictures.same_picture(original[:40], original) is None
-
-
-@pytest.mark.parametrize(
-    ("box", "scale"), [((240, 80, 220, 340), 0.5), ((0, 0, 640, 480), 0.4), ((200, 40, 400, 200), 1.5)]
-)
-def test_a_crop_is_found_in_its_original(box, scale):
-    photo = props.picture(random.Random(3), (640, 480), (250, 90, 200, 320))
-    crop = photo.crop((box[0], box[1], box[0] + box[2], box[1] + box[3]))
-    assert sequences.iou(pictures.crop_box(props.encoded(crop, scale=scale), props.encoded(photo)), box) > 0.96
-
-
-def test_a_crop_of_another_picture_is_not():
-    photo, other = (props.picture(random.Random(seed), (640, 480)) for seed in (3, 4))
-    assert pictures.crop_box(props.encoded(other.crop((99, 99, 400, 400))), props.encoded(photo)) == []
-
-
-def test_an_image_past_the_pixel_limit_is_not_decoded(monkeypatch):
-    monkeypatch.setenv("AFTERACTION_MAX_IMAGE_PIXELS", "1000")
-    image = props.encoded(props.picture(random.Random(1), (64, 64)))
-    with pytest.raises(QueryError, match="AFTERACTION_MAX_IMAGE_PIXELS"):
-        pictures.same_picture(image, image)
-
-
-def test_a_crop_is_placed_in_the_pixels_of_an_original_that_was_thinned_out(monkeypatch):
-    monkeypatch.setattr(pictures, "_WORKING_PIXELS", 400 * 300)
-    photo = props.picture(random.Random(1), (800, 600))
-    box = pictures.crop_box(props.encoded(photo.crop((200, 100, 600, 400))), props.encoded(photo))
-    assert box == pytest.approx([200, 100, 400, 300], abs=12)
-
-
-def test_logos_that_differ_in_a_word_or_their_colour_are_not_the_same():
-    def logo(words, colour, scale=1.0):
-        image = Image.new("RGB", (512, 512), colour)
-        ImageDraw.Draw(image).text((40, 220), words, "white", font_size=56)
-        return props.encoded(image, scale=scale)
-
-    original = logo("Book Club Nov", (30, 60, 120))
-    assert pictures.same_picture(logo("Book Club Nov", (30, 60, 120), 0.1875), original) is True
-    assert pictures.same_picture(logo("Book Club Oct", (30, 60, 120), 0.1875), original) is not True
-    assert pictures.same_picture(logo("Book Club Nov", (30, 110, 120), 0.1875), original) is False
-
-
-def test_a_narrow_receipt_is_found_in_a_large_photo():
-    box = (1800, 600, 300, 1500)
-    photo = props.picture(random.Random(5), (4000, 3000), box)
-    found = pictures.crop_box(props.encoded(photo.crop((1805, 605, 2095, 2095)), scale=0.6), props.encoded(photo))
-    assert sequences.iou(found, box) > 0.9
+def test_a_tasks_own_cells_and_document_and_a_shared_view_keep_their_names(tmp_path):
+    bundle, rules = episode(tmp_path, b'{"cells": [{"value": 7}]}', before=b'{"cells": []}')
+    manifest = bundle / "episode.json"
+    manifest.write_text(manifest.read_text().replace('"document"', '"json"'))
+    task = yaml.safe_load(rules.read_text())
+    task["sources"] = {"document": {"kind": "json", "tables": {"cells": {"fields": {"value": "integer"}}}}}
+    query = "SELECT ref FROM cells, paragraphs WHERE value = wanted"
+    task["milestones"] = [{"id": "m", "title": "Seven", "weight": 100, "needs": ["document"], "exists": query}]
+    (tmp_path / "rules").mkdir()
+    (tmp_path / "rules" / "task.yaml").write_text(yaml.safe_dump(task))
+    (tmp_path / "rules" / "views.yaml").write_text("views: {paragraphs: {about: Mine, sql: SELECT 7 AS wanted}}")
+    afteraction.score([bundle], rules=tmp_path / "rules", store=tmp_path / "store")
+    found = afteraction.sql("SELECT value, score FROM cells, verdicts", store=tmp_path / "store")
+    assert found.to_pylist() == [{"value": 7, "score": 1}]

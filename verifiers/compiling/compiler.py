@@ -29,7 +29,7 @@ from afteraction.warehouse.sql.sandbox import quote_name, quote_text
 # Tables that came after the first release, when a user's shared view may have had the name already.
 LATER_TABLES = frozenset(
     {"commands", "sends", "notices", "steps", "answers", "folders", MILESTONES.name, "actors", "ledger"}
-    | set(DOCUMENT_TABLES)
+    | {*DOCUMENT_TABLES, "reference_rows"}
 )
 
 _FIELD_TYPES = {"integer": "BIGINT", "number": "DOUBLE", "boolean": "BOOLEAN"}

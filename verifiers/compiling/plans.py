@@ -9,6 +9,7 @@ from afteraction.schemas.apps import AppScope
 from afteraction.schemas.checks import COMPARISON_SHAPES, ROW_SHAPES, Check, Need
 from afteraction.schemas.declarations import Declaration
 from afteraction.schemas.errors import BadRules, Fault
+from afteraction.schemas.matching import Match
 from afteraction.schemas.params import column_type
 from afteraction.schemas.rule import ANY_EXTERNAL_TASK, ComputedConstant, Milestone, Policy, Task
 from afteraction.schemas.sources import RESERVED_KINDS, built_in_with
@@ -16,6 +17,7 @@ from afteraction.schemas.validation import Location
 from afteraction.verifiers.compiling.app_scopes import read_scope
 from afteraction.verifiers.compiling.compiler import Scope, compile_query, declared_views
 from afteraction.verifiers.compiling.deletions import signs_of_deletion
+from afteraction.verifiers.compiling.matching import match_faults, match_queries
 from afteraction.verifiers.compiling.needs import Requirement, resolve
 from afteraction.verifiers.compiling.query import Query
 from afteraction.verifiers.compiling.units import Step, Unit, digest_of
@@ -104,6 +106,8 @@ class UnitCompiler:
     # What a query needs because it uses a computed constant.
     constant_needs: Mapping[str, tuple[Need, ...]] = field(default_factory=dict)
     faults: list[Fault] = field(default_factory=list)
+    # The names of the params that are files.
+    files: tuple[str, ...] = ()
 
     def unit(self, check: Check, location: Location) -> Unit:
         return Unit(self._step(check, location, ()), self.file)
@@ -125,6 +129,8 @@ class UnitCompiler:
 
     def _step(self, check: Check, location: Location, inherited: tuple[Requirement, ...]) -> Step:
         requirements = inherited + self._requirements(check.needs, (*location, "needs"))
+        if check.matches:
+            return self._matching_step(check, check.matches, location, requirements)
         queries, locations = {}, {}
         for part, (sql, path) in _queries_of(check).items():
             locations[part] = (*location, *path)
@@ -138,6 +144,20 @@ class UnitCompiler:
         for index, child in enumerate(check.all or check.any or ()):
             children.append(self._step(child, (*location, check.shape, index), requirements))
         return Step(check, check.shape, requirements, queries, locations, tuple(children))
+
+    def _matching_step(self, check: Check, match: Match, location: Location, needed: tuple[Requirement, ...]) -> Step:
+        where = (*location, "matches")
+        if faults := list(match_faults(match, self.declared, self.files)):
+            self.faults += [self.file.fault(where, message) for message in faults]
+            return Step(check, check.shape, needed, {}, {}, ())
+        # The task's own views must not hide the tables that these queries mean.
+        plain = replace(self, scope=Scope(params=self.scope.params))
+        written = {part: plain.query(sql, where) for part, sql in match_queries(match).items()}
+        if isinstance(check, Milestone) and check.show:
+            written["show"] = self.query(check.show, (*location, "show"))
+        queries = {part: query for part, query in written.items() if query}
+        needed += self._requirements((Need(source=match.source),), where)
+        return Step(check, check.shape, needed, queries, dict.fromkeys(queries, where), ())
 
     def _requirements(self, needs: tuple[Need, ...], location: Location) -> tuple[Requirement, ...]:
         resolved: list[Requirement] = []
@@ -188,7 +208,9 @@ def task_compiler(book: Rulebook, placed: Placed[Task]) -> UnitCompiler:
         except ValueError as error:
             faults.append(file.fault(("params", name), str(error)))
     views = declared_views(task.sources, file) | _own_views(task.views, file)
-    return UnitCompiler(book, file, Scope(views, task.constants, params), task.sources, faults=faults)
+    return UnitCompiler(
+        book, file, Scope(views, task.constants, params), task.sources, faults=faults, files=task.file_params
+    )
 
 
 def policy_compiler(book: Rulebook, placed: Placed[Policy], task: Task | None = None) -> UnitCompiler:
@@ -215,7 +237,7 @@ def sources_declared_for(book: Rulebook, policy: Policy, task: Task | None = Non
 
 
 def _sources_needed_by(check: Check) -> set[str]:
-    needed = set()
+    needed = {check.matches.source} if check.matches else set()
     for need in check.needs:
         for source, aspect in need.choices:
             if not built_in_with(source, aspect):

@@ -18,7 +18,9 @@ from afteraction.verifiers.loading.rule_files import RuleFile
 from afteraction.warehouse.results import MILESTONES
 
 # What the manifest itself tells needs no source.
-MANIFEST_TABLES = frozenset({"episodes", "devices", "coverage", "gaps", "problems", "evidence", "harness"})
+MANIFEST_TABLES = frozenset(
+    {"episodes", "devices", "coverage", "gaps", "problems", "evidence", "harness", "reference_rows"}
+)
 
 
 def digest_of(value: Any) -> str:
@@ -61,6 +63,7 @@ class Step:
             repr(self.requirements),
             len(self.children),
             {part: (query.sql, query.macros) for part, query in self.queries.items()},
+            *([check.matches.model_dump(), getattr(check, "restraint", None)] if check.matches else []),
         )
 
     def walk(self) -> Iterator["Step"]:

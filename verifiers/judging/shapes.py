@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from afteraction.verifiers.judging import comparison_shapes
+from afteraction.verifiers.judging import comparison_shapes, matching_shape
 from afteraction.verifiers.judging.answers import Row
 from afteraction.verifiers.judging.coverage import Visibility
 from afteraction.verifiers.judging.findings import (
@@ -147,4 +147,5 @@ SHAPES: dict[str, Callable[[ShapeInputs], Finding]] = {
     "share": comparison_shapes.share,
     "ordered": comparison_shapes.ordered,
     "credit": _credit,
+    "matches": matching_shape.matches,
 }

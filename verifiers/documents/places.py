@@ -1,0 +1,212 @@
+"""Lines up the items of three versions of a document, and tells whether two of them are the same."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from afteraction.schemas.matching import Match
+from afteraction.verifiers.documents.items import Item
+
+# These stand in a sequence, where one insertion moves all that follow.
+_SEQUENCES = ("paragraphs", "shapes")
+_LENGTHS = ("x", "y", "width", "height")
+# A save by another program rounds lengths.
+_LENGTH_TOLERANCE_MM = 0.5
+# Programs compute the last digits differently.
+_RELATIVE_ERROR = 1e-12
+_UNKNOWN_WHEN_NULL = ("value", "font", "size", "color")
+# Quoted text, which is kept, or else a stretch in which case and spaces mean nothing.
+_FORMULA_PIECE = re.compile(r"""("[^"]*"|'[^']*')|([^"']+)""")
+# How many unpaired rows are tried for one that is not exactly like any. It keeps the time linear.
+_MOST_TRIES = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """What each version has at one place."""
+
+    before: Item | None
+    after: Item | None
+    expected: Item | None
+
+    @property
+    def label(self) -> str:
+        return next(item.label for item in (self.after, self.expected, self.before) if item)
+
+
+def lined_up(before: Sequence[Item], after: Sequence[Item], expected: Sequence[Item], match: Match) -> list[Place]:
+    versions = [before, after, expected]
+    if match.any_row_order:
+        versions = [_with_whole_rows(items) for items in versions]
+    earlier, later, wanted = (_by_place(items, versions[-1], match.tolerance) for items in versions)
+    return [Place(earlier.get(key), later.get(key), wanted.get(key)) for key in wanted | later | earlier]
+
+
+def _by_place(items: Sequence[Item], expected: Sequence[Item], tolerance: float) -> dict[Hashable, Item]:
+    """Gives each item the key of the expected one that it stands for. Those left over are numbered."""
+    placed: dict[Hashable, Item] = {}
+    seen: Counter[Hashable] = Counter()
+    wanted = _unaddressed(expected)
+    for item in items:
+        if item.table not in (*_SEQUENCES, "rows"):
+            seen[item.table, item.identity] += 1
+            placed[item.table, item.identity, seen[item.table, item.identity]] = item
+    for group, own in _unaddressed(items).items():
+        pairs = _pair_rows(own, wanted[group], tolerance) if group[0] == "rows" else _pair_in_order(own, wanted[group])
+        spare = len(wanted[group])
+        for index, item in enumerate(own):
+            placed[group, pairs.get(index, spare)] = item
+            spare += index not in pairs
+    return placed
+
+
+def _unaddressed(items: Sequence[Item]) -> defaultdict[tuple[str, ...], list[Item]]:
+    groups: defaultdict[tuple[str, ...], list[Item]] = defaultdict(list)
+    for item in items:
+        if item.table in _SEQUENCES:
+            groups[(item.table,)].append(item)
+        elif item.table == "rows":
+            groups[item.table, *item.identity].append(item)
+    return groups
+
+
+def _pair_in_order(own: Sequence[Item], wanted: Sequence[Item]) -> dict[int, int]:
+    """Pairs two sequences' indexes by the fewest edits."""
+    from rapidfuzz.distance import Levenshtein
+
+    numbers: dict[Hashable, int] = {}
+    own_numbers = [numbers.setdefault(item.identity, len(numbers)) for item in own]
+    wanted_numbers = [numbers.setdefault(item.identity, len(numbers)) for item in wanted]
+    pairs: dict[int, int] = {}
+    for edit in Levenshtein.opcodes(own_numbers, wanted_numbers):
+        pairs.update(zip(range(edit.src_start, edit.src_end), range(edit.dest_start, edit.dest_end), strict=False))
+    return pairs
+
+
+def _with_whole_rows(items: Sequence[Item]) -> list[Item]:
+    """Puts one item for each row in place of its cells. A trait's name then starts with its column."""
+    rows: dict[tuple[str, int], Item] = {}
+    for cell in sorted((item for item in items if item.table == "cells"), key=lambda item: item.identity):
+        sheet, row, _ = cell.identity
+        whole = rows.setdefault((sheet, row), Item("rows", f"{sheet} row {row}", cell.ref, (sheet,), {}))
+        column = cell.label.rpartition("!")[2].removesuffix(str(row))
+        for name, value in cell.traits.items():
+            # A formula that is moved with its row keeps pointing at its own row.
+            shown = re.sub(rf"(?<=[A-Za-z]){row}\b", "#", value) if name == "formula" else value
+            whole.traits[f"{column} {name}"] = shown
+    return [item for item in items if item.table != "cells"] + list(rows.values())
+
+
+def _pair_rows(own: Sequence[Item], wanted: Sequence[Item], tolerance: float) -> dict[int, int]:
+    """Pairs rows that are equal, then those that are close, and then the rest as they come."""
+    equal: defaultdict[str, list[int]] = defaultdict(list)
+    for index, row in enumerate(wanted):
+        equal[repr(row.traits)].append(index)
+    pairs = {}
+    for index, row in enumerate(own):
+        if candidates := equal.get(repr(row.traits)):
+            pairs[index] = candidates.pop()
+    close: defaultdict[str, list[int]] = defaultdict(list)
+    for index in sorted(set(range(len(wanted))) - set(pairs.values()), key=lambda index: _numbers(wanted[index])):
+        close[_without_numbers(wanted[index])].append(index)
+    for index in sorted(set(range(len(own))) - pairs.keys(), key=lambda index: _numbers(own[index])):
+        candidates = close[_without_numbers(own[index])]
+        for candidate in candidates[:_MOST_TRIES]:
+            if is_same(own[index], wanted[candidate], tolerance) is not False:
+                pairs[index] = candidate
+                candidates.remove(candidate)
+                break
+    own_left = sorted(set(range(len(own))) - pairs.keys())
+    wanted_left = sorted(set(range(len(wanted))) - set(pairs.values()))
+    return pairs | dict(zip(own_left, wanted_left, strict=False))
+
+
+def _numbers(row: Item) -> list[float]:
+    return [value for value in row.traits.values() if isinstance(value, float)]
+
+
+def _without_numbers(row: Item) -> str:
+    return repr({name: value for name, value in row.traits.items() if not isinstance(value, float | None)})
+
+
+def is_same(found: Item | None, wanted: Item | None, tolerance: float) -> bool | None:
+    """None if the files do not tell."""
+    if found is None or wanted is None:
+        return found is wanted
+    verdicts = {verdict for _, verdict in differing_traits(found, wanted, tolerance)}
+    if not verdicts:
+        return True
+    return False if False in verdicts else None
+
+
+def differing_traits(found: Item, wanted: Item, tolerance: float) -> Iterator[tuple[str, bool | None]]:
+    """Yields each trait that differs, with False, and each that may, with None."""
+    if wanted.traits.get("value", "") is None and _plain(found.formula) == _plain(wanted.formula):
+        # A reference that was never computed asks for its formula's value, whatever that is.
+        found = replace(found, traits=found.traits | {"value": 0.0})
+        wanted = replace(wanted, traits=wanted.traits | {"value": 0.0})
+    for name in wanted.traits | found.traits:
+        if name not in found.traits or name not in wanted.traits:
+            yield name, False
+            continue
+        verdict = _is_same_trait(name.rpartition(" ")[2], found.traits[name], wanted.traits[name], tolerance)
+        if not verdict:
+            yield name, verdict
+
+
+def _is_same_trait(name: str, found: Any, wanted: Any, tolerance: float) -> bool | None:
+    if name == "value" and isinstance(found, float) and isinstance(wanted, float):
+        return abs(found - wanted) <= tolerance + _RELATIVE_ERROR * max(abs(found), abs(wanted))
+    if name in _LENGTHS and None not in (found, wanted):
+        return bool(abs(found - wanted) <= _LENGTH_TOLERANCE_MM)
+    if name == "formula":
+        return _plain(found) == _plain(wanted)
+    if name == "value" and None in (found, wanted):
+        return None
+    if found == wanted:
+        return True
+    # Other bytes may be the same chart, saved again.
+    return None if name == "sha256" or (name in _UNKNOWN_WHEN_NULL and None in (found, wanted)) else False
+
+
+def _plain(formula: str | None) -> str:
+    return _FORMULA_PIECE.sub(lambda piece: piece[1] or "".join(piece[2].upper().split()), formula or "")
+
+
+def in_words(item: Item | None, names: Sequence[str]) -> str:
+    """Some of an item's traits, for a person to read."""
+    if item is None:
+        return "nothing"
+    words = []
+    for name in names:
+        if name in item.traits:
+            value = _trait_in_words(name, item.traits[name])
+            words.append(value if name in ("value", "text", "formula", "kind") else f"{name} {value}")
+    return ", ".join(words) or f"no {' or '.join(names[:3])}"
+
+
+def _trait_in_words(name: str, value: Any) -> str:
+    if value is None:
+        return "never computed" if name.endswith("value") else "none"
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if isinstance(value, float):
+        return f"{value:.15g}"
+    if isinstance(value, tuple) and name.endswith("value"):
+        return str(value[1])
+    if isinstance(value, tuple):
+        return " / ".join(f"{_trait_in_words(name, own)} for {text[:30]!r}" for text, own in value)
+    return (
+        repr(value) if name.endswith(("value", "text")) else str(value)[: 12 if name in ("sha256", "image") else None]
+    )
+
+
+def telling_traits(place: Place, tolerance: float) -> list[str]:
+    """The traits in which a place's versions differ, or else the first, which says what stands there."""
+    items = [item for item in (place.expected, place.after, place.before) if item]
+    names = [name for other in items[1:] for name, _ in differing_traits(other, items[0], tolerance)]
+    is_whole = len(items) < 3 and items[0].table == "rows"
+    first = list(items[0].traits)[: None if is_whole else 1]
+    return list(dict.fromkeys([*first, *names] if len(items) < 3 else names or first))
