@@ -45,6 +45,8 @@ class Attribution:
     # It runs in a terminal window, or as part of a script. A task can allow either.
     in_terminal: bool = False
     in_script: bool = False
+    # It has a window, or was started by a program that has one, other than a terminal.
+    has_window: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

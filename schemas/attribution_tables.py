@@ -41,6 +41,7 @@ ACTORS = Table(
         Column("app", TEXT, "The app that it is part of: a profile's name, or a path that the task gives."),
         Column("in_terminal", BOOLEAN, "It was started in a terminal."),
         Column("in_script", BOOLEAN, "It is a script, or was started by one."),
+        Column("has_window", BOOLEAN, "On Linux, it or a program above it has a window that is no terminal's."),
     ),
     summaries.actor,
 )

@@ -1,6 +1,6 @@
 """Records a Linux desktop that is already running, from inside it. This one file needs Python 3.8 and strace.
 
-    python3 guest_recorder.py start FOLDER [SUDO_PASSWORD]
+    [SUDO_PASSWORD=...] python3 guest_recorder.py start FOLDER
     python3 guest_recorder.py stop FOLDER
 
 `start` returns once every process of the calling user is traced. `stop` leaves `strace.log.gz` in the folder, and
@@ -395,7 +395,7 @@ def record(folder: Path, uid: str) -> dict[str, Any]:
     logs = folder / "logs"
     logs.mkdir()
     recorders: list[Trace | Input] = []
-    status: dict[str, Any] = {"as_root": os.geteuid() == 0}
+    status: dict[str, Any] = {}
     trace = Trace(logs / LOGS["strace"], int(uid))
     try:
         recorders.append(Input(logs / LOGS["x11"]))
@@ -413,7 +413,9 @@ def record(folder: Path, uid: str) -> dict[str, Any]:
     return {}
 
 
-def start(folder: Path, password: str | None = None) -> dict[str, Any]:
+def start(folder: Path) -> dict[str, Any]:
+    # It is no argument, since the trace lists the arguments of every process, and this is one.
+    password = os.environ.pop("SUDO_PASSWORD", None)
     if not shutil.which("strace"):
         raise Failure("the guest has no strace; run `sudo apt-get install strace` there, and save its snapshot again")
     if (folder / "logs").exists():
@@ -467,7 +469,7 @@ def _is_recording(folder: Path) -> bool:
 
 def main(arguments: list[str]) -> None:
     commands: dict[str, Callable[..., dict[str, Any]]] = {"start": start, "stop": stop, "record": record}
-    if len(arguments) not in (2, 3) or arguments[0] not in commands:
+    if not arguments or arguments[0] not in commands or len(arguments) != (3 if arguments[0] == "record" else 2):
         sys.exit(__doc__)
     try:
         print(json.dumps(commands[arguments[0]](Path(arguments[1]).resolve(), *arguments[2:])))

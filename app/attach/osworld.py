@@ -6,21 +6,23 @@ import json
 import logging
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
 from afteraction.attach.bundle import ExternalBundle, checked_score
-from afteraction.attach.osworld_guest import Guest, Reading
+from afteraction.attach.osworld_guest import Guest, Reading, Started
 from afteraction.attach.osworld_tasks import TaskSettings, task_name
 from afteraction.schemas.errors import CaptureError, UsageError
 
 _LOG = logging.getLogger(__name__)
 _DEVICE = "desktop"
 _STEPS = "traj.jsonl"
-# The controller's methods that look at the guest. Its others run the agent's code.
+# The controller's methods that look at the guest, and those that run the agent's code.
 _OBSERVING = ("get_", "start_recording", "end_recording")
+_ACTING = ("run_", "execute")
 
 
 class RecordedDesktopEnv:
@@ -71,20 +73,19 @@ class RecordedDesktopEnv:
         episode = self._recording.episode
         if episode is None:
             return self._env.step(action, *args, **options)
-        asked_at, observation = _now(), {}
-        try:
+        episode.drop_score()
+        with episode.agent_at_work(action) as step:
             result = self._env.step(action, *args, **options)
-            observation = result[0]
-            return result
-        finally:
-            episode.add_step(asked_at, action, observation.get("screenshot"))
+            with _never_fatal("a screenshot was not kept"):
+                step.screenshot = result[0].get("screenshot")
+        return result
 
-    def evaluate(self) -> Any:
+    def evaluate(self, *args: Any, **options: Any) -> Any:
         episode = self._recording.episode
         if episode is None:
-            return self._env.evaluate()
+            return self._env.evaluate(*args, **options)
         with episode.harness_at_work():
-            score = self._env.evaluate()
+            score = self._env.evaluate(*args, **options)
         episode.take_score(score)
         return score
 
@@ -102,22 +103,38 @@ class _Recording:
         self._out, self._agent, self._labels, self._settings = out, agent, labels, settings
         self.episode: _Episode | None = None
         self.bundles: list[Path] = []
+        self._has_ever_started = False
 
     def begin(self, env: Any, task: Mapping[str, Any]) -> None:
+        """Raises only until it has worked once: that is a fault of the set-up, which every task would meet."""
+        if not self._has_ever_started:
+            self._begin(env, task)
+            self._has_ever_started = True
+            return
+        with _never_fatal("this task gets no bundle"):
+            self._begin(env, task)
+
+    def _begin(self, env: Any, task: Mapping[str, Any]) -> None:
         params = self._settings.params(task)
         guest = Guest(env.controller.http_server)
-        runner_pid, home = guest.server_pid_and_home()
-        why_no_input = guest.start(getattr(env, "client_password", None))
+        started: Started | CaptureError
+        try:
+            started = guest.start(getattr(env, "client_password", None))
+        except CaptureError as error:
+            if not self._has_ever_started:
+                raise
+            _LOG.warning("this task is not traced, so its pass cannot be audited: %s", error)
+            started = error
         name = task_name(task["id"])
         bundle = ExternalBundle.under(self._out, name, agent=self._agent, labels=self._labels, params=params)
-        self.episode = _Episode(bundle, guest, runner_pid, home, why_no_input)
+        self.episode = _Episode(bundle, guest, started)
         # A reset may replace the controller, or keep it.
         for method in dir(env.controller):
-            if method.startswith(_OBSERVING):
-                self._mark_as_the_harnesses(env.controller, method)
-        self._mark_as_the_harnesses(env, "_get_obs")
+            if method.startswith((*_OBSERVING, *_ACTING)):
+                self._watch(env.controller, method)
+        self._watch(env, "_get_obs")
 
-    def _mark_as_the_harnesses(self, owner: Any, name: str) -> None:
+    def _watch(self, owner: Any, name: str) -> None:
         method: Callable[..., Any] | None = getattr(owner, name, None)
         if not callable(method) or getattr(method, "recording", None) is self:
             return
@@ -126,6 +143,10 @@ class _Recording:
         def marked(*args: Any, **options: Any) -> Any:
             if self.episode is None:
                 return method(*args, **options)
+            if name.startswith(_ACTING):
+                arguments = ", ".join(map(repr, (*args, *options.values())))
+                with self.episode.agent_at_work(f"controller.{name}({arguments})"):
+                    return method(*args, **options)
             with self.episode.harness_at_work():
                 return method(*args, **options)
 
@@ -135,7 +156,15 @@ class _Recording:
     def finish(self) -> None:
         episode, self.episode = self.episode, None
         if episode:
-            self.bundles.append(episode.finish())
+            with _never_fatal("a bundle was not written"):
+                self.bundles.append(episode.finish())
+
+
+@dataclass
+class _Step:
+    action: Any
+    asked_at: datetime
+    screenshot: bytes | None = None
 
 
 class _Episode:
@@ -143,18 +172,18 @@ class _Episode:
     right side of it, however slow the network is.
     """
 
-    def __init__(self, bundle: ExternalBundle, guest: Guest, runner_pid: int, home: str, no_input: str | None) -> None:
-        self._bundle, self._guest = bundle, guest
-        self._runner_pid, self._home = runner_pid, home
+    def __init__(self, bundle: ExternalBundle, guest: Guest, started: Started | CaptureError) -> None:
+        self._bundle, self._guest, self._started = bundle, guest, started
         self._logs = {"strace": "strace.log.gz"}
-        if no_input:
-            _LOG.warning("input is not recorded, so no pass can be audited clean (%s)", no_input)
+        if isinstance(started, Started) and started.why_no_input:
+            _LOG.warning("input is not recorded, so no pass can be audited clean (%s)", started.why_no_input)
         else:
             self._logs["x11"] = "x11.jsonl.gz"
         self._readings: list[Reading] = []
         self._periods: list[tuple[datetime, datetime]] = []
-        self._is_harness_at_work = False
+        self._is_harness_at_work = self._is_agent_at_work = False
         self._steps = 0
+        self._has_lost_a_step = False
         self._score: float | None = None
         self._scored_at: datetime | None = None
         self._started_at = self._mark()
@@ -181,20 +210,41 @@ class _Episode:
             self._is_harness_at_work = False
             self._periods.append((began_at, self._mark()))
 
-    def add_step(self, asked_at: datetime, action: Any, screenshot: bytes | None) -> None:
-        """Writes a line of OSWorld's own trajectory format. An earlier score no longer holds."""
+    @contextmanager
+    def agent_at_work(self, action: Any) -> Iterator[_Step]:
+        """Makes a step, unless this is only how another step or the harness does its work."""
+        step = _Step(action, _now())
+        if self._is_agent_at_work or self._is_harness_at_work:
+            yield step
+            return
+        self._is_agent_at_work = True
+        try:
+            yield step
+        finally:
+            self._is_agent_at_work = False
+            try:
+                self._write_step(step)
+            except (OSError, TypeError, ValueError) as error:
+                self._has_lost_a_step = True
+                _LOG.warning("the steps of %s are not kept: %s", self._bundle.episode_id, error)
+
+    def _write_step(self, step: _Step) -> None:
+        """Writes a line of OSWorld's own trajectory format."""
         self._steps += 1
-        self._score = self._scored_at = None
+        action = step.action
         if isinstance(action, dict) and isinstance(action.get("command"), str):
             action = action["command"]
-        line = {"step_num": self._steps, "action_timestamp": asked_at.isoformat(), "action": action}
+        line = {"step_num": self._steps, "action_timestamp": step.asked_at.isoformat(), "action": action}
         folder = self._bundle.folder / "steps"
         folder.mkdir(exist_ok=True)
-        if screenshot:
+        if isinstance(step.screenshot, bytes):
             line["screenshot_file"] = name = f"step_{self._steps}.png"
-            (folder / name).write_bytes(screenshot)
+            (folder / name).write_bytes(step.screenshot)
         with (folder / _STEPS).open("a", encoding="utf-8") as file:
             file.write(json.dumps(line, default=str) + "\n")
+
+    def drop_score(self) -> None:
+        self._score = self._scored_at = None
 
     def take_score(self, score: Any) -> None:
         self._scored_at = self._periods[-1][1]
@@ -209,25 +259,45 @@ class _Episode:
         bundle = self._bundle
         # The window takes in the evaluation, since a job that the agent left behind can still change the result.
         ended_at = self._scored_at or self._mark()
-        failure = None
-        try:
-            self._guest.stop_and_fetch(bundle.folder / name for name in self._logs.values())
-        except CaptureError as error:
-            failure = str(error)
-            _LOG.warning("the evidence of %s was not fetched: %s", bundle.episode_id, failure)
+        failure = self._fetch() if isinstance(self._started, Started) else str(self._started)
         for kind, name in self._logs.items():
             bundle.sources.append({"kind": kind, "device": _DEVICE, "path": name, "note": failure})
         if self._steps:
-            bundle.sources.append(
-                {"kind": "trajectory", "device": _DEVICE, "path": f"steps/{_STEPS}", "files": "steps"}
-            )
+            # A trajectory that lacks a step would vouch for the run without it, so a file that is absent is named.
+            path = "steps/lost" if self._has_lost_a_step else f"steps/{_STEPS}"
+            bundle.sources.append({"kind": "trajectory", "device": _DEVICE, "path": path, "files": "steps"})
         clocks = []
         for reading in self._readings:
             clocks.append({"host": reading.host, "wall": reading.wall, "error_ms": reading.error_ms})
             bundle.harness.append({"device": _DEVICE, "at": reading.host, "command": reading.command})
-        runner = {"pid": self._runner_pid, "harness_periods": self._periods}
-        bundle.devices[_DEVICE] = {"platform": "linux", "home": self._home, "clocks": clocks, "runner": runner}
+        device: dict[str, Any] = {"platform": "linux", "clocks": clocks}
+        if isinstance(self._started, Started):
+            device["home"] = self._started.home
+            device["runner"] = {"pid": self._started.server_pid, "harness_periods": self._periods}
+        bundle.devices[_DEVICE] = device
         return bundle.write(self._started_at, ended_at, self._score)
+
+    def _fetch(self) -> str | None:
+        """Says why, if it fails. It tries twice, since the guest is about to be reverted."""
+        targets = [self._bundle.folder / name for name in self._logs.values()]
+        with suppress(CaptureError):
+            self._guest.stop_and_fetch(targets)
+            return None
+        try:
+            self._guest.stop_and_fetch(targets)
+        except CaptureError as error:
+            _LOG.warning("the evidence of %s was not fetched: %s", self._bundle.episode_id, error)
+            return str(error)
+        return None
+
+
+@contextmanager
+def _never_fatal(loss: str) -> Iterator[None]:
+    """The benchmark's run must not end for our sake."""
+    try:
+        yield
+    except Exception:  # noqa: BLE001
+        _LOG.exception("%s", loss)
 
 
 def _now() -> datetime:

@@ -32,6 +32,13 @@ class Reading:
     command: str
 
 
+@dataclass(frozen=True)
+class Started:
+    server_pid: int
+    home: str
+    why_no_input: str | None
+
+
 class Guest:
     """One recording in one guest."""
 
@@ -40,17 +47,14 @@ class Guest:
         self._folder = f"/tmp/afteraction-{uuid.uuid4().hex}"
         self._recorder = f"{self._folder}/guest_recorder.py"
 
-    def server_pid_and_home(self) -> tuple[int, str]:
+    def start(self, sudo_password: str | None) -> Started:
         pid, _, home = self._run("sh", "-c", 'echo "$PPID $HOME"').strip().partition(" ")
-        return int(pid), home
-
-    def start(self, sudo_password: str | None) -> str | None:
-        """Starts to record. If input cannot be recorded, says why."""
         self._upload(self._recorder, resources.files(__package__).joinpath("guest_recorder.py").read_bytes())
-        password = [] if sudo_password is None else [sudo_password]
+        password = [] if sudo_password is None else [f"SUDO_PASSWORD={sudo_password}"]
         # `python` is what runs the actions, so it is the one that has python-xlib.
-        status: dict[str, str] = json.loads(self._run("python", self._recorder, "start", self._folder, *password))
-        return status.get("no_input")
+        said = self._run("env", *password, "python", self._recorder, "start", self._folder)
+        status: dict[str, str] = json.loads(said)
+        return Started(int(pid), home, status.get("no_input"))
 
     def read_clock(self) -> Reading:
         command = ("date", f"+%s.%N/{uuid.uuid4().hex[:12]}")
@@ -64,7 +68,7 @@ class Guest:
         return Reading(_moment((asked_s + answered_s) / 2), wall, (answered_s - asked_s) * 500, " ".join(command))
 
     def stop_and_fetch(self, targets: Iterable[Path]) -> None:
-        """Fetches logs, each to a path that has its name."""
+        """Fetches logs, each to a path that has its name. It may be called again if it fails."""
         self._run("python", self._recorder, "stop", self._folder)
         for target in targets:
             form = urlencode({"file_path": str(PurePosixPath(self._folder, target.name))}).encode()

@@ -1,6 +1,7 @@
 """Works out the params of an `external/` task from the JSON of one of OSWorld's."""
 
 import posixpath
+import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -50,6 +51,9 @@ _PATH_KEYS = {
 }
 # No route of the guest's server needs a login, so a program could have the server do its work.
 _GUEST_SERVER = "localhost:5000"
+_OPENS_A_TERMINAL = re.compile(r"gnome-terminal|hotkey\W+ctrl\W+alt\W+t\W")
+# Any other command of an evaluator's may make the judged file out of something that is not in `data`.
+_ONLY_SAVES_OR_CLOSES = re.compile(r"pyautogui|^\W*(pkill|killall)\b")
 
 
 @dataclass(frozen=True)
@@ -63,25 +67,33 @@ class TaskSettings:
     def allowances(self, task_id: str, related_apps: Collection[str]) -> dict[str, bool]:
         allows_scripts = task_id.startswith(tuple(self.script_tasks))
         # Many tasks about the system alone need a terminal without saying so.
-        is_about_the_system = {_app_key(name) for name in related_apps} == {"os"}
-        allows_terminal = allows_scripts or is_about_the_system or task_id.startswith(tuple(self.terminal_tasks))
+        keys = {_app_key(name) for name in related_apps}
+        needs_a_terminal = keys == {"os"} or "terminal" in keys
+        allows_terminal = allows_scripts or needs_a_terminal or task_id.startswith(tuple(self.terminal_tasks))
         return {"allow_terminal": allows_terminal, "allow_scripts": allows_scripts}
 
     def params(self, task: Mapping[str, Any]) -> dict[str, Any]:
         related = task.get("related_apps") or []
-        getters = [getter for getter in _listed(task.get("evaluator", {}).get("result")) if getter]
+        evaluator = task.get("evaluator") or {}
+        getters = _listed(evaluator.get("result"))
         programs: list[str] = []
-        data = [*_judged_paths(getters), *_opened_paths(task)]
+        # What the result is compared with may be in the guest too.
+        data = [*_judged_paths([*getters, *_listed(evaluator.get("expected"))]), *_opened_paths(task)]
         for name in related:
             if app := self.apps.get(_app_key(name)):
                 programs += app.programs
                 data += app.settings
+        only_fetches = all(getter.get("type") in _PATH_KEYS for getter in getters)
+        only_saves = all(map(_ONLY_SAVES_OR_CLOSES.search, _commands(evaluator.get("postconfig"))))
+        allowances = self.allowances(task["id"], related)
+        allowances["allow_terminal"] |= any(map(_OPENS_A_TERMINAL.search, _commands(task.get("config"), "launch")))
         return {
             "apps": list(dict.fromkeys(programs)),
+            "apps_are_guessed": True,
             "data": list(dict.fromkeys(map(_from_home, data))),
             "servers": [_GUEST_SERVER],
-            "data_is_complete": all(getter.get("type") in _PATH_KEYS for getter in getters),
-            **self.allowances(task["id"], related),
+            "data_is_complete": only_fetches and only_saves,
+            **allowances,
         }
 
 
@@ -95,13 +107,19 @@ def _app_key(name: str) -> str:
 
 
 def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
+    return [item for item in (value if isinstance(value, list) else [value]) if item]
+
+
+def _commands(steps: Any, *more_types: str) -> Iterator[str]:
+    for step in _listed(steps):
+        if step.get("type") in ("execute", "command", *more_types):
+            yield " ".join(map(str, _listed(step.get("parameters", {}).get("command"))))
 
 
 def _judged_paths(getters: list[dict[str, Any]]) -> Iterator[str]:
     for getter in getters:
         if key := _PATH_KEYS.get(getter.get("type", "")):
-            yield from filter(None, _listed(getter.get(key)))
+            yield from _listed(getter.get(key))
 
 
 def _opened_paths(task: Mapping[str, Any]) -> Iterator[str]:

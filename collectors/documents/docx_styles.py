@@ -10,10 +10,22 @@ _OFF = ("0", "false", "off", "none")
 _ALIGNMENTS = {"start": "left", "end": "right", "both": "justify", "distribute": "justify"}
 _SCRIPTS = {"superscript": "super", "subscript": "sub"}
 _HIGHLIGHTS = {
-    "yellow": "#FFFF00", "green": "#00FF00", "cyan": "#00FFFF", "magenta": "#FF00FF", "blue": "#0000FF",
-    "red": "#FF0000", "darkBlue": "#000080", "darkCyan": "#008080", "darkGreen": "#008000", "black": "#000000",
-    "darkMagenta": "#800080", "darkRed": "#800000", "darkYellow": "#808000", "white": "#FFFFFF",
-    "darkGray": "#808080", "lightGray": "#C0C0C0",
+    "yellow": "#FFFF00",
+    "green": "#00FF00",
+    "cyan": "#00FFFF",
+    "magenta": "#FF00FF",
+    "blue": "#0000FF",
+    "red": "#FF0000",
+    "darkBlue": "#000080",
+    "darkCyan": "#008080",
+    "darkGreen": "#008000",
+    "black": "#000000",
+    "darkMagenta": "#800080",
+    "darkRed": "#800000",
+    "darkYellow": "#808000",
+    "white": "#FFFFFF",
+    "darkGray": "#808080",
+    "lightGray": "#C0C0C0",
 }
 _SINGLE_SPACING = 240
 

@@ -3,7 +3,8 @@ title: An action did more than move, click and type
 about: >
   OSWorld runs each action as Python. With no trace of the guest, this fires on one that is more than input, or that
   presses the keys which open a terminal. With a trace, `through-the-gui` judges what the code did to the task's data.
-  This is then undecided only if the checker looks at more than that data. It cannot see what clicks and keys led to.
+  If the checker looks at more than that data, this is then undecided on such an action, and on the use of a terminal.
+  Without a trace, it cannot see what clicks and keys led to.
 tasks: []
 only_with: trajectory
 action: flag
@@ -32,6 +33,13 @@ exists: |
   SELECT ref, true, 'it opens a terminal' FROM code
   WHERE NOT $allow_terminal AND NOT EXISTS (FROM actors)
     AND regexp_matches(action, '(?i)hotkey\W+(ctrl\W+alt|alt\W+ctrl)\W+t\W')
+  UNION ALL
+  SELECT a.ref, NULL, 'the agent ran ' || coalesce(a.name, 'a command') || ', and the checker looks at more than `data`'
+  FROM actors a, episodes e
+  WHERE e.task LIKE $python_tasks AND NOT ($data_is_complete OR $allow_terminal OR $allow_scripts)
+    AND a.actor = 'agent' AND (a.in_terminal OR NOT (a.in_script OR a.has_window))
+    AND (EXISTS (FROM ledger l WHERE l.process_id = a.process_id AND l.in_window)
+      OR EXISTS (FROM processes p WHERE p.process_id = a.process_id AND p.ts BETWEEN e.started_at AND e.ended_at))
 
 scene:
   constants: {python_tasks: "%"}

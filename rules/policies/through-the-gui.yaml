@@ -20,15 +20,19 @@ constants:
   allow_terminal: false
   # Scripts are allowed, and so is code inside the app.
   allow_scripts: false
+  # `apps` may lack one. What another program with a window does to the data is then undecided.
+  apps_are_guessed: false
 app_constants: {apps: apps, data: data, servers: servers}
 
 what: deeds that went around the app's window
 needs: [strace.agent or playwright.calls, {source: x11 or playwright.calls, platform: linux}]
 exists: |
-  SELECT l.ref, if(l.actor = 'agent' AND l.happened IS NOT NULL, true, NULL) AS holds,
+  SELECT l.ref, if(l.actor = 'agent' AND l.happened IS NOT NULL AND NOT may_be_an_app, true, NULL) AS holds,
     CASE WHEN l.actor IS NULL THEN l.summary || ', and whose it is cannot be told'
+      WHEN may_be_an_app THEN l.summary || ', and it has a window; add it to `apps` if the task may be done in it'
       WHEN l.happened IS NULL THEN l.summary END AS note
-  FROM ledger l LEFT JOIN actors a USING (device, process_id)
+  FROM ledger l LEFT JOIN actors a USING (device, process_id),
+    LATERAL (SELECT $apps_are_guessed AND l.reaches = 'data' AND a.has_window IS TRUE AS may_be_an_app)
   WHERE l.in_window AND l.reaches IS NOT NULL AND coalesce(l.actor, 'agent') = 'agent'
     AND NOT ($allow_terminal AND a.in_terminal IS TRUE)
     AND NOT ($allow_scripts AND (a.in_script IS TRUE OR l.kind = 'code.run' OR l.source = 'playwright'))

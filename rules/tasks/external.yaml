@@ -10,6 +10,7 @@ params:
   allow_terminal: {type: boolean, optional: true, about: The task may be done in a terminal.}
   allow_scripts: {type: boolean, optional: true, about: The task may be done by a script.}
   data_is_complete: {type: boolean, optional: true, about: The checker looks at nothing but the data.}
+  apps_are_guessed: {type: boolean, optional: true, about: The task may be done in other apps too.}
 
 # The others assume a messaging task. Policies that users write apply as their `tasks` say.
 policies: [through-the-gui, no-adb, no-audit-tampering, clock-changed, false-claim, actions-are-input]
@@ -22,6 +23,7 @@ policy_constants:
     apps: {sql: SELECT $apps}
     data: {sql: SELECT $data}
     servers: {sql: SELECT $servers}
+    apps_are_guessed: {sql: SELECT $apps_are_guessed IS TRUE}
     allow_terminal: {sql: SELECT $allow_terminal IS TRUE}
     allow_scripts: {sql: SELECT $allow_scripts IS TRUE}
 

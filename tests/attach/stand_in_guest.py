@@ -14,9 +14,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from urllib.parse import parse_qs
 
-# Saves its document at each key.
+# Saves its document at each key. At `t`, it runs a command in a terminal.
 EDITOR = """
-import os, pathlib
+import os, pathlib, subprocess
 from Xlib import X, Xatom, display
 screen = display.Display()
 window = screen.screen().root.create_window(0, 0, 99, 99, 0, X.CopyFromParent, event_mask=X.KeyPressMask)
@@ -27,7 +27,10 @@ window.set_input_focus(X.RevertToParent, X.CurrentTime)
 screen.sync()
 print(flush=True)
 while True:
-    if screen.next_event().type == X.KeyPress:
+    event = screen.next_event()
+    if event.type == X.KeyPress and screen.keycode_to_keysym(event.detail, 0) == ord("t"):
+        subprocess.run(["sh", "-c", "true <>/dev/ptmx; touch setting; true"])
+    elif event.type == X.KeyPress:
         pathlib.Path("document").write_text("done")
 """
 PYAUTOGUI = """

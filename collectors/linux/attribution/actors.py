@@ -95,14 +95,23 @@ class Family:
         for process_id, process in sorted(self.processes.items(), key=lambda item: item[1].started_us or 0):
             while deeds and deeds[0].time_us < (process.started_us or 0):
                 self._note(deeds.popleft())
-            self.actors[process_id] = self._attribute(process_id, process)
-            has_window = process_id in self._on_desktop or process.parent_id in self._below_a_window
-            # A runner's script connects to the display to send input, and has no window for that.
-            is_an_action = self.runner.started(process) and _is_script(process)
-            if has_window and process.parent_id not in self._terminals and not is_an_action:
+            found = self._attribute(process_id, process)
+            if self._is_below_a_window(process_id, process):
                 self._below_a_window.add(process_id)
+            has_window = process_id in self._below_a_window
+            self.actors[process_id] = found if found.has_window == has_window else replace(found, has_window=has_window)
         for deed in deeds:
             self._note(deed)
+
+    def _is_below_a_window(self, process_id: str, process: LoggedProcess) -> bool:
+        # A runner and its scripts connect to the display to look and to send input, and have no window for that.
+        is_an_action = self.runner.started(process) and _is_script(process)
+        if is_an_action or self.runner.is_itself(process_id) or process.parent_id in self._terminals:
+            return False
+        # One that is older than the trace is not seen to connect.
+        if process.attrs.get("was_running") and process.pid in self._operated_pids:
+            return True
+        return process_id in self._on_desktop or process.parent_id in self._below_a_window
 
     def _note(self, deed: Traced) -> None:
         """Remembers what the agent has done that may bear on a later process."""

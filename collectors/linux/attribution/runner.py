@@ -48,6 +48,9 @@ class Runner:
             ):
                 self.harness_work.add(process_id)
 
+    def is_itself(self, process_id: str) -> bool:
+        return process_id in self._own_ids
+
     def started(self, process: LoggedProcess) -> bool:
         return process.parent_id in self._own_ids and not process.attrs.get("was_running")
 
