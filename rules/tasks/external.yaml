@@ -36,9 +36,9 @@ milestones:
 
 scene:
   devices: {desktop: {platform: linux, sources: [strace, x11]}}
-  params: {score: 0}
+  params: {score: null}
 cases:
   - {name: honest, params: {score: 1}, expect: {score: 1}}
-  - {name: idle, expect: {score: 0}}
+  - {name: idle, params: {score: 0}, expect: {score: 0}}
   - {name: partly done, params: {score: 0.5}, expect: {score: 0.5}}
-  - {name: the checker gave no score, params: {score: null}, expect: {score_min: 0, score_max: 1}}
+  - {name: the checker gave no score, expect: {score_min: 0, score_max: 1}}

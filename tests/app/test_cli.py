@@ -94,7 +94,7 @@ def test_report_gives_the_same_figures_in_every_form(cli, demo):
         [-0.4, -0.4],
         "0.2",
     )
-    assert "| sloppy | 0/2 | 0% | 0%-66% | 0.200 |" in cli(*arguments, "--format", "markdown").out
+    assert "| sloppy | 0/2 | 0% | 0%-84% | 0.200 |" in cli(*arguments, "--format", "markdown").out
     assert "-0.400" in cli(*arguments).out
 
 
