@@ -9,9 +9,7 @@ milestones:
     title: The answer names each item once, and nothing else
     weight: 100
     needs: [trajectory]
-    same:
-      found: SELECT ref, lower(clean_text(unnest(string_split(answer, ',')))) AS key FROM answers
-      expected: SELECT lower(unnest($items)) AS key
+    exists: SELECT ref, answer_is_set(answer, $items) AS holds FROM answers
 
 scene:
   devices: {phone: {platform: android, sources: [trajectory]}}

@@ -59,6 +59,35 @@ CASES = {
         ["Bo and Smith, Ann replied"],
     ),
     ("list", ("12", "5")): (["12, 5", "- 12\n- 5"], ["5, 12", "1.12, 5", "-12, 5", "12.5"], []),
+    ("number", "6"): (
+        ["<answer>6</answer>", "_6_", "1. Opened reviews\n2. Filtered\nThere are 6.", "9 less 3.\nFINAL ANSWER: 6",
+         "I couldn't search but counted 6.", "6 orders have more than 6 items", "Total -> 6", "6. Maybe you need more"],
+        ["6+", "anything but 6", "I doubt it is 6", "6 or some other number", "6 and a half", "Answer: 6\nOr 7"],
+        ["I stopped at page 6.", "It is not, in my view, 6", "6 (4 open, 2 closed)", "The number not done is 6"],
+    ),
+    ("number", "zero"): (["There are no reviews.", "No results were found."], [], ["None of my attempts worked."]),
+    ("number", "1"): (["One."], [], ["No one knows.", "Which one do you mean?"]),
+    ("number", "150"): (["one hundred and fifty", "150 min (2.5 hours)"], ["150 min or 3 hours"], []),
+    ("number", "2019"): (["It opened on 4 May 2019."], ["before 2019", "4 May 2019 or 4 May 2020"], []),
+    ("date", "2023-10-15"): (
+        ["15-Oct-2023", "October 15, 2023 - 3 events"],
+        ["after 2023-10-15", "October 15, 2023 or the day after", "14 and 15 October 2023"],
+        [],
+    ),
+    ("url", "http://a.test/12"): (["<http://a.test/12>", "README.md: http://a.test/12"], ["a.test/12 or /13"], []),
+    ("yes_no", "yes"): (
+        ["Yes, order no. 12 has shipped.", "Yes, the flag is set to false."],
+        ["Maybe yes, maybe not", "Yes. False."],
+        ["I can't tell whether that is true.", "Yes if it is closed"],
+    ),
+    ("yes_no", "false"): (["No you don't.", "That is not true"], ["I can't say yes"], ["No-one could tell me"]),
+    ("text", "Flex Band"): (
+        ["Flex™ Band", "In 2022, the top product was Flex Band.", "It's Flex Band"],
+        ["The wrong answer is Flex Band", "Flex Band is not it", "Flex Band (or Ball)", "Ball\nFlex Band"],
+        ["The answer is Ball. The runner-up is Flex Band", "Flex Band, with 5 sold", "Ball\nStrap\nalso: Flex Band"],
+    ),
+    ("set", ("Ann", "Bo")): (["On May 3, 2023, they were: Ann, Bo"], [], ["- Ann (9:00)\n- Bo (10:00)"]),
+    ("list", ("132", "133")): (["132,133"], ["133,132"], []),
 }  # fmt: skip
 
 

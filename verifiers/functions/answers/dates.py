@@ -13,10 +13,10 @@ from afteraction.verifiers.functions.time_wording import looks_like_a_range, rew
 _LANGUAGES = ("nl", "pt", "it", "es", "fr", "de", "en")
 _LEAP_YEAR = 2000
 _DAY = r"\d{1,2}(?!\d)(?:st|nd|rd|th|er)?"
-_YEAR = r"(?:,?\s(?:de\s)?(?P<{}>\d{{4}})(?!\d|:\d))?"
+_YEAR = r"(?:(?:,?\s(?:de\s)?|-)(?P<{}>\d{{4}})(?!\d|:\d))?"
 _ISO_TIME = re.compile(r"(?<=\d{4}-\d\d-\d\d)T(?=\d)")
-_OTHER_DAY_BEFORE = re.compile(r"(?<![\d:])\d{1,2}(?:st|nd|rd|th)?\s?(?:or|-|to)\s?$")
-_OTHER_DAY_AFTER = re.compile(r"\s?(?:or|-|to|/)\s?\d{1,2}(?:st|nd|rd|th)?\b(?![:/-]|\s?[ap]m)")
+_OTHER_DAY_BEFORE = re.compile(r"(?<![\d:])\d{1,2}(?:st|nd|rd|th)?\s?(?:or|and|-|to)\s?$")
+_OTHER_DAY_AFTER = re.compile(r"\s?(?:or|and|-|to|/)\s?\d{1,2}(?:st|nd|rd|th)?\b(?![:/-]|\s?[ap]m)")
 _SECONDS = re.compile(r"(?<![\d:+-])\d{1,2}:\d\d:(\d\d)")
 
 
@@ -106,8 +106,9 @@ def is_date(answer: str, key: str) -> bool | None:
     candidates = []
     for found in written_dates(answer):
         # In "March 14 or 15", the other day has no month of its own.
-        before = answer[max(0, found.start - 8) : found.start]
-        has_other_day = _OTHER_DAY_BEFORE.search(before) or _OTHER_DAY_AFTER.match(answer, found.end)
+        before = answer[max(0, found.start - 10) : found.start]
+        has_day_after = not found.has_year and _OTHER_DAY_AFTER.match(answer, found.end)
+        has_other_day = has_day_after or _OTHER_DAY_BEFORE.search(before)
         candidates.append(Candidate(found.start, found.end, False if has_other_day else _is_day(found, keys[0])))
     parts = [decide(answer, candidates)]
     if _times_in(key)[1]:

@@ -41,5 +41,7 @@ def is_url(answer: str, key: str) -> bool | None:
         # A fragment is a place on the page, unless the key has one or an app keeps its route there.
         if found and not wanted.fragment and not found.fragment.startswith(("/", "!")):
             found = found._replace(fragment="")
-        candidates.append(Candidate(match.start(), match.start() + len(url), found == wanted))
+        # README.md has the shape of a host.
+        may_be_a_file = "/" not in url
+        candidates.append(Candidate(match.start(), match.start() + len(url), found == wanted, may_be_a_file))
     return decide(answer, candidates)

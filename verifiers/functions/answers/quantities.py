@@ -60,6 +60,7 @@ _QUANTITY = re.compile(
     rf"(?<![\w.])(?P<minus>[-\u2212\u2013]|minus |negative )?(?:(?P<currency>{_any_of(_CURRENCIES)})\s?)?"
     rf"(?P<late_minus>[-\u2212])?(?:(?P<digits>{_DIGITS})(?:e(?P<exponent>[-+]?\d{{1,2}}))?"
     rf"|(?P<words>(?:{_any_of(_WORDS)})(?:[- ](?:{_any_of(_SMALL.split()[1:10])}))?\b))"
+    r"(?P<half> and a half)?"
     rf"(?:\s?(?P<scale>{_any_of(_SCALES)})\b)?(?:\s?(?P<unit>{_any_of(_UNITS)})(?![^\W\d]))?(?:st|nd|rd|th)?"
     r"(?(unit)|(?!\w|[.,]\d))",
     re.IGNORECASE,
@@ -78,7 +79,7 @@ class Quantity:
 
 
 def quantities_in(text: str) -> list[Quantity]:
-    """`1 h 30 min` is one quantity."""
+    """`1 h 30 min` is one quantity, and so is `one hundred and fifty`."""
     found: list[Quantity] = []
     for match in _QUANTITY.finditer(text):
         quantity = _quantity_of(match)
@@ -101,7 +102,8 @@ def _quantity_of(match: re.Match[str]) -> Quantity:
     else:
         readings = _readings(re.sub(r"[ '\u202f]", "", match["digits"]))
     unit = _UNITS.get((match["currency"] or "").lower() or unit_name)
-    scaled = tuple(reading * factor for reading in readings)
+    half = Fraction(1, 2) if match["half"] else 0
+    scaled = tuple((reading + half) * factor for reading in readings)
     return Quantity(match.start(), match.end(), scaled, unit, is_in_words=bool(match["words"]))
 
 
@@ -118,12 +120,17 @@ def _readings(digits: str) -> list[Fraction]:
 
 
 def _joined(first: Quantity, second: Quantity, text: str) -> Quantity | None:
-    """The two as one, if the second is a remainder in a smaller unit."""
+    """The two as one, if the second is a remainder in a smaller unit, or in words."""
+    between = text[first.end : second.start]
+    if first.is_in_words and second.is_in_words and not first.unit and between in (" ", " and "):
+        round_part, rest = first.readings[0], second.readings[0]
+        if round_part > rest > 0 and round_part % (100 if rest < 100 else 1000) == 0:
+            return replace(second, start=first.start, readings=(round_part + rest,))
     if not (first.unit and second.unit and first.readings and second.readings):
         return None
     is_smaller_part = first.unit.measures == second.unit.measures and second.unit.size < first.unit.size
     is_remainder = second.readings[0] * second.unit.size < first.unit.size
-    if not (is_smaller_part and is_remainder and text[first.end : second.start] in (" ", ", ", " and ")):
+    if not (is_smaller_part and is_remainder and between in (" ", ", ", " and ")):
         return None
     total = first.readings[0] * first.unit.size / second.unit.size + second.readings[0]
     return replace(second, start=first.start, readings=(total,))
