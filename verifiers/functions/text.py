@@ -12,7 +12,8 @@ _NEXT_URL = re.compile(r"(?i)[,;|](?=https?://)")
 
 _CURRENCY = r"[$€£¥₹]|\b(?:USD|EUR|GBP|CAD|AUD|CHF)"
 _AMOUNT = re.compile(
-    rf"(?P<minus>(?<!\S)[-\u2212])?(?P<before>(?:{_CURRENCY})\s?)?(?<![0-9])(?<![0-9][.,:/])"
+    rf"(?P<minus>(?<![^\s(])[-\u2212])?(?P<before>(?:{_CURRENCY})(?:(?P<late_minus>[-\u2212])|\s)?)?"
+    r"(?<![0-9])(?<![0-9][.,:/])"
     r"(?P<number>[0-9]{1,3}(?:[ '][0-9]{3}){1,4}[.,][0-9]{2}(?![0-9])|[0-9]++(?:[.,][0-9]++)*+)"
     r"(?P<after>\s?(?:[$€£¥₹](?!\s?[0-9])|(?:USD|EUR|GBP|CAD|AUD|CHF)\b))?(?P<unit>\s?(?:%|[apAP]\.?[mM]\b))?"
     r"(?P<scale>(?i:k|m|\s?(?:thousand|million|billion))\b)?"
@@ -80,7 +81,7 @@ def amounts(text: str) -> list[Decimal]:
         elif len(cents) != 2 or match["unit"] or (has_seen_currency and _DAY_AND_MONTH.fullmatch(match["number"])):
             continue
         whole = re.sub(r"[^0-9]", "", number[1])
-        amount = Decimal(f"{'-' if match['minus'] else ''}{whole}.{cents or 0}")
+        amount = Decimal(f"{'-' if match['minus'] or match['late_minus'] else ''}{whole}.{cents or 0}")
         scale = _SCALES[match["scale"].strip().lower()[0]] if match["scale"] else 1
         found.append(max(-_LARGEST, min(amount * scale, _LARGEST)))
     return found
