@@ -8,6 +8,7 @@ import orjson
 
 from afteraction.collectors import playwright, registry
 from afteraction.collectors.android.logcat import bugreport
+from afteraction.collectors.generic.xml_text import declares_encoding, in_declared_encoding
 from afteraction.collectors.json_spans import JsonText
 from afteraction.collectors.source import Notes, Source
 from afteraction.collectors.sqlite import open_database
@@ -132,6 +133,8 @@ def _text_records(source: Source, wanted: dict[str, re.Match[str]]) -> Iterator[
     pending = sorted(wanted.items(), key=lambda item: int(item[1][2]))
     blocks = text_blocks(source, Notes(), line_limit=limits.DOCUMENT_BYTES)
     text, first_line = "", 1
+    if declares_encoding(source):
+        text, blocks = in_declared_encoding(source, Notes()) or "", iter(())
     # The document that pointers lead into is parsed once, however many they are.
     document_line, document = 0, JsonText("")
     for ref, match in pending:

@@ -20,14 +20,13 @@ from afteraction.collectors.generic.xml_tree import Tree
 from afteraction.collectors.json_records import Damage, json_records
 from afteraction.collectors.source import Notes, Source
 from afteraction.collectors.sqlite import Database, Fields, open_database
-from afteraction.collectors.streams import byte_chunks, head, whole_text
+from afteraction.collectors.streams import head, whole_text
 from afteraction.schemas import limits
 from afteraction.schemas.declarations import Declaration, DeclaredTable
 from afteraction.schemas.errors import Unreadable
 from afteraction.schemas.rows import AppRow
 
 _ANDROID_BINARY_XML = b"ABX\0"
-_LONGEST_CHARACTER_BYTES = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,13 +127,8 @@ def _xml(source: Source, notes: Notes, app: str, declaration: Declaration) -> li
 
 
 def _xml_text(source: Source, notes: Notes) -> str:
-    data = bytearray()
     unpacking = Notes()
-    for chunk in byte_chunks(source, unpacking):
-        data += chunk
-        if len(data) > _LONGEST_CHARACTER_BYTES * limits.DECLARED_CHARACTERS.value:
-            raise Unreadable(limits.DECLARED_CHARACTERS.exceeded(source.name))
-    text = in_declared_encoding(bytes(data), source.name)
+    text = in_declared_encoding(source, unpacking)
     return _bounded_text(source, notes) if text is None else _checked(text, source, unpacking)
 
 
@@ -266,6 +260,8 @@ def _log(source: Source, notes: Notes, app: str, table: DeclaredTable) -> Iterat
                 unseen = _unseen(_required(table) if unseen is None else unseen, node)
                 data = data_of(source, table, node.get)
                 moment = time_of(source, table.time, node.get)
+                if table.time and moment is not None and (likelier := likelier_time(table.time, moment)):
+                    raise ValueError(f"its time does not count from 1970; declare it with `{likelier}`")
             except ValueError as error:
                 notes.lost(ref, str(error))
                 continue

@@ -11,12 +11,12 @@ from afteraction.schemas.errors import Unreadable
 
 _PROPERTY = re.compile(r"\[([^\]]+)\]: \[(.*)")
 _SETTING = re.compile(r"([^=]+)=(.*)")
-# KDE nests sections, as in [Containments][1].
-_SECTION = re.compile(r"\s*\[((?:[^\]]++|\]\[)++)\]\s*(?:[#;].*)?")
+# A name may hold brackets, as KDE's [Containments][1] does, or be empty.
+_SECTION = re.compile(r"\s*+\[((?:[^\[\]]++|\]\[|\[[^\[\]]*+\])*+)\]\s*+(?:[#;].*)?")
 _SETTING_WITH_COLON = re.compile(r"([^:=]+):(.*)")
 _LONE_KEY = re.compile(r"[\w.-]+")
 # Unlike `requests>=2` in a list that goes on over indented lines.
-_INDENTED_SETTING = re.compile(r"\s++[\w .-]+=(?!=)")
+_INDENTED_SETTING = re.compile(r"\s++[\w .-]+(?:\[[\w@]+\])?=(?!=)")
 
 
 @dataclass(frozen=True)

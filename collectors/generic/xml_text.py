@@ -5,6 +5,8 @@ import re
 
 import webencodings
 
+from afteraction.collectors.source import Notes, Source
+from afteraction.collectors.streams import byte_chunks, head
 from afteraction.schemas import limits
 from afteraction.schemas.errors import Unreadable
 from afteraction.schemas.text import to_text
@@ -17,6 +19,7 @@ _DECLARED_ENCODING = re.compile(rb"""\s*<\?xml\s[^>]{0,100}?encoding\s*=\s*["'](
 _USUAL_LABEL = re.compile(r"utf.*|ucs.*|unicode|(us-)?ascii", re.IGNORECASE)
 # Python has codecs by these names, but they are no character sets, and some take quadratic time.
 _NOT_CHARACTER_SETS = ("idna", "punycode", "raw-unicode-escape", "unicode-escape")
+_LONGEST_CHARACTER_BYTES = 4
 _LINE_END = re.compile(r"(?<!\r)\r+\n")
 
 # Stands for the & of a reference that expat would refuse. It is one character, so columns stay as they are.
@@ -27,13 +30,22 @@ _MASKED_REFERENCE = re.compile(_MASK + _NUMBER)
 _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def in_declared_encoding(data: bytes, name: str) -> str | None:
+def declares_encoding(source: Source) -> bool:
+    return _label_of(head(source)) is not None
+
+
+def in_declared_encoding(source: Source, notes: Notes) -> str | None:
     """The text of a file that names an encoding other than Unicode's, or else None."""
-    documents = _DOCUMENT_START.split(data, maxsplit=limits.XML_DOCUMENTS.value)
+    data = bytearray()
+    for chunk in byte_chunks(source, notes):
+        data += chunk
+        if len(data) > _LONGEST_CHARACTER_BYTES * limits.DECLARED_CHARACTERS.value:
+            raise Unreadable(limits.DECLARED_CHARACTERS.exceeded(source.name))
+    documents = _DOCUMENT_START.split(bytes(data), maxsplit=limits.XML_DOCUMENTS.value)
     labels = [_label_of(document) for document in documents]
     if not any(labels):
         return None
-    texts = [_decoded(document, label, name) for document, label in zip(documents, labels, strict=True)]
+    texts = [_decoded(document, label, source.name) for document, label in zip(documents, labels, strict=True)]
     return _LINE_END.sub("\n", "".join(texts))
 
 

@@ -10,6 +10,7 @@ import yaml
 
 import afteraction
 from afteraction.collectors.generic import declared
+from afteraction.collectors.raw import raw_records
 from afteraction.collectors.source import Notes, Source
 from afteraction.schemas import times
 from afteraction.schemas.declarations import Declaration
@@ -203,6 +204,26 @@ def test_an_ini_key_has_its_section(read, text, pairs):
         values(read("keyvalue", "{fields: {section: {type: text, optional: true}, key: text, value: text}}", text))
         == pairs
     )
+
+
+def test_a_section_may_have_brackets_or_no_name(read):
+    text = "[]\na=1\n[profile [x]]\nName=b\n  Name[de]=c\n"
+    rows = read("keyvalue", "{fields: {section: text, key: text}}", text)
+    assert values(rows) == [("", "a"), ("profile [x]", "Name"), ("profile [x]", "Name[de]")]
+
+
+def test_a_log_of_another_epoch_is_not_given_a_wrong_year(read):
+    notes = Notes()
+    table = "{time: {column: at, unit: us}, fields: {at: text}}"
+    batches = read("jsonl", table, '{"at": 13417624930000001}\n', notes)
+    assert sum(batch.num_rows for batch in batches) == 0
+    assert "epoch: chrome" in notes.problems[0].reason
+
+
+def test_a_raw_line_of_xml_is_shown_in_its_declared_encoding(tmp_path):
+    path = tmp_path / "file"
+    path.write_bytes('<?xml version="1.0" encoding="KOI8-R"?>\r\n<a>\r\n<b>Да</b>\r\n</a>'.encode("koi8-r"))
+    assert raw_records(Source(path=path, name="file"), ["file:3:1"]) == {"file:3:1": "<b>Да</b>"}
 
 
 def test_a_key_in_two_sections_must_be_named_with_one(read):
