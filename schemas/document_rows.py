@@ -95,7 +95,9 @@ class Cell(_Styled):
 
     @classmethod
     def describe(cls, columns: Mapping[str, Any]) -> str:
-        value = "was never computed" if columns["text"] is None else f"holds {columns['text']!r}"
+        verb = "held" if columns.get("phase") == "before" else "holds"
+        shown = repr(columns["text"]) if columns["type"] == "text" else columns["text"]
+        value = "was never computed" if columns["text"] is None else f"{verb} {shown}"
         formula = f" ({columns['formula']})" if columns["formula"] else ""
         return f"{columns['sheet']}!{columns['cell']} {value}{formula}"
 

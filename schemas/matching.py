@@ -28,8 +28,8 @@ class Match(Model):
     # In a folder, a pattern for the documents that are meant.
     path: str = "*"
     sheet: str | None = None
-    ranges: Names = Field((), alias="range")
-    excepted: Names = Field((), alias="except")
+    ranges: Names = Field(default=(), alias="range")
+    excepted: Names = Field(default=(), alias="except")
     slide: Annotated[int, Field(ge=1)] | None = None
     tolerance: Annotated[float, Field(ge=0)] = 0
     any_row_order: bool = False

@@ -250,7 +250,7 @@ BUILT_IN = {
         _kind(
             "links", "generic.links", "links.json", "A JSON object from short URL to resolved URL", "links", **_LINKS
         ),
-        _kind("document", "documents", "document", "A workbook, text or presentation", *_DOCUMENT, **_MOVES),
+        _kind("document", "documents", "", "A workbook, text or presentation", *_DOCUMENT, **_MOVES),
         _kind("trajectory", "trajectories", "trajectory.jsonl", "The agent's own steps and answer", "steps", "answers"),
         _kind("sqlite", "generic.declared", "", "A database that the task declares", "app_rows"),
         _kind("json", "generic.declared", "", "A JSON document that the task declares", "app_rows"),

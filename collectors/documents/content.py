@@ -95,7 +95,7 @@ class Content:
         text = text_of(spans)
         self._has_page_break |= layout.get("page_break", False)
         if not text.strip():
-            self._blank_before += in_body and not layout.get("page_break")
+            self._blank_before += in_body
             return
         seq = self.next_number("paragraph")
         layout = layout | {"blank_before": self._blank_before, "page_break": self._has_page_break}

@@ -2,8 +2,11 @@
 
 import math
 import re
+from collections.abc import Callable
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from itertools import pairwise
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from openpyxl.utils import get_column_letter
 
@@ -78,17 +81,37 @@ def area(row: int, column: int, rows: int, columns: int) -> str:
     return f"{address(row, column)}:{address(row + rows - 1, column + columns - 1)}"
 
 
+def _worked_out(getter: Callable[["_LeanCell"], str]) -> Any:
+    """A field that follows from others, and so drops the value that it is given."""
+    return property(getter, lambda _row, _value: None)
+
+
+class _LeanCell(Cell):
+    """Does not keep the three texts that spell its address, which are a quarter of a large workbook's memory."""
+
+    __slots__ = ("file_name",)
+    file_name: str
+
+    cell = _worked_out(lambda row: address(row.row_index, row.column_index))
+    ref = _worked_out(lambda row: f"{row.file_name}#{row.sheet}!{row.cell}")
+    key = _worked_out(lambda row: f"{row.path}#{row.sheet}!{row.cell}")
+
+
 class Grid:
-    """One sheet. Give it rows in order, and `close` it."""
+    """One sheet. Give it its cells, and `close` it."""
 
     def __init__(self, content: Content, name: str) -> None:
         self.content = content
         self.name = name
+        if content.next_number(f"sheet {name}") > 1:
+            raise ValueError(f"two sheets are called {name}")
         position = content.next_number("sheet")
         self.sheet = content.add(Sheet, f"sheet {position}", name, sheet=name, position=position)
         # By the address of a cell. A file may give these after its cells.
         self.links: dict[str, str] = {}
         self._first_place = len(content.rows)
+        self._last_cell = (0, 0)
+        self._is_in_order = True
         self._hidden_rows: list[range] = []
         self._hidden_columns: set[int] = set()
 
@@ -103,9 +126,11 @@ class Grid:
     def cell(self, row: int, column: int, value: Value, formula: str | None, style: Traits) -> None:
         cell = address(row, column)
         where = f"{self.name}!{cell}"
+        self._is_in_order &= (row, column) > self._last_cell
+        self._last_cell = (row, column)
         is_row_hidden = bool(self._hidden_rows) and row in self._hidden_rows[-1]
-        self.content.add(
-            Cell,
+        added = self.content.add(
+            _LeanCell,
             where,
             where,
             sheet=self.name,
@@ -119,13 +144,25 @@ class Grid:
             hidden=is_row_hidden or column in self._hidden_columns,
             **style,
         )
+        added.file_name = self.content.name
 
     def blank(self, cells: str, style: Traits) -> None:
         """An empty cell is no row of `cells`, but its colour can be seen."""
         if style.get("fill"):
             self.content.unread(FILLED_BLANK + style["fill"], f"{self.name}!{cells}", b"")
 
+    def _put_in_order(self) -> None:
+        """Some libraries write cells in any order. One that is written twice would be two answers."""
+        own = self.content.rows[self._first_place :]
+        cells = sorted((row for row in own if isinstance(row, Cell)), key=attrgetter("row_index", "column_index"))
+        for cell, following in pairwise(cells):
+            if cell.cell == following.cell:
+                raise ValueError(f"it has the cell {self.name}!{cell.cell} twice")
+        self.content.rows[self._first_place :] = [*cells, *(row for row in own if not isinstance(row, Cell))]
+
     def close(self) -> None:
+        if not self._is_in_order:
+            self._put_in_order()
         columns: list[range] = []
         for column in sorted(self._hidden_columns):
             _extend(columns, range(column, column + 1))

@@ -20,6 +20,7 @@ from afteraction.collectors.documents.grid import UNKNOWN, Grid, Value
 from afteraction.collectors.documents.package import Element, Package, attributes, is_on, tag_of
 from afteraction.collectors.documents.theme import Theme
 from afteraction.collectors.documents.xlsx_styles import CellStyle, cell_styles
+from afteraction.schemas.document_rows import Cell
 
 _DAY_S = 86_400
 _UNREAD = {
@@ -36,8 +37,6 @@ class _Workbook:
     strings: list[str]
     styles: list[CellStyle]
     epoch: datetime
-    # A library that computes nothing, such as XlsxWriter, stores 0 for each formula and asks the app to compute it.
-    awaits_computing: bool
 
 
 def read(package: Package, content: Content) -> None:
@@ -49,16 +48,25 @@ def read(package: Package, content: Content) -> None:
         strings=_shared_strings(package, strings, content) if package.has(strings) else [],
         styles=cell_styles(package.xml(package.related(part, "styles")), theme),
         epoch=MAC_EPOCH if is_on(attributes(root.find("{*}workbookPr")).get("date1904")) else WINDOWS_EPOCH,
-        awaits_computing=is_on(attributes(root.find("{*}calcPr")).get("fullCalcOnLoad")),
     )
     relations = package.relations(part)
     for listed in map(attributes, root.iterfind("{*}sheets/{*}sheet")):
         sheet = Grid(content, listed["name"])
         sheet.sheet.hidden = listed.get("state", "visible") != "visible"
         _SheetReader(package, relations[listed["id"]].target, workbook, sheet).read()
+    if is_on(attributes(root.find("{*}calcPr")).get("fullCalcOnLoad")):
+        _forget_placeholders(content)
     for name in root.iterfind("{*}definedNames/{*}definedName"):
         if not name.get("name", "").startswith("_xlnm."):
             content.unread("named range", name.get("name", ""), (name.text or "").encode())
+
+
+def _forget_placeholders(content: Content) -> None:
+    """A library that computes nothing, such as XlsxWriter, stores 0 for every formula and asks the app to compute."""
+    formulas = [row for row in content.rows if isinstance(row, Cell) and row.formula]
+    if all(cell.text in ("0", "00:00:00", None) for cell in formulas):
+        for cell in formulas:
+            cell.type = cell.text = cell.number = None
 
 
 def _shared_strings(package: Package, part: str, content: Content) -> list[str]:
@@ -155,8 +163,7 @@ class _SheetReader:
                 stored = _string(child)
             elif tag == "f":
                 formula = self._formula(child, grid.address(self._row, column))
-        is_placeholder = formula and self._workbook.awaits_computing and stored in ("0", "")
-        value = UNKNOWN if is_placeholder else self._value(kind, stored, style)
+        value = self._value(kind, stored, style)
         if formula or value.text:
             self._grid.cell(self._row, column, value, formula, style.traits)
         else:

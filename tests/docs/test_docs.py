@@ -48,7 +48,9 @@ def test_the_example_manifest_is_valid():
     assert parse_manifest(blocks("bundles.md", "json")[0].encode()).episode_id == "run7-T01-0003"
 
 
-@pytest.mark.parametrize(("page", "task"), [("writing-rules.md", "thank-you"), ("own-apps.md", "shopping-note")])
+@pytest.mark.parametrize(
+    ("page", "task"), [("writing-rules.md", "thank-you"), ("own-apps.md", "shopping-note"), ("documents.md", "totals")]
+)
 def test_the_example_tasks_are_clean_and_pass_their_cases(tmp_path, page, task):
     overlay = read_folder(write_rules(tmp_path, example=blocks(page, "yaml")[0]))
     book = rulebook(overlay)

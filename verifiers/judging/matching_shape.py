@@ -163,9 +163,12 @@ def _finding(tally: _Tally, match: Match) -> Finding:
 
 def _mark(place: Place, bearing: str, match: Match) -> Mark:
     names = telling_traits(place, match.tolerance)
-    note = f"{place.label}: found {in_words(place.after, names)}"
+    note = None
     if bearing != "match":
-        note += f", expected {in_words(place.expected, names)}"
+        note = f"found {in_words(place.after, names)}, expected {in_words(place.expected, names)}"
+    # A row of the document names its own place in the evidence.
+    if not (place.after or place.before):
+        note = f"{place.label}: {note}"
     if bearing == "near miss" and place.after is None:
         bearing = "lacking"
     cited = place.after or place.before or place.expected

@@ -124,8 +124,17 @@ def test_rich_strings_shared_formulas_and_cells_with_no_address(tmp_path):
         '<c><f t="shared" si="0"/><v>0</v></c><c t="e"><v>#N/A</v></c>',
     )
     found = [(row.cell, row.text, row.formula) for row in rows_of(path, "cells")[:4]]
-    # openpyxl's workbook asks to be computed, so its 0 is no value.
-    assert found == [("A1", "ab\n😀", None), ("B1", "0.3", "=A1+$A$1"), ("C1", None, "=B1+$A$1"), ("D1", "#N/A", None)]
+    assert found == [("A1", "ab\n😀", None), ("B1", "0.3", "=A1+$A$1"), ("C1", "0", "=B1+$A$1"), ("D1", "#N/A", None)]
+
+
+def test_zeros_that_wait_to_be_computed_are_unknown(tmp_path):
+    assert texts(xlsx(tmp_path, "<c><f>1+1</f><v>0</v></c><c><v>0</v></c>"), "cells")[:2] == [None, "0"]
+
+
+def test_cells_are_put_in_order_and_none_stands_twice(tmp_path):
+    assert texts(xlsx(tmp_path, '<c r="B1"><v>2</v></c><c r="A1"><v>1</v></c>'), "cells")[:2] == ["1", "2"]
+    with pytest.raises(Unreadable, match="A1 twice"):
+        rows_of(xlsx(tmp_path, '<c r="A1"><v>2</v></c><c r="A1"><v>1</v></c>'))
 
 
 def test_repeated_rows_and_cells(tmp_path):
