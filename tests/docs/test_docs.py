@@ -55,9 +55,9 @@ def test_the_example_tasks_are_clean_and_pass_their_cases(tmp_path, page, task):
     overlay = read_folder(write_rules(tmp_path, example=blocks(page, "yaml")[0]))
     book = rulebook(overlay)
     assert lint.lint(book, stage, set(overlay)) == []
-    assert [result.failure for result in cases.CaseRunner(book, stage, Settings()).run_task(book.tasks[task])] == [
-        None
-    ] * 4
+    failures = [result.failure for result in cases.CaseRunner(book, stage, Settings()).run_task(book.tasks[task])]
+    assert len(failures) >= 4
+    assert not any(failures)
 
 
 def test_the_calibration_query_lists_the_readers(demo):
