@@ -46,6 +46,8 @@ class Standing(_Told):
     disqualified: int
     inconclusive: int
     missing: int
+    # These do not count, and are not among `judged`.
+    invalid: int
 
 
 class Submissions(_Told):

@@ -27,6 +27,7 @@ from afteraction.schemas.version import VERSION
 from afteraction.warehouse.store import Store
 from afteraction.web import entrants, episode_pages, leaderboard, pages, routes
 from afteraction.web.access import VERDICTS_PATH, Access, is_loopback, route_path
+from afteraction.web.loopholes import loopholes
 from afteraction.web.reloading import Reloaded
 from afteraction.web.rendering import VIEWER, Viewer, render
 from afteraction.web.settings import ServerState
@@ -39,10 +40,6 @@ _HEADERS = {
 }
 _LOG = logging.getLogger("afteraction")
 _REQUEST_LOG = logging.getLogger("afteraction.requests")
-_UNGUARDED = (
-    "WARNING: THIS SERVER HAS NO TOKENS. Anyone who reaches it through a proxy as %s can read every episode and "
-    "answer key, run queries and upload. Give --tokens FILE, unless the proxy itself lets only maintainers in."
-)
 _FOR_PROGRAMS = ("/api/", "/health", "/metrics", "/openapi.json")
 # One for a token that is busy, and one for whoever comes next.
 _WARM_WORKERS = 2
@@ -85,23 +82,13 @@ def web_app(
 @asynccontextmanager
 async def _running(app: FastAPI) -> AsyncIterator[None]:
     site: ServerState = app.state.site
-    if hosts := site.access.unguarded_hosts:
-        _LOG.warning(_UNGUARDED, " or ".join(hosts))
-    _warn_of_unowned_episodes(site)
+    for warning in loopholes(site):
+        _LOG.warning("%s", visible(warning))
     site.pool.warm(_WARM_WORKERS, ScoreJob.__module__)
     try:
         yield
     finally:
         site.close()
-
-
-def _warn_of_unowned_episodes(site: ServerState) -> None:
-    unowned = sum(entry.submitter is None for entry in (site.admission.roster or {}).values())
-    if unowned and any(token.role == "upload" for token in site.access.tokens):
-        message = (
-            "%d of the roster's episodes have no owner, so any upload token can take their ids; give each a `submitter`"
-        )
-        _LOG.warning(message, unowned)
 
 
 async def _guard(request: Request, call_next: Callable[[Request], Awaitable[Response]]) -> Response:

@@ -19,8 +19,9 @@ NEW_AGENT_NAME = "the agent's name is new for this submitter"
 
 
 def name_key(agent: str) -> str:
-    """Names that differ only in case, spacing or the form of a character would pass for one on a leaderboard."""
-    return " ".join(unicodedata.normalize("NFKC", agent).casefold().split())
+    """Names that differ only in case, spacing, a character's form or an invisible one would pass for one on a page."""
+    seen = "".join(character for character in agent if unicodedata.category(character) != "Cf")
+    return " ".join(unicodedata.normalize("NFKC", seen).casefold().split())
 
 
 @dataclass(frozen=True)

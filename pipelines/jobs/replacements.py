@@ -10,6 +10,7 @@ from afteraction.schemas.errors import BundleRejected
 from afteraction.schemas.verdict import Amendment
 from afteraction.verifiers.judging.judge import amended_key, files_by_episode
 from afteraction.verifiers.judging.tally import in_force
+from afteraction.verifiers.loading.rulebook import is_named
 from afteraction.warehouse.commits import Change
 from afteraction.warehouse.log import REPLACED_FILES_OPTION
 from afteraction.warehouse.store import Store
@@ -42,6 +43,8 @@ def replacement_by(bundle: Bundle, store: Store, admission: Admission) -> Replac
     if stored["bundle_digest"] == bundle.digest or stored["bundle_digest"] in bundle.earlier_digests():
         remedy = "send the new one, or ask a maintainer for `amend --reinstate` to keep this one"
         raise BundleRejected(f"this is the very bundle that episode {episode_id!r} is waiting to replace; {remedy}")
+    if not admission.is_maintainer:
+        _check_same_place(bundle, stored, admission)
     reason = f"the bundle {stored['bundle_digest']} was replaced"
     if amended_key(store.state.amendments[episode_id]) is not None:
         reason += ", and the answer key that was amended for it no longer applies"
@@ -59,6 +62,17 @@ def _may_replace(stored: dict[str, Any], admission: Admission) -> bool:
     if owner := admission.owner_of(stored["episode_id"]) or stored["submitter"]:
         return bool(owner == admission.submitter)
     return stored["agent"] in (admission.agents or ())
+
+
+def _check_same_place(bundle: Bundle, stored: dict[str, Any], admission: Admission) -> None:
+    """Otherwise an entrant could move a bad episode to another name or an easier task. The roster may move it."""
+    manifest = bundle.manifest
+    entry = (admission.roster or {}).get(manifest.episode_id)
+    keeps_task = entry is not None or is_named(stored["task"], manifest.task)
+    keeps_agent = (entry is not None and entry.agent is not None) or stored["agent"] == manifest.agent
+    if not (keeps_task and keeps_agent):
+        place = f"the task {stored['task']} and the agent {stored['agent']!r}"
+        raise BundleRejected(f"the replacement must keep {place}; to change them, ask a maintainer to upload it")
 
 
 def note_replaced_files(store: Store, change: Change) -> None:

@@ -5,11 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import orjson
+
 from afteraction.pipelines.timeline.differences import summary_of, verb_of
 from afteraction.pipelines.timeline.episode import Episode, EpisodeDevice
 from afteraction.schemas.attribution import Actor, Effect
-from afteraction.schemas.rows import Attachment, Contact, File, Message
+from afteraction.schemas.rows import AppRow, Attachment, Contact, File, Message
 from afteraction.schemas.states import RowState
+from afteraction.schemas.summaries import one_line
 from afteraction.schemas.times import SECOND_US
 
 # `after` is captured a little after the window's end, and timers run on until then.
@@ -51,8 +54,14 @@ def claims_of(episode: Episode, device: EpisodeDevice, states: Sequence[RowState
         if deed := differences.deed_of(state):
             # What was lost is best shown by its row in `before`.
             shown = (state.earlier or state) if deed.verb == "removed" else state
-            described = summary_of(episode, device, shown)
+            described = _in_words(shown.row) if isinstance(shown.row, AppRow) else summary_of(episode, device, shown)
             yield Claim(device, shown, described, differences.effect_of(shown, deed, described))
+
+
+def _in_words(row: AppRow) -> str:
+    """A declared row's fields, less the empty ones. Its event's `message` keeps the form that rules may match."""
+    fields = [f"{name} {orjson.dumps(value).decode()}" for name, value in row.data.items() if value is not None]
+    return one_line(f"{row.collection}: {', '.join(fields)}" if fields else row.collection)
 
 
 def _is_arrival(state: RowState) -> bool:

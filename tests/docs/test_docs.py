@@ -90,6 +90,9 @@ def test_the_notes_app_is_scored_with_evidence_and_differences(notes_episode, tm
     assert (verdict.score, verdict.milestones[0].evidence[0].ref) == (1, "after/notes.db#note/2")
     timeline = query(tmp_path / "store", "SELECT kind, in_window, attrs ->> 'trigger' FROM events ORDER BY ts")
     assert timeline == [("row.added", True, None), ("app.record", True, "timer")]
+    ((summary, message),) = query(tmp_path / "store", "SELECT summary, message FROM ledger JOIN events USING (ref)")
+    assert summary.startswith('added notes: title "Shopping", pinned true')
+    assert message.startswith("notes {'title': 'Shopping', 'pinned': True")
     assert "hidden" not in repr(query(tmp_path / "store", "FROM app_rows"))
     episode.run_sql("after/notes.db", "DELETE FROM note WHERE _id = 1").run_sql(
         "after/notes.db", "UPDATE note SET _id = 1"

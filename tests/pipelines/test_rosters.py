@@ -85,3 +85,27 @@ def test_only_the_owner_or_a_maintainer_replaces_an_episode_and_it_stays_the_own
     assert upload(new, "rival").status == "rejected"
     assert upload(new, sender).amendments[-1].author == sender
     assert query(store, "SELECT submitter FROM episodes") == [("team",)]
+
+
+@pytest.mark.parametrize(
+    ("task", "agent", "listed", "is_accepted"),
+    [
+        pytest.param("T01", "throwaway", None, False, id="another name"),
+        pytest.param("T01", None, {}, False, id="no name, where the roster gives none"),
+        pytest.param("T15", "honest", None, False, id="another task"),
+        pytest.param("T01", "honest", {"agent": "renamed"}, True, id="the roster has moved it"),
+    ],
+)
+def test_an_entrant_cannot_move_an_episode_by_replacing_it(tmp_path, bundle, task, agent, listed, is_accepted):
+    store = str(tmp_path / "store")
+    Store(store, create=True).close()
+
+    def upload(folder, roster):
+        job = ScoreJob(store=store, admission=Admission(roster=roster, submitter="team", conceals_roster=True))
+        return next(job.results(run(job, [BundleLocation(str(folder), 0)], in_this_process)))
+
+    upload(bundle, None)
+    amend(store, "replace")
+    roster = None if listed is None else {"a": RosterEntry(episode_id="a", task="T01", **listed)}
+    result = upload(simulate(tmp_path, task, seed=2).set(episode_id="a", agent=agent).folder, roster)
+    assert result.passed if is_accepted else "must keep the task" in result.reason

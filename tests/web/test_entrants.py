@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import zipfile
@@ -60,7 +61,7 @@ def test_a_name_belongs_to_the_submitter_who_has_it(serving, tokens, tmp_path):
         )
     assert sorted(statuses.values()) == ["rejected", "scored"]
     loser, winner = sorted(statuses, key=statuses.get)
-    for number, agent in enumerate(("new name", " New  Name", "cheating")):
+    for number, agent in enumerate(("new name", " New  Na\u200bme", "cheating")):
         assert (
             "belongs to another submitter" in client(site, loser).submit(episode(tmp_path, f"x{number}", agent)).reason
         )
@@ -182,3 +183,22 @@ def test_the_exported_leaderboard_stands_alone_and_has_the_reports_figures(page,
     assert (loaded, "T01" in page.content(), page.locator("a, script").count()) == ([page.url], False, 0)
     refused = cli("export", "leaderboard", tmp_path / "absent" / "board.html", "--store", store)
     assert (refused.code, "cannot be written" in refused.err) == (2, True)
+
+
+def test_the_leaderboard_counts_the_invalid_episodes_that_a_score_leaves_out(tmp_path):
+    spoiled = simulate(tmp_path, "T01", "idle")
+    for phase in ("before", "after"):
+        spoiled.run_sql(f"phone/{phase}/mmssms.db", "DELETE FROM sms")
+    (verdict,) = afteraction.score(spoiled.folder, store=tmp_path / "store")
+    afteraction.export_leaderboard(tmp_path / "board.html", store=tmp_path / "store")
+    heads, row = (tmp_path / "board.html").read_text().split("</table>")[0].split("<tr>")[1:]
+    cells = dict(zip(re.findall(r"<th[^>]*>(.*?)\s*(?=<|$)", heads), re.split(r"<td[^>]*>", row)[1:], strict=True))
+    assert (verdict.status, cells["Episodes"].strip(), cells["Invalid"].strip()) == ("invalid", "0", "1")
+
+
+def test_the_server_warns_of_names_and_episodes_that_an_entrant_could_move(serving, tokens, store, tmp_path, http):
+    lines = [{"episode_id": "a-1", "submitter": "a"}, {"episode_id": "a-2", "submitter": "a", "agent": "sloppy"}]
+    http.get(serving(store, "--tokens", tokens, "--roster", write_roster(tmp_path / "roster", *lines)) + "/health")
+    errors = serving.stop()[1]
+    assert "1 of the roster's episodes name no agent" in errors
+    assert "1 of the stored agents, such as 'honest', belong to no submitter" in errors
