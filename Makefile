@@ -3,7 +3,7 @@ BIN := .venv/bin
 # A strict editable install links each file by name, so it is made again when the list of files changes.
 PACKAGE_FOLDERS := $(shell find app collectors pipelines rules schemas simulator system verifiers warehouse -type d -not -name __pycache__)
 # Most of what is installed is never imported, so compiling it all would only cost time.
-INSTALL := $(BIN)/python -m pip install -q --disable-pip-version-check --no-compile --config-settings editable_mode=strict
+PIP_INSTALL := $(BIN)/python -m pip install -q --disable-pip-version-check --no-compile
 
 .PHONY: demo demo-desktop test lint docs bench cluster
 
@@ -34,10 +34,13 @@ cluster: .venv/installed
 
 .venv/product: pyproject.toml $(PACKAGE_FOLDERS)
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(INSTALL) -e .
+	$(PIP_INSTALL) --config-settings editable_mode=strict -e .
 	touch $@
 
+# Inspect pins botocore, and pip takes many minutes to find a boto3 that fits it. uv takes seconds.
 .venv/installed: pyproject.toml $(PACKAGE_FOLDERS)
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(INSTALL) -e '.[test,lint]'
+	$(PIP_INSTALL) 'uv>=0.14'
+	$(BIN)/uv pip install -q --system-certs --python $(BIN)/python --reinstall-package afteraction \
+		--config-settings-package afteraction:editable_mode=strict -e '.[test,lint]'
 	touch $@ .venv/product
