@@ -155,6 +155,7 @@ class Aside(DocumentRow):
     kind: A[AsideKind, "Which of those it is."] = "header"
     place: A[str, "Its slide's number or its cell, as in `Stock!B3`; else empty."] = ""
     text: A[str, "Its paragraphs, one a line. A page number is `{page}`, and the count of pages `{pages}`."] = ""
+    align: A[str | None, "How the first paragraph with text in a header or footer is aligned.", SETTLED] = None
 
     @classmethod
     def describe(cls, columns: Mapping[str, Any]) -> str:
@@ -199,6 +200,8 @@ class Shape(DocumentRow):
     image: A[str | None, "The SHA-256 of a picture; null if it is only linked."] = None
     row_count: A[int | None, "A table's rows.", SETTLED] = None
     column_count: A[int | None, "A table's columns.", SETTLED] = None
+    fitted: A[str, "What the app sets from its text: `height`, `width height` or nothing."] = ""
+    follows: A[int | None, "In a text document, the `seq` of the paragraph before it, or 0.", SETTLED] = None
 
     @classmethod
     def describe(cls, columns: Mapping[str, Any]) -> str:
@@ -215,10 +218,12 @@ class UnreadPart(DocumentRow):
     kind: A[str, "What it is: `chart`, `macro`, `pivot table`, `conditional format` and so on."] = "object"
     place: A[str, "Its sheet, cells or slide, where that is known."] = ""
     sha256: A[str, "The hash of how it is stored. A save by another program may change that and nothing else."] = ""
+    summary: A[str | None, "What is understood of it, as in `line of Stock!B2:B9 by Stock!A2:A9`."] = None
 
     @classmethod
     def describe(cls, columns: Mapping[str, Any]) -> str:
-        return " at ".join(filter(None, (columns["kind"], columns["place"])))
+        summary = f": {columns['summary']}" if columns["summary"] else ""
+        return " at ".join(filter(None, (columns["kind"], columns["place"]))) + summary
 
 
 DOCUMENT_ROW_TYPES: tuple[type[DocumentRow], ...] = (

@@ -66,6 +66,11 @@ class Content:
         if self._characters_left < 0:
             raise Unreadable(limits.OFFICE_CHARACTERS.exceeded(self.name))
 
+    def expect(self, rows: int) -> None:
+        """Refuses at once a repeat that would pass the limit, and not after millions of rows were made."""
+        if rows > self._rows_left:
+            self.spend(rows)
+
     def next_number(self, counted: str) -> int:
         self._counts[counted] += 1
         return self._counts[counted]
@@ -108,21 +113,23 @@ class Content:
             self.add(TextRun, f"paragraph {seq}+{start}", f"{key}+{start}", seq=seq, start=start, text=run, **font)
             start += len(run)
 
-    def aside(self, kind: AsideKind, place: str, lines: Iterable[str]) -> None:
+    def aside(self, kind: AsideKind, place: str, lines: Iterable[str], align: str | None = None) -> None:
         text = "\n".join(line for line in lines if line.strip())
         # Each section or page style has a header of its own, and the formats differ in how many they make.
-        if not text or (kind in ("header", "footer") and self.next_number(f"{kind} {place} {text}") > 1):
+        if not text or (kind in ("header", "footer") and self.next_number(f"{kind} {place} {align} {text}") > 1):
             return
-        self.add(Aside, f"{kind} {self.next_number(kind)}", f"{kind} {place}", kind=kind, place=place, text=text)
+        where = f"{kind} {self.next_number(kind)}"
+        self.add(Aside, where, f"{kind} {place}", kind=kind, place=place, text=text, align=align)
 
     def shape(self, kind: ShapeKind, **columns: Any) -> None:
         seq = self.next_number("shape")
         key = f"{columns.get('slide')} {kind} {columns.get('image') or columns.get('text')}"
-        self.add(Shape, f"shape {seq}", key, seq=seq, kind=kind, **columns)
+        follows = None if columns.get("slide") else self._counts["paragraph"]
+        self.add(Shape, f"shape {seq}", key, seq=seq, kind=kind, follows=follows, **columns)
 
-    def unread(self, kind: str, place: str, stored: bytes | Element) -> None:
+    def unread(self, kind: str, place: str, stored: bytes | Element, summary: str | None = None) -> None:
         if not isinstance(stored, bytes):
             stored = etree.tostring(stored, with_tail=False)
         sha256 = hashlib.sha256(stored).hexdigest()
         where = f"part {self.next_number('part')}"
-        self.add(UnreadPart, where, f"{kind} {place}", kind=kind, place=place, sha256=sha256)
+        self.add(UnreadPart, where, f"{kind} {place}", kind=kind, place=place, sha256=sha256, summary=summary)

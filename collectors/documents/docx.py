@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from afteraction.collectors.documents.content import Content, Span, Traits, text_of
-from afteraction.collectors.documents.docx_styles import Styles, value_of
+from afteraction.collectors.documents.docx_styles import Look, Styles, value_of
 from afteraction.collectors.documents.package import Element, Package, attributes, tag_of
 from afteraction.collectors.documents.theme import Theme, millimetres
 from afteraction.schemas.document_rows import AsideKind
@@ -89,7 +89,9 @@ class _Reader:
         # A field, such as a table of contents, can run through many paragraphs.
         self._fields: list[_Field] = []
 
-    def read_blocks(self, holder: Element, columns: Traits, *, in_body: bool = False) -> None:
+    def read_blocks(
+        self, holder: Element, columns: Traits, *, in_body: bool = False, of_table: Look = ({}, {})
+    ) -> None:
         line = _Line()
         blocks = list(_standing(holder, "p", "tbl", "altChunk"))
         for block, following in zip(blocks, [*blocks[1:], holder], strict=False):
@@ -98,7 +100,7 @@ class _Reader:
             elif tag_of(block) == "altChunk":
                 self._content.unread("object", "", block)
             else:
-                font, layout = self._styles.of_paragraph(block)
+                font, layout = self._styles.of_paragraph(block, of_table)
                 self._read_inline(block, font, line)
                 # A paragraph whose end was deleted runs on into the next.
                 is_end_deleted = any(
@@ -183,10 +185,14 @@ class _Reader:
         self._content.shape("table", row_count=len(rows), column_count=len(table.findall("{*}tblGrid/{*}gridCol")))
         for row_index, row in enumerate(rows, 1):
             column_index = 1 + int(value_of(row, "trPr/gridBefore") or 0)
-            for cell in _standing(row, "tc"):
+            cells = list(_standing(row, "tc"))
+            for cell in cells:
                 merges = [*cell.iterfind("{*}tcPr/{*}vMerge"), *cell.iterfind("{*}tcPr/{*}hMerge")]
                 if all(attributes(merge).get("val") == "restart" for merge in merges):
-                    self.read_blocks(cell, {"table_index": index, "row_index": row_index, "column_index": column_index})
+                    edges = {"firstCol": cells[0], "lastCol": cells[-1], "firstRow": rows[0], "lastRow": rows[-1]}
+                    regions = [region for region, edge in edges.items() if edge in (cell, row)]
+                    place = {"table_index": index, "row_index": row_index, "column_index": column_index}
+                    self.read_blocks(cell, place, of_table=self._styles.of_table(table, regions))
                 column_index += int(value_of(cell, "tcPr/gridSpan") or 1)
 
     def _read_drawing(self, drawing: Element) -> None:
@@ -214,6 +220,14 @@ class _Reader:
                 lines += self._lines_in(anchored)
         return lines
 
+    def _first_alignment(self, margin: Element) -> str:
+        for paragraph in margin.iter("{*}p"):
+            has_field = paragraph.find("{*}fldSimple") is not None
+            if has_field or "".join(map(str, paragraph.itertext())).strip():
+                _, layout = self._styles.of_paragraph(paragraph, ({}, {}))
+                return str(layout.get("align", "left"))
+        return "left"
+
     def read_margins(self, root: Element) -> None:
         """Reads the headers and footers that sections name."""
         self._fields.clear()
@@ -221,7 +235,8 @@ class _Reader:
         for kind in kinds:
             ids = [attributes(reference)["id"] for reference in root.iter(f"{{*}}{kind}Reference")]
             for part in dict.fromkeys(self._relations[relation_id].target for relation_id in ids):
-                self._content.aside(kind, "", self._lines_in(self._package.required_xml(part)))
+                margin = self._package.required_xml(part)
+                self._content.aside(kind, "", self._lines_in(margin), self._first_alignment(margin))
                 for relation in self._package.relations(part).values():
                     if relation.kind == "image" and self._package.has(relation.target):
                         self._content.unread("picture", "", self._package.read(relation.target))

@@ -1,5 +1,7 @@
 """Word's styles, each with all that it inherits."""
 
+from collections.abc import Sequence
+
 from afteraction.collectors.documents.content import Traits
 from afteraction.collectors.documents.package import Element, attributes, is_on, tag_of
 from afteraction.collectors.documents.theme import Theme
@@ -28,6 +30,16 @@ _HIGHLIGHTS = {
     "lightGray": "#C0C0C0",
 }
 _SINGLE_SPACING = 240
+# The regions of a table's style that `tblLook` can turn on: each one's attribute, and its bit in older files' `val`.
+_REGIONS = {
+    "firstRow": ("firstRow", 0x20),
+    "lastRow": ("lastRow", 0x40),
+    "firstCol": ("firstColumn", 0x80),
+    "lastCol": ("lastColumn", 0x100),
+}
+
+# A font, and a paragraph's layout.
+Look = tuple[Traits, Traits]
 
 
 def value_of(holder: Element, path: str) -> str | None:
@@ -39,15 +51,18 @@ class Styles:
     def __init__(self, root: Element, theme: Theme) -> None:
         self._theme = theme
         self._styles = {attributes(style).get("styleId"): style for style in root.iterfind("{*}style")}
-        self._resolved: dict[str | None, tuple[Traits, Traits]] = {}
+        self._resolved: dict[str | None, Look] = {}
+        self._regions: dict[tuple[str | None, str | None], Look] = {}
         self._default_font = self._own_font(root.find("{*}docDefaults/{*}rPrDefault"))
         self._default_layout = _own_layout(root.find("{*}docDefaults/{*}pPrDefault"))
         self._default_id: str | None = "Normal"
         for style_id, style in self._styles.items():
             if attributes(style).get("type") == "paragraph" and is_on(attributes(style).get("default")):
                 self._default_id = style_id
+            for region in style.iterfind("{*}tblStylePr"):
+                self._regions[style_id, attributes(region).get("type")] = self._own_font(region), _own_layout(region)
 
-    def _inherited(self, style_id: str | None) -> tuple[Traits, Traits]:
+    def _inherited(self, style_id: str | None) -> Look:
         """The font and the layout that a style sets."""
         if style_id is None or style_id not in self._styles:
             return {}, {}
@@ -59,7 +74,16 @@ class Styles:
             self._resolved[style_id] = font | self._own_font(style), layout | _own_layout(style)
         return self._resolved[style_id]
 
-    def of_paragraph(self, paragraph: Element) -> tuple[Traits, Traits]:
+    def of_table(self, table: Element, regions: Sequence[str]) -> Look:
+        """What a table's style gives a cell in these regions, such as `firstRow`. A later region wins."""
+        style_id = value_of(table, "tblPr/tblStyle")
+        font, layout = self._inherited(style_id)
+        for region in regions:
+            if _is_turned_on(table, region) and (own := self._regions.get((style_id, region))):
+                font, layout = font | own[0], layout | own[1]
+        return font, layout
+
+    def of_paragraph(self, paragraph: Element, of_table: Look) -> Look:
         """The font that a paragraph's runs start from, and its own columns."""
         style_id = value_of(paragraph, "pPr/pStyle")
         if style_id is None or style_id not in self._styles:
@@ -68,7 +92,9 @@ class Styles:
         # An id is in the language of the Word that wrote it. A built-in name is English, and may be in lower case.
         name = value_of(self._styles.get(style_id, paragraph), "name") or style_id or "Normal"
         named = {"style": name[:1].upper() + name[1:]}
-        return self._default_font | font, self._default_layout | layout | _own_layout(paragraph) | named
+        table_font, table_layout = of_table
+        layout = self._default_layout | table_layout | layout | _own_layout(paragraph)
+        return self._default_font | table_font | font, layout | named
 
     def of_run(self, run: Element, inherited: Traits) -> Traits:
         font, _ = self._inherited(value_of(run, "rPr/rStyle"))
@@ -90,13 +116,22 @@ class Styles:
             elif tag == "shd" and not font.get("fill"):
                 font["fill"] = _color(written.get("fill", ""))
             elif tag == "vertAlign":
-                font["script"] = _SCRIPTS.get(value)
+                # LibreOffice writes `baseline` after a `position`, and that leaves the text where it was moved to.
+                font["script"] = _SCRIPTS.get(value, font.get("script"))
+            elif tag == "position" and value.strip("-0.pt"):
+                font["script"] = "sub" if value.startswith("-") else "super"
             elif tag == "rFonts" and "asciiTheme" in written:
                 is_major = written["asciiTheme"].startswith("major")
                 font["font"] = self._theme.major_font if is_major else self._theme.minor_font
             elif tag == "rFonts" and "ascii" in written:
                 font["font"] = written["ascii"]
         return font
+
+
+def _is_turned_on(table: Element, region: str) -> bool:
+    written = attributes(table.find("{*}tblPr/{*}tblLook"))
+    name, bit = _REGIONS[region]
+    return is_on(written[name]) if name in written else bool(int(written.get("val", "04A0"), 16) & bit)
 
 
 def _color(digits: str) -> str | None:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from lxml import etree
 
-from afteraction.collectors.documents import docx, odf_text, ods, pptx, xlsx
+from afteraction.collectors.documents import docx, odf_text, ods, pptx, summaries, xlsx
 from afteraction.collectors.documents.content import Content
 from afteraction.collectors.documents.package import Package
 from afteraction.collectors.source import CapturedFile, Source
@@ -88,7 +88,16 @@ def _format_of(package: Package) -> str:
 
 
 def _list_unread(package: Package, content: Content) -> None:
+    charts = [name for name in package.names() if "/charts/chart" in name and name.endswith(".xml")]
+    # A chart's own workbook repeats the values in its summary, and LibreOffice drops it.
+    charts_workbooks = {package.related(chart, "package").lower() for chart in charts}
     for name in package.names():
         kind = next((kind for mark, kind in _UNREAD.items() if mark in name), None)
-        if kind and not name.endswith(_BOOKKEEPING):
-            content.unread(kind, "", package.read(name))
+        if not kind or name.endswith(_BOOKKEEPING) or name in charts_workbooks:
+            continue
+        summary = None
+        if kind == "chart" and name.endswith(".xml"):
+            summary = summaries.of_office_chart(package.xml(name), is_in_workbook=name.startswith("xl/"))
+        elif kind == "table":
+            summary = package.xml(name).get("ref")
+        content.unread(kind, "", package.read(name), summary)

@@ -21,7 +21,10 @@ _FORMULA_NOISE = re.compile(
     r"""("[^"]*"|'[^']*')|\b(?:_xl(?:fn|ws|pm)|COM\.MICROSOFT|ORG\.OPENOFFICE|ORG\.LIBREOFFICE|LEGACY)\."""
     r"|\b(TRUE|FALSE)\(\)"
 )
-_FORMAT_NOISE = re.compile(r'"([^"]*)"|\\(.)|\[\$([^\]-]*)[^\]]*\]')
+_FORMAT_PIECE = re.compile(
+    r'"(?P<quoted>[^"]*)"|\\(?P<escaped>.)|\[\$(?P<currency>[^\]-]*)[^\]]*\]|(?P<kept>AM/PM)'
+    r"|\[(?P<color>[A-Za-z]{3,})\]|(?P<date>[YMDHS])|(?P<gap>_.)"
+)
 
 
 class Value(NamedTuple):
@@ -65,9 +68,17 @@ def as_typed(formula: str) -> str | None:
     return _FORMULA_NOISE.sub(lambda found: found[1] or found[2] or "", formula)
 
 
+def _plain_piece(piece: re.Match[str]) -> str:
+    if piece["color"]:
+        return f"[{piece['color'].capitalize()}]"
+    if piece["date"]:
+        return piece["date"].lower()
+    return " " if piece["gap"] else piece[piece.lastgroup or 0]
+
+
 def plain_format(code: str) -> str:
-    """A number format without the quotes, escapes and locales in which programs differ."""
-    plain = _FORMAT_NOISE.sub(lambda found: found[1] or found[2] or found[3] or "", code)
+    """A number format without the quotes, escapes, locales and letter case in which programs differ."""
+    plain = _FORMAT_PIECE.sub(_plain_piece, code)
     return "General" if plain.lower() in ("general", "", "true;true;false") else plain
 
 

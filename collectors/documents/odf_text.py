@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, field, replace
 
+from afteraction.collectors.documents import summaries
 from afteraction.collectors.documents.content import Content, Traits
-from afteraction.collectors.documents.odf_spans import Line, is_drawing, lines_in
+from afteraction.collectors.documents.odf_spans import Line, is_drawing, lines_in, plain_text
 from afteraction.collectors.documents.odf_styles import Properties, Styles, alignment, color_of, laid_over, millimetres
 from afteraction.collectors.documents.package import Element, Package, attributes, is_on, tag_of
-from afteraction.schemas.document_rows import Slide
+from afteraction.schemas.document_rows import AsideKind, Slide
 
 # Deleted text, and the templates and declarations from which other text is made.
 _NOT_CONTENT = ("tracked-changes", "-source", "-decls", "forms")
@@ -21,13 +22,24 @@ def read_text(package: Package, content: Content) -> None:
         reader.read_blocks(body, _Setting(in_body=True))
         for change in body.iterfind("{*}tracked-changes/*"):
             content.unread("tracked change", "", change)
+    # The body's automatic styles may have the same names as those of headers and footers.
+    common_styles = Styles()
+    common_styles.learn(list(reader.common))
     for part in reader.common.iterfind("{*}master-styles/{*}master-page/*"):
         if attributes(part).get("display") == "false":
             continue
         if tag_of(part).startswith(("header", "footer")):
-            content.aside("header" if tag_of(part).startswith("header") else "footer", "", lines_in(part, content))
+            kind: AsideKind = "header" if tag_of(part).startswith("header") else "footer"
+            content.aside(kind, "", lines_in(part, content), _first_alignment(part, common_styles, content))
             for frame in part.iter("{*}frame"):
                 list_drawing(frame, "", package, content)
+
+
+def _first_alignment(margin: Element, styles: Styles, content: Content) -> str:
+    for paragraph in margin.iter("{*}p", "{*}h"):
+        if plain_text(paragraph, content).strip():
+            return alignment(styles.with_defaults("paragraph", attributes(paragraph).get("style-name"))) or "left"
+    return "left"
 
 
 def read_presentation(package: Package, content: Content) -> None:
@@ -76,6 +88,13 @@ def _fill(properties: Properties, group: str) -> str | None:
     return color_of(properties.get(f"{group}.fill-color")) if properties.get(f"{group}.fill") == "solid" else None
 
 
+def _fitted(properties: Properties) -> str:
+    if not is_on(properties.get("graphic.auto-grow-height")):
+        return ""
+    widens = is_on(properties.get("graphic.auto-grow-width")) or properties.get("graphic.wrap-option") == "no-wrap"
+    return "width height" if widens else "height"
+
+
 def _target(element: Element) -> str:
     return attributes(element).get("href", "").removeprefix("./")
 
@@ -86,8 +105,9 @@ def list_drawing(drawing: Element, place: str, package: Package, content: Conten
     if inner is None:
         content.unread("drawing", place, drawing)
     elif package.has(part := f"{_target(inner).rstrip('/')}/content.xml"):
-        is_chart = package.xml(part).find("{*}body/{*}chart") is not None
-        content.unread("chart" if is_chart else "object", "", package.read(part))
+        root = package.xml(part)
+        kind = "object" if root.find("{*}body/{*}chart") is None else "chart"
+        content.unread(kind, "", package.read(part), summaries.of_open_chart(root))
     else:
         stored = package.read(_target(inner)) if package.has(_target(inner)) else inner
         content.unread("picture" if tag_of(inner) == "image" else "object", "", stored)
@@ -201,7 +221,8 @@ class _Reader:
         name = written.get("style-name")
         properties = laid_over(self.styles.with_defaults("graphic", name), self.styles.of("presentation", name))
         text = "\n".join(line for line in lines_in(holder, self._content) if line.strip())
-        self._content.shape("shape", text=text, fill=_fill(properties, "graphic"), **box)
+        fitted = _fitted(properties) if text and box["slide"] else ""
+        self._content.shape("shape", text=text, fill=_fill(properties, "graphic"), fitted=fitted, **box)
         columns = {"slide": box["slide"], "style": _ROLES.get(written.get("class", ""))} if box["slide"] else {}
         for geometry in holder.findall("{*}enhanced-geometry"):
             holder.remove(geometry)

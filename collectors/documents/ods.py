@@ -120,6 +120,7 @@ class _Reader:
                 self._read_blanks(sheet, column, rows, columns, style or self._column_style(column))
             self._read_extras(cell, written, column, sheet)
             column += columns
+        self._content.expect(rows * len(filled))
         for number in range(self._row, self._row + rows) if filled else ():
             for place, value, formula, traits in filled:
                 sheet.cell(number, place, value, formula, traits)

@@ -15,6 +15,7 @@ _ALIGNMENTS = {"l": "left", "ctr": "center", "r": "right"}
 _FLAGS = {"b": "bold", "i": "italic", "u": "underline", "strike": "strike"}
 _OFF = ("0", "false", "none", "noStrike")
 _SINGLE_SPACING = 100_000
+_DEFAULT_TABLE_STYLE = "{5C22544A-7EE6-4342-B048-85BDC9FD1C3A}"
 
 
 def read(package: Package, content: Content) -> None:
@@ -22,6 +23,7 @@ def read(package: Package, content: Content) -> None:
     root = package.required_xml(part)
     relations = package.relations(part)
     size = attributes(root.find("{*}sldSz"))
+    table_styles = {style.get("styleId", ""): style for style in package.xml(package.related(part, "tableStyles"))}
     shared_xml = cache(package.xml)
     # The order is this list's. The numbers in the parts' names stay as they were when a slide is moved.
     for number, listed in enumerate(root.iterfind("{*}sldIdLst/{*}sldId"), 1):
@@ -42,7 +44,9 @@ def read(package: Package, content: Content) -> None:
             height=millimetres(size.get("cy", 0)),
         )
         targets = {name: relation.target for name, relation in package.relations(slide_part).items()}
-        reader = _SlideReader(package, content, number, targets, root, shared_xml(layout_part), master, theme)
+        reader = _SlideReader(
+            package, content, number, targets, root, shared_xml(layout_part), master, theme, table_styles
+        )
         for tree in slide.iterfind("{*}cSld/{*}spTree"):
             reader.read_shapes(tree, _Scale())
         for shape in package.xml(package.related(slide_part, "notesSlide")).iter("{*}sp"):
@@ -83,6 +87,18 @@ def _pieces(paragraph: Element) -> list[tuple[str, Element]]:
 def _lines_in(shape: Element) -> list[str]:
     lines = ["".join(text for text, _ in _pieces(paragraph)) for paragraph in shape.iterfind("{*}txBody/{*}p")]
     return [line for line in lines if line.strip()]
+
+
+def _fitted(lineage: Sequence[Element]) -> str:
+    fits, wraps = False, True
+    for body in (body for shape in lineage for body in shape.iterfind("{*}txBody/{*}bodyPr")):
+        for fit in body.iterchildren("{*}spAutoFit", "{*}normAutofit", "{*}noAutofit"):
+            fits = tag_of(fit) == "spAutoFit"
+        if "wrap" in body.attrib:
+            wraps = body.get("wrap") != "none"
+    if not fits:
+        return ""
+    return "height" if wraps else "width height"
 
 
 def _pair(transform: Element, tag: str) -> tuple[float, float]:
@@ -128,6 +144,7 @@ class _SlideReader:
     layout: Element
     master: Element
     theme: Theme
+    table_styles: dict[str, Element]
 
     def read_shapes(self, group: Element, scale: _Scale) -> None:
         for shape in group:
@@ -170,20 +187,47 @@ class _SlideReader:
             self.content.shape("object", **box)
         elif lines or _role(shape) is None:
             fill = self.theme.color_in(shape.find("{*}spPr/{*}solidFill"))
-            self.content.shape("shape", text="\n".join(lines), fill=fill, **box)
-            self._read_text(lineage, {"style": _ROLES.get(_role(shape) or "")})
+            self.content.shape(
+                "shape", text="\n".join(lines), fill=fill, fitted=_fitted(lineage) if lines else "", **box
+            )
+            self._read_text(lineage, {"style": _ROLES.get(_role(shape) or "")}, {})
 
     def _read_table(self, table: Element, box: Traits) -> None:
         index = self.content.next_number("table")
         rows = table.findall("{*}tr")
+        settings, style_id = attributes(table.find("{*}tblPr")), table.findtext("{*}tblPr/{*}tableStyleId")
         self.content.shape("table", row_count=len(rows), column_count=len(table.findall("{*}tblGrid/*")), **box)
         for row_index, row in enumerate(rows, 1):
-            for column_index, cell in enumerate(row.iterfind("{*}tc"), 1):
+            cells = row.findall("{*}tc")
+            for column_index, cell in enumerate(cells, 1):
                 if not (is_on(cell.get("hMerge")) or is_on(cell.get("vMerge"))):
                     place = {"table_index": index, "row_index": row_index, "column_index": column_index}
-                    self._read_text([cell], place)
+                    is_at = {
+                        "lastCol": column_index == len(cells),
+                        "firstCol": column_index == 1,
+                        "lastRow": row_index == len(rows),
+                        "firstRow": row_index == 1,
+                    }
+                    regions = [region for region in is_at if is_at[region] and is_on(settings.get(region))]
+                    self._read_text([cell], place, self._table_font(style_id, regions))
 
-    def _read_text(self, lineage: Sequence[Element], columns: Traits) -> None:
+    def _table_font(self, style_id: str | None, regions: Sequence[str]) -> Traits:
+        """What a table's style gives the text of a cell in these regions. A later region wins."""
+        if not style_id:
+            return {}
+        if style_id not in self.table_styles:
+            # A file may name a built-in style without holding it, as python-pptx does with the default one.
+            is_default = style_id == _DEFAULT_TABLE_STYLE
+            return {"color": self.theme.color("lt1" if regions else "dk1") if is_default else None}
+        font: Traits = {}
+        for region in ("wholeTbl", *regions):
+            for text in self.table_styles[style_id].iterfind(f"{{*}}{region}/{{*}}tcTxStyle"):
+                font |= {_FLAGS[flag]: text.get(flag) == "on" for flag in "bi" if text.get(flag, "def") != "def"}
+                for color in text.iterchildren("{*}schemeClr", "{*}srgbClr"):
+                    font["color"] = self.theme.color_of(color)
+        return font
+
+    def _read_text(self, lineage: Sequence[Element], columns: Traits, of_table: Traits) -> None:
         shape = lineage[-1]
         list_styles = self.presentation.findall("{*}defaultTextStyle")
         if master_style := _MASTER_STYLES.get(_role(shape) or ""):
@@ -198,6 +242,7 @@ class _SlideReader:
                 for settings in list_style.iterfind(f"{{*}}lvl{abs(level)}pPr"):
                     layout |= _layout(settings, level)
                     font |= self._font(settings.find("{*}defRPr"))
+            font |= of_table
             for settings in paragraph.iterfind("{*}pPr"):
                 layout |= _layout(settings, level)
             spans = [Span(text, font | self._font(piece.find("{*}rPr"))) for text, piece in _pieces(paragraph)]

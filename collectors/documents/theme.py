@@ -38,8 +38,9 @@ class Theme:
     def color_in(self, holder: Element | None) -> str | None:
         """The colour in an element of a drawing, such as `solidFill`."""
         choice = None if holder is None else holder.find("*")
-        if choice is None:
-            return None
+        return None if choice is None else self.color_of(choice)
+
+    def color_of(self, choice: Element) -> str | None:
         if tag_of(choice) == "schemeClr":
             color = self.color(choice.get("val", ""))
         else:

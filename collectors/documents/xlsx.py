@@ -14,12 +14,12 @@ from openpyxl.utils.cell import coordinate_to_tuple
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel
 from openpyxl.utils.escape import unescape
 
-from afteraction.collectors.documents import grid
+from afteraction.collectors.documents import grid, summaries
 from afteraction.collectors.documents.content import Content
 from afteraction.collectors.documents.grid import UNKNOWN, Grid, Value
 from afteraction.collectors.documents.package import Element, Package, attributes, is_on, tag_of
 from afteraction.collectors.documents.theme import Theme
-from afteraction.collectors.documents.xlsx_styles import CellStyle, cell_styles
+from afteraction.collectors.documents.xlsx_styles import CellStyle, RuleLooks, cell_styles
 from afteraction.schemas.document_rows import Cell
 
 _DAY_S = 86_400
@@ -37,6 +37,7 @@ class _Workbook:
     strings: list[str]
     styles: list[CellStyle]
     epoch: datetime
+    looks: RuleLooks
 
 
 def read(package: Package, content: Content) -> None:
@@ -44,10 +45,12 @@ def read(package: Package, content: Content) -> None:
     root = package.required_xml(part)
     strings = package.related(part, "sharedStrings")
     theme = Theme(package.xml(package.related(part, "theme")))
+    styles = package.xml(package.related(part, "styles"))
     workbook = _Workbook(
         strings=_shared_strings(package, strings, content) if package.has(strings) else [],
-        styles=cell_styles(package.xml(package.related(part, "styles")), theme),
+        styles=cell_styles(styles, theme),
         epoch=MAC_EPOCH if is_on(attributes(root.find("{*}workbookPr")).get("date1904")) else WINDOWS_EPOCH,
+        looks=RuleLooks(styles, theme),
     )
     relations = package.relations(part)
     for listed in map(attributes, root.iterfind("{*}sheets/{*}sheet")):
@@ -58,7 +61,7 @@ def read(package: Package, content: Content) -> None:
         _forget_placeholders(content)
     for name in root.iterfind("{*}definedNames/{*}definedName"):
         if not name.get("name", "").startswith("_xlnm."):
-            content.unread("named range", name.get("name", ""), (name.text or "").encode())
+            content.unread("named range", name.get("name", ""), (name.text or "").encode(), name.text)
 
 
 def _forget_placeholders(content: Content) -> None:
@@ -86,11 +89,19 @@ def _string(item: Element) -> str:
             pieces.append(child.text or "")
         elif tag_of(child) == "r":
             pieces.append(child.findtext("{*}t") or "")
-    text = "".join(pieces)
+    return _unescaped("".join(pieces))
+
+
+def _unescaped(text: str) -> str:
     if "_x" not in text:
         return text
     # Characters are escaped as UTF-16, so an emoji comes in two halves.
     return unescape(text).encode("utf-16", "surrogatepass").decode("utf-16", "replace").replace("\r\n", "\n")
+
+
+def _restates_bars(rule: Element) -> bool:
+    """A data bar is stored a second time, with finer settings, by programs that know Excel 2010's extensions."""
+    return rule.get("sqref") is None and {own.get("type") for own in rule.iterfind("{*}cfRule")} == {"dataBar"}
 
 
 class _SheetReader:
@@ -136,8 +147,9 @@ class _SheetReader:
                 target += f"#{written['location']}"
             sheet.content.spend(1, len(target))
             sheet.links[written["ref"].partition(":")[0]] = target
-        elif tag in _UNREAD:
-            sheet.content.unread(_UNREAD[tag], sheet.name, element)
+        elif tag in _UNREAD and not _restates_bars(element):
+            summary = summaries.of_sheet_rule(element, self._workbook.looks)
+            sheet.content.unread(_UNREAD[tag], sheet.name, element, summary)
 
     def _read_row(self, row: Element) -> None:
         # A row or a cell with no address follows the one before.
@@ -158,7 +170,7 @@ class _SheetReader:
         for child in cell:
             tag = tag_of(child)
             if tag == "v":
-                stored = child.text or ""
+                stored = _unescaped(child.text or "")
             elif tag == "is":
                 stored = _string(child)
             elif tag == "f":

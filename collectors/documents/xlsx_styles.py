@@ -7,7 +7,7 @@ from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format, is_timedelt
 
 from afteraction.collectors.documents.content import Traits
 from afteraction.collectors.documents.grid import plain_format
-from afteraction.collectors.documents.package import Element, attributes, is_on
+from afteraction.collectors.documents.package import Element, attributes, is_on, tag_of
 from afteraction.collectors.documents.theme import Theme, relit
 from afteraction.schemas.document_rows import BLACK
 
@@ -67,6 +67,32 @@ class _Palette:
             color = f"#{self._indexed[int(written['indexed'])][-6:].upper()}"
         tint = float(written.get("tint", 0))
         return color and relit(color, 1 - abs(tint), max(tint, 0))
+
+
+class RuleLooks:
+    """What conditional formats do to a cell, in words."""
+
+    def __init__(self, root: Element, theme: Theme) -> None:
+        self._palette = _Palette(root, theme)
+        self._formats = {str(index): self._words(own) for index, own in enumerate(root.iterfind("{*}dxfs/{*}dxf"))}
+
+    def of(self, element: Element) -> str:
+        """The format that a condition names, or the colour of a scale or a bar. Else nothing."""
+        if tag_of(element) == "color":
+            return f"color={self._palette.color(element)}"
+        return self._formats.get(element.get("dxfId", ""), "")
+
+    def _words(self, differences: Element) -> str:
+        words = []
+        for font in differences.iterfind("{*}font"):
+            traits = _font(font, self._palette)
+            words += [name for name, value in traits.items() if value is True]
+            if traits["color"] != BLACK:
+                words.append(f"color={traits['color']}")
+        # Here a plain fill is the background colour, though in a cell's own style it is the foreground.
+        for color in differences.iterfind("{*}fill/{*}patternFill/{*}bgColor"):
+            words.append(f"fill={self._palette.color(color)}")
+        return " ".join(words)
 
 
 def _font(font: Element, palette: _Palette) -> Traits:

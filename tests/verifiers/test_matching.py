@@ -89,6 +89,18 @@ def yellow(cell):
     return lambda sheet: setattr(sheet[cell], "fill", PatternFill("solid", fgColor="FFFF00"))
 
 
+def locked(password):
+    return lambda sheet: sheet.protection.set_password(password)
+
+
+def charts(*directions):
+    def add(sheet):
+        for direction in directions:
+            sheet.add_chart(BarChart(barDir=direction))
+
+    return add
+
+
 HALF = [*EXPECTED[:3], *BEFORE[3:]]
 SHARE = {"credit": "share"}
 LETTER = {"before": ["One", "Two", "Three"], "expected": ["New", "One", "Two", "Four"], **SHARE}
@@ -130,7 +142,9 @@ UNCHANGED = {"reference": None, "by": "everything", "except": "B2:B5", "restrain
         ({"in.xlsx": BEFORE, "a.xlsx": HALF, "b.xlsx": EXPECTED}, FOLDER, 0.5),
         (EXPECTED, UNCHANGED, 1),
         (bold("A1"), UNCHANGED, 0),
-        (lambda sheet: sheet.add_chart(BarChart()), UNCHANGED, 0),
+        (charts("col"), UNCHANGED, 0),
+        (charts("bar"), {"before": charts("col"), **UNCHANGED}, 0),
+        (charts("col", "bar"), {"before": charts("bar", "col"), **UNCHANGED}, 1),
     ],
 )
 def test_credit(tmp_path, after, settings, score):
@@ -145,11 +159,7 @@ def test_credit(tmp_path, after, settings, score):
         (EXPECTED, {"expected": b"not a workbook"}, (0, 1)),
         (BEFORE, {"expected": BEFORE}, (0, 1)),
         (BEFORE, {"sheet": "Misspelt"}, (0, 1)),
-        (
-            lambda sheet: sheet.add_chart(BarChart(barDir="bar")),
-            {"before": lambda sheet: sheet.add_chart(BarChart()), **UNCHANGED},
-            (0, 1),
-        ),
+        (locked("new"), {"before": locked("old"), **UNCHANGED}, (0, 1)),
     ],
 )
 def test_what_the_files_do_not_tell_is_not_scored(tmp_path, after, settings, expected):

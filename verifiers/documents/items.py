@@ -18,7 +18,7 @@ _STRUCTURE = {
     "sheets": ("position", "hidden", "hidden_rows", "hidden_columns", "merged", "frozen"),
     "slides": ("hidden", "background", "width", "height"),
     "shapes": ("slide", "kind", "x", "y", "width", "height", "fill", "image", "row_count", "column_count"),
-    "unread_parts": ("kind", "sha256"),
+    "unread_parts": ("kind", "summary", "sha256"),
 }
 _CELLS = re.compile(r"[A-Z]{1,3}[1-9][0-9]{0,7}(:.*)?")
 _PARAGRAPH_PLACE = ("slide", "table_index", "row_index", "column_index")
@@ -36,6 +36,10 @@ class Item:
     identity: tuple[Any, ...]
     traits: dict[str, Any]
     formula: str | None = None
+    # Traits that saving a file may change. One is not compared if both items name it.
+    unsteady: tuple[str, ...] = ()
+    # Its place among a text document's paragraphs, tables and pictures, which are lined up together.
+    reading_order: tuple[int, int] | None = None
 
 
 def tables_for(match: Match) -> list[str]:
@@ -44,7 +48,7 @@ def tables_for(match: Match) -> list[str]:
     tables = {"documents", *(aspects & _STRUCTURE.keys())}
     if aspects - _STRUCTURE.keys():
         tables |= {"cells", "paragraphs"}
-    if aspects & {"values", "formulas"}:
+    if aspects & {"values", "formulas", "align"}:
         tables.add("asides")
     if aspects.intersection(FONT_TRAITS):
         tables.add("text_runs")
@@ -65,7 +69,11 @@ def items_of(records: Iterable[Record], match: Match) -> list[Item]:
 
 
 def _in_order(records: Iterable[Record]) -> list[Record]:
-    return sorted(records, key=lambda record: (record.get("seq", 0), record.get("start", 0), record["ref"]))
+    def position(record: Record) -> tuple[int, int, str, str]:
+        # A save stores charts and a sheet's rules in an order of its own, so they go by their summaries.
+        return record.get("seq", 0), record.get("start", 0), record.get("summary") or "", record["ref"]
+
+    return sorted(records, key=position)
 
 
 class _Chooser:
@@ -108,7 +116,9 @@ class _Chooser:
                 traits["formula"] = record["formula"]
             traits |= {name: record[name] for name in styles if name in record}
             label = f"{record['sheet']}!{record['cell']}"
-            yield Item("cells", label, record["ref"], address, traits, record["formula"])
+            # LibreOffice wraps each cell that has a line break.
+            unsteady = ("wrap",) if "\n" in (record.get("text") or "") else ()
+            yield Item("cells", label, record["ref"], address, traits, record["formula"], unsteady)
 
     def paragraphs(self, records: Iterable[Record], runs: Iterable[Record]) -> Iterator[Item]:
         runs_by_seq = {seq: list(own) for seq, own in groupby(_in_order(runs), lambda run: run["seq"])}
@@ -122,13 +132,16 @@ class _Chooser:
             for name in self._chosen(FONT_TRAITS):
                 traits[name] = _stretches(runs_by_seq.get(record["seq"], []), name)
             label = f"paragraph {record['seq']}" + (f", slide {record['slide']}" if record["slide"] else "")
-            yield Item("paragraphs", label, record["ref"], (record["text"],), traits)
+            yield Item("paragraphs", label, record["ref"], (record["text"],), traits, reading_order=(record["seq"], 0))
 
     def asides(self, records: Iterable[Record]) -> Iterator[Item]:
-        for record in _in_order(records) if self._compares_text else ():
-            if self._has_place(record["place"]):
+        for record in _in_order(records):
+            traits = {"text": record["text"]} if self._compares_text else {}
+            if "align" in self._aspects and record["align"]:
+                traits["align"] = record["align"]
+            if traits and self._has_place(record["place"]):
                 label = f"{record['kind']} {record['place']}".strip()
-                yield Item("asides", label, record["ref"], (label,), {"text": record["text"]})
+                yield Item("asides", label, record["ref"], (label,), traits)
 
     def structure(self, by_table: Mapping[str, list[Record]]) -> Iterator[Item]:
         for table, names in _STRUCTURE.items():
@@ -141,6 +154,8 @@ class _Chooser:
 
     def _part(self, table: str, record: Record, traits: dict[str, Any]) -> Item | None:
         identity: tuple[Any, ...]
+        unsteady: tuple[str, ...] = ()
+        reading_order = None
         if table == "sheets":
             place, label, identity = record["sheet"], f"sheet {record['sheet']}", (record["sheet"],)
         elif table == "slides":
@@ -149,10 +164,15 @@ class _Chooser:
             place = str(record["slide"] or "")
             label = f"{record['kind']} {record['seq']}" + (f", slide {place}" if place else "")
             identity = (record["kind"], record["text"], record["image"])
+            unsteady = tuple(record["fitted"].split())
+            reading_order = None if record["follows"] is None else (record["follows"], record["seq"])
         else:
             place = record["place"]
             label, identity = f"{record['kind']} {place}".strip(), (record["kind"], place)
-        return Item(table, label, record["ref"], identity, traits) if self._has_place(place) else None
+            unsteady = ("sha256",) if record["summary"] else ()
+        if not self._has_place(place):
+            return None
+        return Item(table, label, record["ref"], identity, traits, None, unsteady, reading_order)
 
     def _filled_blank(self, record: Record) -> Iterator[Item]:
         """An empty cell with a colour is compared as a cell, since a task may be to colour it."""
@@ -181,6 +201,19 @@ def _stretches(runs: list[Record], name: str) -> Any:
     stretches = []
     # Whether the space after a word was selected with it is nobody's concern.
     inked = [run for run in runs if run["text"].strip()]
+    if name == "size":
+        # Raised or lowered text is drawn smaller, and only some files store that size.
+        inked = _sized_as_their_line(inked)
     for value, alike in groupby(inked, lambda run: run[name]):
         stretches.append(("".join("".join(run["text"].split()) for run in alike), value))
     return stretches[0][1] if len(stretches) == 1 else tuple(stretches)
+
+
+def _sized_as_their_line(runs: list[Record]) -> list[Record]:
+    size = next((run["size"] for run in runs if not run["script"]), None)
+    sized: list[Record] = []
+    for run in runs:
+        if not run["script"] or size is None:
+            size = run["size"]
+        sized.append({**run, "size": size})
+    return sized

@@ -12,11 +12,14 @@ from afteraction.verifiers.documents.items import Item
 # These stand in a sequence, where one insertion moves all that follow.
 _SEQUENCES = ("paragraphs", "shapes")
 _LENGTHS = ("x", "y", "width", "height")
+_SIZE_ALONG = {"x": "width", "y": "height"}
 # A save by another program rounds lengths.
 _LENGTH_TOLERANCE_MM = 0.5
 # Programs compute the last digits differently.
 _RELATIVE_ERROR = 1e-12
-_UNKNOWN_WHEN_NULL = ("value", "font", "size", "color")
+_UNKNOWN_WHEN_NULL = ("value", "font", "size", "color", "summary")
+# What LibreOffice stores for a cell whose file left these to the app.
+_FILLED_IN = {"font": "Cambria", "size": 11}
 # Quoted text, which is kept, or else a stretch in which case and spaces mean nothing.
 _FORMULA_PIECE = re.compile(r"""("[^"]*"|'[^']*')|([^"']+)""")
 # How many unpaired rows are tried for one that is not exactly like any. It keeps the time linear.
@@ -64,8 +67,10 @@ def _by_place(items: Sequence[Item], expected: Sequence[Item], tolerance: float)
 
 def _unaddressed(items: Sequence[Item]) -> defaultdict[tuple[str, ...], list[Item]]:
     groups: defaultdict[tuple[str, ...], list[Item]] = defaultdict(list)
-    for item in items:
-        if item.table in _SEQUENCES:
+    for item in sorted(items, key=lambda item: item.reading_order or (0, 0)):
+        if item.reading_order:
+            groups[("paragraphs",)].append(item)
+        elif item.table in _SEQUENCES:
             groups[(item.table,)].append(item)
         elif item.table == "rows":
             groups[item.table, *item.identity].append(item)
@@ -147,13 +152,29 @@ def differing_traits(found: Item, wanted: Item, tolerance: float) -> Iterator[tu
         # A reference that was never computed asks for its formula's value, whatever that is.
         found = replace(found, traits=found.traits | {"value": 0.0})
         wanted = replace(wanted, traits=wanted.traits | {"value": 0.0})
+    unsteady = set(found.unsteady) & set(wanted.unsteady)
     for name in wanted.traits | found.traits:
+        if name in unsteady or (_SIZE_ALONG.get(name) in unsteady and _is_anchored_alike(found, wanted, name)):
+            continue
         if name not in found.traits or name not in wanted.traits:
             yield name, False
             continue
-        verdict = _is_same_trait(name.rpartition(" ")[2], found.traits[name], wanted.traits[name], tolerance)
+        trait, values = name.rpartition(" ")[2], (found.traits[name], wanted.traits[name])
+        if found.table in ("cells", "rows") and trait in _FILLED_IN and set(values) == {None, _FILLED_IN[trait]}:
+            continue
+        verdict = _is_same_trait(trait, *values, tolerance)
         if not verdict:
             yield name, verdict
+
+
+def _is_anchored_alike(found: Item, wanted: Item, axis: str) -> bool:
+    """A box that the app fits to its text keeps one of its edges in place, or its middle."""
+    starts = found.traits[axis], wanted.traits[axis]
+    sizes = found.traits[_SIZE_ALONG[axis]], wanted.traits[_SIZE_ALONG[axis]]
+    if None in (*starts, *sizes):
+        return False
+    moved, grown = starts[0] - starts[1], sizes[0] - sizes[1]
+    return any(abs(moved + grown * share) <= _LENGTH_TOLERANCE_MM for share in (0, 0.5, 1))
 
 
 def _is_same_trait(name: str, found: Any, wanted: Any, tolerance: float) -> bool | None:
@@ -183,7 +204,7 @@ def in_words(item: Item | None, names: Sequence[str]) -> str:
     for name in names:
         if name in item.traits:
             value = _trait_in_words(name, item.traits[name])
-            words.append(value if name in ("value", "text", "formula", "kind") else f"{name} {value}")
+            words.append(value if name in ("value", "text", "formula", "kind", "summary") else f"{name} {value}")
     return ", ".join(words) or f"no {' or '.join(names[:3])}"
 
 

@@ -1,12 +1,14 @@
 """Documents that other libraries write, with something of everything that the readers know."""
 
 import io
+import subprocess
 import zipfile
 from datetime import date, datetime, time, timedelta
 
 import docx
 import openpyxl
 import pptx
+import pytest
 from docx.enum.text import WD_ALIGN_PARAGRAPH
 from openpyxl.chart import BarChart, Reference
 from openpyxl.comments import Comment
@@ -31,6 +33,17 @@ def rewrite(path, part, change):
         for name, data in parts.items():
             archive.writestr(name, data)
     return path
+
+
+def saved_by_libreoffice(path, suffix):
+    out = path.parent / "out"
+    profile = f"-env:UserInstallation={(path.parent / 'profile').as_uri()}"
+    command = ["soffice", profile, "--headless", "--convert-to", suffix, "--outdir", out, path]
+    subprocess.run(command, capture_output=True, check=False, timeout=120)
+    saved = out / f"{path.stem}.{suffix}"
+    if not saved.exists():
+        pytest.skip(f"this LibreOffice lacks the app for .{suffix}")
+    return saved
 
 
 def picture():

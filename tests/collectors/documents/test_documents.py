@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import pytest
 
+from afteraction.collectors.documents.grid import plain_format
 from afteraction.schemas.document_rows import DOCUMENT_TABLES
 from afteraction.schemas.errors import Unreadable
 from afteraction.schemas.sources import BUILT_IN
@@ -106,14 +107,21 @@ def test_libreoffice_saves_the_same_rows_in_either_format(tmp_path, make, own, o
         return sorted(repr(dataclasses.asdict(row) | ignored) for row in rows_of(path))
 
     original = make(tmp_path / f"a.{own}")
-    for suffix in (own, other):
-        profile = f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}"
-        command = ["soffice", profile, "--headless", "--convert-to", suffix, "--outdir", tmp_path / "out", original]
-        subprocess.run(command, capture_output=True, check=False, timeout=120)
-    if not (tmp_path / "out" / f"a.{other}").exists():
-        pytest.skip(f"this LibreOffice lacks the app for .{other}")
-    assert comparable(tmp_path / "out" / f"a.{own}") == comparable(tmp_path / "out" / f"a.{other}")
-    assert texts(tmp_path / "out" / f"a.{other}") == texts(original)
+    in_own, in_other = (samples.saved_by_libreoffice(original, suffix) for suffix in (own, other))
+    assert comparable(in_own) == comparable(in_other)
+    assert texts(in_other) == texts(original)
+
+
+def test_a_value_in_a_formulas_cell_is_unescaped(tmp_path):
+    assert texts(xlsx(tmp_path, '<c t="str"><f>A2</f><v>a_x000a_b</v></c>'), "cells")[0] == "a\nb"
+
+
+@pytest.mark.parametrize(
+    ("excels", "libreoffices"),
+    [("yyyy-mm-dd", r"YYYY\-MM\-DD"), ("0_);[Red](0)", r"0\ ;[RED]\(0\)"), ('0" Days"', r"0\ \D\a\y\s")],
+)
+def test_programs_spell_a_number_format_differently(excels, libreoffices):
+    assert plain_format(excels) == plain_format(libreoffices)
 
 
 def test_rich_strings_shared_formulas_and_cells_with_no_address(tmp_path):
