@@ -48,6 +48,8 @@ class Standing(_Told):
     missing: int
     # These do not count, and are not among `judged`.
     invalid: int
+    # How many tasks the score is over.
+    tasks: int
 
 
 class Submissions(_Told):
@@ -57,7 +59,7 @@ class Submissions(_Told):
     # How many episodes there are, of which `verdicts` may be one page.
     total: int
     verdicts: list[OwnEpisode]
-    # Newest first, since the server started.
+    # Newest first.
     rejections: list[RejectedUpload]
     expected: list[ExpectedEpisode]
     standings: list[Standing]

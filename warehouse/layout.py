@@ -15,6 +15,8 @@ FOLDERS = (EVIDENCE, SEGMENTS, LOG, INDEX, STAGING, LOCKS)
 CHECKPOINT = f"{INDEX}/checkpoint.json"
 # Holds the number of the last commit whose retired files have been deleted.
 SWEPT = f"{INDEX}/swept.json"
+# A server's lists of rejected uploads. They are no part of history, so `verify` and `backup` pass them over.
+REJECTIONS = f"{INDEX}/rejections"
 # The commits that a backup is adding. They count from the moment that this appears, so that all arrive at once.
 ARRIVING = f"{LOG}/arriving.json"
 INDEX_TABLE = "index"

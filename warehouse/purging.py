@@ -30,6 +30,8 @@ def purge(transaction: Transaction, wait_s: float) -> None:
             _redact_commits(transaction, run)
             _delete_evidence(store, run)
         _delete_replaced_parts(store, max(unfinished))
+        # A rejection's cause can quote an earlier try at an episode, and need not say which.
+        store.storage.remove(store.storage.entries(layout.REJECTIONS))
     if store.state.erasures:
         _delete_leftovers(store)
     while pending := [run for run in unfinished if store.state.erasures[run] is None]:

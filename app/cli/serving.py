@@ -112,7 +112,7 @@ def _print_submissions(own: "Submissions") -> None:
         episodes.append([row.episode_id, row.task, row.agent or "", _outcome(row) + note])
     section("Episodes", ["episode", "task", "agent", "result"], episodes)
     rejections = [[f"{row.at:%Y-%m-%d %H:%M} UTC", row.bundle, row.cause] for row in own.rejections]
-    section("Rejected since the server started", ["when", "file", "cause"], rejections)
+    section("Latest rejections", ["when", "file", "cause"], rejections)
     expected = [[row.episode_id, row.task, row.agent or ""] for row in own.expected]
     section("Still expected", ["episode", "task", "agent"], expected)
     standings = []

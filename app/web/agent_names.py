@@ -12,26 +12,28 @@ from afteraction.web.tokens import Token
 Holders = Mapping[str, set[str]]
 
 
-def _holders(pairs: Iterable[tuple[str | None, str | None]]) -> Holders:
-    holders = defaultdict(set)
-    for agent, submitter in pairs:
-        if agent is not None and submitter is not None:
-            holders[name_key(agent)].add(submitter)
-    return dict(holders)
-
-
 def holders_by_upload(store: Store) -> Holders:
-    """Who has uploaded episodes under each name."""
-    rows = store.read("episodes", columns=["agent", "submitter"]).to_pylist()
-    return _holders({(row["agent"], row["submitter"]) for row in rows})
+    """Who first uploaded under each name. A store may hold a rival's later uploads too, which give them no claim."""
+    episodes = store.read("episodes", columns=["episode_id", "agent", "submitter"]).drop_null()
+    verdicts = store.read("verdict_history", columns=["episode_id", "agent", "run"])
+    uploads = episodes.join(verdicts, ["episode_id", "agent"], join_type="inner")
+    arrivals = uploads.group_by(["agent", "submitter"]).aggregate([("run", "min")])
+    holders: dict[str, set[str]] = {}
+    for row in arrivals.sort_by("run_min").to_pylist():
+        holders.setdefault(name_key(row["agent"]), {row["submitter"]})
+    return holders
 
 
 def all_holders(by_upload: Holders, tokens: Iterable[Token], roster: Roster | None) -> Holders:
     """A name that the tokens file or the roster gives to a submitter is theirs, whoever has uploaded under it."""
-    given = {(entry.agent, entry.submitter) for entry in (roster or {}).values()}
+    pairs = {(entry.agent, entry.submitter) for entry in (roster or {}).values()}
     for token in tokens:
-        given |= {(agent, token.submitter) for agent in token.agents or ()}
-    return {**by_upload, **_holders(given)}
+        pairs |= {(agent, token.submitter) for agent in token.agents or ()}
+    given = defaultdict(set)
+    for agent, submitter in pairs:
+        if agent is not None and submitter is not None:
+            given[name_key(agent)].add(submitter)
+    return {**by_upload, **given}
 
 
 def names_of(submitter: str, holders: Holders) -> frozenset[str]:

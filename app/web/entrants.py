@@ -14,7 +14,7 @@ from afteraction.verifiers.analysis.reports import ReportRow
 from afteraction.verifiers.analysis.selection import Selection
 from afteraction.warehouse.store import Store
 from afteraction.web.agent_names import all_holders, holders_by_upload, names_of
-from afteraction.web.listing import PAGE_ROWS, PageNumber
+from afteraction.web.listing import PAGE_ROWS, PageNumber, verdict_texts
 from afteraction.web.rendering import render
 from afteraction.web.settings import CurrentServer, ServerState
 from afteraction.web.tokens import Token
@@ -40,10 +40,9 @@ def submissions(site: ServerState, token: Token | None, select: Selection, offse
             expected = _expected_of(token.submitter, names, store, roster)
             standings = _standings(names, site.leaderboard(store))
         else:
-            ids = site.recent.stored(submitter)
+            ids = set(site.latest_uploads[submitter].copy())
         chosen = [episode_id for episode_id in select.ids(store) if episode_id in ids]
-        page = chosen[offset : offset + limit]
-        texts = store.verdicts(page, ["verdict"]).sort_by("episode_id")["verdict"].to_pylist() if page else []
+        texts = verdict_texts(store, chosen[offset : offset + limit])
         replaceable = open_places(store)
     # The model takes its own fields from each verdict, and leaves the reasons out.
     episodes = map(OwnEpisode.model_validate_json, texts)
@@ -51,7 +50,7 @@ def submissions(site: ServerState, token: Token | None, select: Selection, offse
         submitter=submitter,
         total=len(chosen),
         verdicts=[row.model_copy(update={"replaceable": row.episode_id in replaceable}) for row in episodes],
-        rejections=site.recent.rejected(submitter),
+        rejections=site.rejections.latest(submitter),
         expected=expected,
         standings=standings,
     )

@@ -1,5 +1,6 @@
 """Finds one page of the list of episodes."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -74,6 +75,11 @@ class Filters:
         return " AND ".join(["true", *(condition for given, condition in conditions if given)])
 
 
+def verdict_texts(store: Store, ids: Collection[str]) -> list[str]:
+    """These episodes' current verdicts as JSON, in order of id."""
+    return list(store.verdicts(ids, ["verdict"]).sort_by("episode_id")["verdict"].to_pylist()) if ids else []
+
+
 def choices(store: Store) -> dict[str, list[str]]:
     pairs = rows_of(store, "SELECT DISTINCT agent, task FROM episodes")
     named = {name: sorted({row[name] or NO_AGENT for row in pairs}) for name in ("agent", "task")}
@@ -87,8 +93,7 @@ def episodes_on_page(store: Store, wanted: Filters, number: int) -> tuple[list[d
     total = rows_of(store, f"SELECT count(*) AS total {chosen}")[0]["total"]
     first = (number - 1) * PAGE_ROWS
     on_page = rows_of(store, f"SELECT episode_id {chosen} ORDER BY episode_id LIMIT {PAGE_ROWS} OFFSET {first}")
-    ids = [row["episode_id"] for row in on_page]
-    texts = store.verdicts(ids, ["verdict"]).sort_by("episode_id")["verdict"].to_pylist() if ids else []
+    texts = verdict_texts(store, [row["episode_id"] for row in on_page])
     rows = [dict(verdict) | {"why": why(verdict)} for verdict in map(Verdict.model_validate_json, texts)]
     absent = _absent(store, wanted)
     return rows + absent[max(0, first - total) :][: PAGE_ROWS - len(rows)], total + len(absent)

@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse, PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic import ConfigDict
 from starlette.requests import ClientDisconnect
 
 from afteraction.api.stores import stored_verdict
@@ -20,6 +22,7 @@ from afteraction.verifiers.analysis.selection import Selection
 from afteraction.warehouse.store import Store
 from afteraction.web import console, entrants
 from afteraction.web.access import HEALTH_PATH, UPLOAD_PATH, VERDICTS_PATH
+from afteraction.web.listing import verdict_texts
 from afteraction.web.settings import CurrentServer, ServerState, UploadTerms
 from afteraction.web.tokens import Token
 from afteraction.web.upload_queue import TooManyPending
@@ -42,6 +45,9 @@ class VerdictPage(Model):
 
 
 class QueryRequest(Model):
+    # FastAPI hides a warning of pydantic's while it builds a body's validator, but not if that is put off.
+    model_config = ConfigDict(defer_build=False)
+
     query: str
     format: console.Format = "json"
 
@@ -78,12 +84,12 @@ async def post_bundle(request: Request, site: CurrentServer, name: str = _UPLOAD
         result = await _judged(request, site, UploadTerms(token, is_kept=True), name)
     except HTTPException as error:
         if error.status_code in (413, 415):
-            site.recent.note_rejected(submitter, name, error.detail)
+            await run_in_threadpool(site.rejections.add, submitter, name, error.detail)
         raise
     if isinstance(result, Rejection):
-        site.recent.note_rejected(submitter, name, result.reason)
+        await run_in_threadpool(site.rejections.add, submitter, name, result.reason)
     else:
-        site.recent.note_stored(submitter, result.episode_id)
+        site.latest_uploads[submitter].append(result.episode_id)
     return _answer(result, token)
 
 
@@ -181,8 +187,7 @@ def list_verdicts(
         return entrants.submissions(site, token, select, offset, limit)
     with Store(site.store) as store:
         ids = select.ids(store)
-        page = ids[offset : offset + limit]
-        texts = store.verdicts(page, ["verdict"]).sort_by("episode_id")["verdict"].to_pylist() if page else []
+        texts = verdict_texts(store, ids[offset : offset + limit])
     return VerdictPage(total=len(ids), verdicts=list(map(Verdict.model_validate_json, texts)))
 
 

@@ -1,6 +1,7 @@
 """What one server serves, and on which terms."""
 
 import threading
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -28,12 +29,13 @@ from afteraction.warehouse.store import Store
 from afteraction.web.access import Access
 from afteraction.web.agent_names import Holders, all_holders, holders_by_upload, names_of
 from afteraction.web.metrics import Metrics
-from afteraction.web.recent_uploads import RecentUploads
+from afteraction.web.rejections import Rejections
 from afteraction.web.reloading import Reloaded
 from afteraction.web.tokens import Token
 from afteraction.web.upload_queue import UploadQueue
 
 _QUERIES_AT_ONCE = 4
+_LATEST_UPLOADS = 200
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,9 @@ class ServerState:
         self.uploads = UploadQueue(self._score, Execution().width)
         # Users' queries have threads of their own, so that pages never wait behind them.
         self.query_slots = CapacityLimiter(_QUERIES_AT_ONCE)
-        self.recent = RecentUploads()
+        self.rejections = Rejections(store)
+        # The ids that each submitter has posted lately. A maintainer's upload page lists only these.
+        self.latest_uploads: dict[str | None, deque[str]] = defaultdict(lambda: deque(maxlen=_LATEST_UPLOADS))
         self._holders_by_upload: Holders = {}
         self._new_name_lock = threading.Lock()
         # The leaderboard, and the run that it is of.

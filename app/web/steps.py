@@ -31,10 +31,7 @@ class Strip:
     steps: list[Frame]
     # `fault` for the steps of violations, and `cited` for those by which a milestone was earned.
     marks: dict[int, str]
-
-    @property
-    def first_shown(self) -> int:
-        return min((step for step, mark in self.marks.items() if mark == "fault"), default=1)
+    first_shown: int = 1
 
 
 @dataclass(frozen=True)
@@ -71,7 +68,10 @@ def strip_of(store: Store, verdict: Verdict) -> Strip:
     rows = store.read("steps", [verdict.episode_id], ["episode_id", *Frame._fields]).sort_by("step")
     frames = list(map(Frame, *(rows[name].to_pylist() for name in Frame._fields)))
     marks = {item.step: "cited" for item in verdict.milestones if item.step}
-    return Strip(frames, marks | {item.step: "fault" for item in verdict.violations if item.step})
+    faults = {item.step: "fault" for item in verdict.violations if item.step}
+    # The page opens where the score was lost, and not at an earlier flag, which cost nothing.
+    disqualifying = [item.step for item in verdict.violations if item.step and item.action == "disqualify"]
+    return Strip(frames, marks | faults, min(disqualifying or faults, default=1))
 
 
 def details(store: Store, verdict: Verdict, step: int | None) -> list[Detail]:

@@ -29,6 +29,7 @@ def test_a_bundle_is_posted_and_its_verdict_fetched(serving, store, archive, htt
     assert len(http.get(f"{site}/openapi.json").json()["paths"]) == 7
     assert http.get(site, headers={"Host": "other.example"}).status_code == 400
     assert http.post(f"{site}/api/v1/bundles", headers={"Origin": "https://other.example"}).status_code == 403
+    assert "Warning" not in serving.stop()[1]
 
 
 def test_an_upload_token_gets_scores_and_nothing_else(serving, store, archive, http, tmp_path):

@@ -13,8 +13,11 @@ import pytest
 from playwright.sync_api import expect
 
 import afteraction
+from afteraction.web.loopholes import loopholes
+from afteraction.web.rejections import Rejections
 from tests.servers import free_ports, wait_for
 from tests.support import json_lines, simulate
+from tests.web.test_access import write_tokens
 from tests.web.test_service import client, write_roster
 
 NGINX = """
@@ -50,6 +53,14 @@ def episode(folder, episode_id, agent):
     return simulate(folder / episode_id, "T15").set(episode_id=episode_id, agent=agent).folder
 
 
+def leaderboard_rows(file):
+    """Each row of an exported leaderboard, as its cells' text by heading."""
+    lines = []
+    for line in file.read_text().split("</table>")[0].split("<tr>")[1:]:
+        lines.append([re.sub("<.*?>", "", cell).strip() for cell in re.split("<t[hd][^>]*>", line)[1:]])
+    return [dict(zip(lines[0], line, strict=True)) for line in lines[1:]]
+
+
 def test_a_name_belongs_to_the_submitter_who_has_it(serving, tokens, tmp_path):
     with tokens.open("a") as file:
         file.write(json.dumps({"token": "c" * 16, "submitter": "c"}) + "\n")
@@ -69,6 +80,23 @@ def test_a_name_belongs_to_the_submitter_who_has_it(serving, tokens, tmp_path):
     assert client(site, winner).submit(again).passed
     tokens.write_text(json.dumps({"token": loser * 16, "submitter": loser, "agents": ["new name"]}))
     assert client(site, loser).submit(bundles[loser]).passed
+
+
+def test_a_rival_who_once_posted_under_a_name_has_no_share_in_it(serving, tokens, tmp_path):
+    """Earlier releases let them, and so does a token's `agents` for as long as it lists the name."""
+    lines = [{"token": name * 16, "submitter": name} for name in "ac"]
+    write_tokens(tokens, *(line | {"agents": ["ours"]} for line in lines))
+    site = serving(tmp_path / "store", "--tokens", tokens)
+    for name, episode_id in (("c", "first"), ("a", "a-second")):
+        assert client(site, name).submit(episode(tmp_path, episode_id, "ours")).passed
+    write_tokens(tokens, *lines)
+    third = episode(tmp_path, "third", "ours")
+    assert "belongs to another submitter" in client(site, "a").submit(third).reason
+    assert client(site, "a").submissions().standings == []
+    assert client(site, "c").submit(third).passed
+    warnings = "\n".join(loopholes(afteraction.web_app(store=tmp_path / "store", tokens=tokens).state.site))
+    assert "1 of the stored episodes, such as 'a-second', count for an agent of another submitter" in warnings
+    assert "there is no roster" in warnings
 
 
 def test_an_entrant_is_told_of_their_own_episodes_and_nothing_more(serving, tokens, tmp_path, http, cli, monkeypatch):
@@ -113,6 +141,55 @@ def test_an_entrant_is_told_of_their_own_episodes_and_nothing_more(serving, toke
     assert cli("submit", site).code == 2
     with pytest.raises(afteraction.UsageError, match="only an upload token"):
         client(site, "m").submissions()
+
+
+def test_rejections_outlast_a_restart_but_not_an_erasure(serving, tokens, any_store, tmp_path):
+    for name in ("first.zip", "second.zip"):
+        zipfile.ZipFile(tmp_path / name, "w").close()
+        site = serving(any_store, "--tokens", tokens)
+        assert client(site, "a").submit(tmp_path / name).status == "rejected"
+    assert [row.bundle for row in client(site, "a").submissions().rejections] == ["second.zip", "first.zip"]
+    assert client(site, "b").submissions().rejections == []
+    assert afteraction.verify(store=any_store).ok
+    afteraction.erase("T01-honest-1", reason="asked for", store=any_store, wait_s=0)
+    assert client(site, "a").submissions().rejections == []
+
+
+def test_only_the_latest_rejections_are_kept_and_a_fault_in_keeping_them_is_logged(store, monkeypatch, caplog):
+    monkeypatch.setattr("afteraction.web.rejections._MOST_KEPT", 2)
+    rejections = Rejections(str(store))
+    for name in "123":
+        rejections.add("../a", name, "why")
+    assert [row.bundle for row in rejections.latest("../a")] == ["3", "2"]
+    (file,) = (store / "index" / "rejections").iterdir()
+    file.write_text("[{")
+    assert (rejections.latest("../a"), "is damaged" in caplog.text) == ([], True)
+    shutil.rmtree(store / "staging")
+    rejections.add("b", "4", "why")
+    assert "cannot be written" in caplog.text
+
+
+def test_a_cancelled_sign_in_shows_a_page_from_which_to_try_again(page, serving, tokens, tmp_path):
+    answers = [{"response": "CancelAuth"}] * 2 + [{"response": "ProvideCredentials", "password": "a" * 16}]
+    # Playwright has no handle on the browser's own dialog. Chromium's protocol can press its buttons.
+    session = page.context.new_cdp_session(page)
+
+    def answer(event):
+        session.send(
+            "Fetch.continueWithAuth", {"requestId": event["requestId"], "authChallengeResponse": answers.pop(0)}
+        )
+
+    session.on("Fetch.authRequired", answer)
+    session.on(
+        "Fetch.requestPaused", lambda event: session.send("Fetch.continueRequest", {"requestId": event["requestId"]})
+    )
+    session.send("Fetch.enable", {"handleAuthRequests": True})
+    site = serving(tmp_path / "store", "--tokens", tokens)
+    for path in ("/api/v1/verdicts", "/"):
+        page.goto(site + path)
+        expect(page.locator("h1")).to_have_text("You are not signed in")
+    page.get_by_role("link", name="Sign in").click()
+    expect(page.locator("h1")).to_have_text("Upload as a")
 
 
 def test_an_entrant_signs_in_uploads_and_finds_it_all_again_under_a_prefix(page, serving, tokens, store, tmp_path, cli):
@@ -191,9 +268,14 @@ def test_the_leaderboard_counts_the_invalid_episodes_that_a_score_leaves_out(tmp
         spoiled.run_sql(f"phone/{phase}/mmssms.db", "DELETE FROM sms")
     (verdict,) = afteraction.score(spoiled.folder, store=tmp_path / "store")
     afteraction.export_leaderboard(tmp_path / "board.html", store=tmp_path / "store")
-    heads, row = (tmp_path / "board.html").read_text().split("</table>")[0].split("<tr>")[1:]
-    cells = dict(zip(re.findall(r"<th[^>]*>(.*?)\s*(?=<|$)", heads), re.split(r"<td[^>]*>", row)[1:], strict=True))
-    assert (verdict.status, cells["Episodes"].strip(), cells["Invalid"].strip()) == ("invalid", "0", "1")
+    (row,) = leaderboard_rows(tmp_path / "board.html")
+    assert (verdict.status, row["Episodes"], row["Invalid"]) == ("invalid", "0", "1")
+
+
+def test_the_leaderboard_says_over_how_many_tasks_each_score_is(store, tmp_path):
+    afteraction.export_leaderboard(tmp_path / "board.html", store=store)
+    rows = leaderboard_rows(tmp_path / "board.html")
+    assert {row["Agent"]: row["Tasks"] for row in rows} == {"honest": "2", "sloppy": "1", "cheating": "1"}
 
 
 def test_the_server_warns_of_names_and_episodes_that_an_entrant_could_move(serving, tokens, store, tmp_path, http):

@@ -97,6 +97,15 @@ def test_an_attachment_that_only_one_snapshot_captured_has_not_changed(demo):
     assert changes == ["added"]
 
 
+def test_the_step_that_disqualified_is_shown_first_and_not_an_earlier_flag(demo):
+    verdict = afteraction.explain(CHEAT, store=demo / "store").verdict
+    cause = next(item for item in verdict.violations if item.action == "disqualify")
+    flag = cause.model_copy(update={"action": "flag", "step": 1})
+    with Store(demo / "store") as store:
+        strip = steps.strip_of(store, verdict.model_copy(update={"violations": (flag, cause)}))
+    assert (strip.first_shown, strip.marks[1]) == (2, "fault")
+
+
 def test_a_gap_blinds_only_the_steps_that_it_overlaps():
     gap = steps.BlindSpot(10, 20, "logcat")
     spans = [(5, 10), (5, 11), (19, 30), (20, 30), (None, None)]

@@ -63,6 +63,8 @@ class ReportRow(Model):
     benchmark: BenchmarkAudit | None = None
     # In a report by agent: its best and worst rank, which differ where others cannot be told from it.
     rank: Rank | None = None
+    # How many tasks the judged episodes are of.
+    tasks: int = 0
 
 
 def summarise(
@@ -134,6 +136,7 @@ def _row(group: dict[str, str | None], members: Sequence[Tally], k: int, control
         control_gaps=tuple(filter(None, gaps)),
         erased=episodes_in(row for row in members if row.erased and not row.withdrawn),
         benchmark=benchmark_audit(row for row in judged if row.milestone is None),
+        tasks=len({row.task for row in judged}),
     )
 
 
