@@ -36,18 +36,37 @@ class Span(NamedTuple):
     font: Traits
 
 
+class Showing(NamedTuple):
+    """Where a part that no reader opens is shown."""
+
+    # Its sheet's name, or its slide's number.
+    place: str
+    # Where it stands there, in any spelling.
+    position: str = ""
+
+
 def text_of(spans: Iterable[Span]) -> str:
     return "".join(span.text for span in spans)
 
 
+def plain_link(target: str) -> str:
+    """LibreOffice adds a `/` to an address that is only a host."""
+    return target.removesuffix("/") if target.count("/") == 3 and "://" in target else target
+
+
 def _unlike_plain(span: Span) -> Traits:
-    return {name: value for name, value in span.font.items() if value != getattr(_PLAIN, name)}
+    font = {name: value for name, value in span.font.items() if value != getattr(_PLAIN, name)}
+    if "link" in font:
+        font["link"] = plain_link(font["link"])
+    return font
 
 
 class Content:
     def __init__(self, name: str, document: str, path: str, most_rows: int) -> None:
         self.name = name
         self.rows: list[DocumentRow] = []
+        # By the name of a part, in lower case.
+        self.showings: dict[str, list[Showing]] = {}
         self._document = document
         self._path = path
         self._key_prefix = f"{path}#" if path else ""
@@ -92,6 +111,10 @@ class Content:
         self.rows.append(row)
         return row
 
+    def show(self, part: str, place: str, position: str = "") -> None:
+        self.spend(characters=100 + len(position))
+        self.showings.setdefault(part.lower(), []).append(Showing(place, position))
+
     def break_page(self) -> None:
         self._has_page_break = True
 
@@ -114,7 +137,7 @@ class Content:
             start += len(run)
 
     def aside(self, kind: AsideKind, place: str, lines: Iterable[str], align: str | None = None) -> None:
-        text = "\n".join(line for line in lines if line.strip())
+        text = "\n".join(line for line in "\n".join(lines).split("\n") if line.strip())
         # Each section or page style has a header of its own, and the formats differ in how many they make.
         if not text or (kind in ("header", "footer") and self.next_number(f"{kind} {place} {align} {text}") > 1):
             return

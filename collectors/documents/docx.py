@@ -8,13 +8,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from afteraction.collectors.documents.content import Content, Span, Traits, text_of
-from afteraction.collectors.documents.docx_styles import Look, Styles, value_of
+from afteraction.collectors.documents.docx_styles import Look, Styles, is_set, value_of
 from afteraction.collectors.documents.package import Element, Package, attributes, tag_of
 from afteraction.collectors.documents.theme import Theme, millimetres
 from afteraction.schemas.document_rows import AsideKind
 
+_DELETED = ("del", "moveFrom")
 # Deleted text, a drawing's second spelling for older programs, a phonetic guide, and properties.
-_NOT_CONTENT = ("del", "moveFrom", "Fallback", "rt", "pPr", "rPr", "sdtPr")
+_NOT_CONTENT = (*_DELETED, "Fallback", "rt", "pPr", "rPr", "sdtPr")
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "\u2011", "softHyphen": "\u00ad"}
 _PAGE_FIELDS = {"PAGE": "{page}", "NUMPAGES": "{pages}"}
 _NOTES: dict[str, AsideKind] = {
@@ -44,6 +45,20 @@ def _standing(holder: Element, *tags: str) -> Iterator[Element]:
             yield child
         elif tag_of(child) not in _NOT_CONTENT:
             yield from _standing(child, *tags)
+
+
+def _shown_margins(root: Element, kind: AsideKind, *, has_even: bool) -> list[str]:
+    """The ids of the headers or footers in use. Word keeps one for first or even pages after it is turned off."""
+    shown = []
+    # A section has the one before's, until it names its own.
+    ids: dict[str, str] = {}
+    for section in root.iter("{*}sectPr"):
+        for reference in map(attributes, section.iterfind(f"{{*}}{kind}Reference")):
+            pages = reference.get("type")
+            ids[pages if pages in ("even", "first") else "default"] = reference["id"]
+        is_shown = {"default": True, "even": has_even, "first": is_set(section, "titlePg")}
+        shown += [ids[pages] for pages in is_shown if is_shown[pages] and pages in ids]
+    return shown
 
 
 @dataclass
@@ -82,6 +97,7 @@ class _Reader:
         self._relations = package.relations(part)
         theme = Theme(package.xml(package.related(part, "theme")))
         self._styles = Styles(package.xml(package.related(part, "styles")), theme)
+        self._settings = package.xml(package.related(part, "settings"))
         self._notes: dict[tuple[str, str | None], Element] = {}
         for kind in _NOTES.values():
             for note in package.xml(package.related(part, f"{kind}s")):
@@ -103,9 +119,7 @@ class _Reader:
                 font, layout = self._styles.of_paragraph(block, of_table)
                 self._read_inline(block, font, line)
                 # A paragraph whose end was deleted runs on into the next.
-                is_end_deleted = any(
-                    block.find(f"{{*}}pPr/{{*}}rPr/{{*}}{tag}") is not None for tag in _NOT_CONTENT[:2]
-                )
+                is_end_deleted = any(tag_of(mark) in _DELETED for mark in block.iterfind("{*}pPr/{*}rPr/*"))
                 if not (is_end_deleted and tag_of(following) == "p"):
                     self._end_paragraph(line, layout | columns, in_body=in_body)
                     line = _Line()
@@ -140,7 +154,7 @@ class _Reader:
                 self._end_field(font, line)
 
     def _read_run(self, run: Element, font: Traits, line: _Line) -> None:
-        for child in _standing(run, "t", "sym", "fldChar", "instrText", *_CHARACTERS, *_NOTES, *_DRAWINGS):
+        for child in _standing(run, "t", "sym", "symEx", "fldChar", "instrText", *_CHARACTERS, *_NOTES, *_DRAWINGS):
             tag, written = tag_of(child), attributes(child)
             if tag == "fldChar":
                 self._mark_field(written.get("fldCharType"), font, line)
@@ -152,7 +166,8 @@ class _Reader:
             elif tag == "br" and written.get("type") == "page":
                 line.breaks_after |= bool(line.spans)
                 line.breaks_before |= not line.spans
-            elif tag == "sym":
+            elif tag in ("sym", "symEx"):
+                # Word stores a typed emoji as `symEx`.
                 self._add(chr(int(written["char"], 16)).encode(errors="replace").decode(), font, line)
             else:
                 self._add(_CHARACTERS.get(tag) or child.text or "", font, line)
@@ -229,11 +244,11 @@ class _Reader:
         return "left"
 
     def read_margins(self, root: Element) -> None:
-        """Reads the headers and footers that sections name."""
+        """Reads the headers and footers that sections show."""
         self._fields.clear()
         kinds: tuple[AsideKind, ...] = ("header", "footer")
         for kind in kinds:
-            ids = [attributes(reference)["id"] for reference in root.iter(f"{{*}}{kind}Reference")]
+            ids = _shown_margins(root, kind, has_even=is_set(self._settings, "evenAndOddHeaders"))
             for part in dict.fromkeys(self._relations[relation_id].target for relation_id in ids):
                 margin = self._package.required_xml(part)
                 self._content.aside(kind, "", self._lines_in(margin), self._first_alignment(margin))

@@ -29,7 +29,7 @@ _HIGHLIGHTS = {
     "darkGray": "#808080",
     "lightGray": "#C0C0C0",
 }
-_SINGLE_SPACING = 240
+_SINGLE_SPACING_PT = 12
 # The regions of a table's style that `tblLook` can turn on: each one's attribute, and its bit in older files' `val`.
 _REGIONS = {
     "firstRow": ("firstRow", 0x20),
@@ -45,6 +45,10 @@ Look = tuple[Traits, Traits]
 def value_of(holder: Element, path: str) -> str | None:
     """The `val` of the element at a path of plain names, such as `pPr/pStyle`."""
     return attributes(holder.find("{*}" + path.replace("/", "/{*}"))).get("val")
+
+
+def is_set(holder: Element, tag: str) -> bool:
+    return any(attributes(flag).get("val") not in _OFF for flag in holder.iterfind(f"{{*}}{tag}"))
 
 
 class Styles:
@@ -108,7 +112,7 @@ class Styles:
             if tag in _FLAGS:
                 font[_FLAGS[tag]] = value not in _OFF
             elif tag == "sz":
-                font["size"] = float(value[:-2]) if value.endswith("pt") else float(value) / 2
+                font["size"] = _points(value, 2)
             elif tag == "color":
                 font["color"] = _color(value) or BLACK
             elif tag == "highlight":
@@ -134,6 +138,11 @@ def _is_turned_on(table: Element, region: str) -> bool:
     return is_on(written[name]) if name in written else bool(int(written.get("val", "04A0"), 16) & bit)
 
 
+def _points(written: str, parts_in_point: int) -> float:
+    """The strict format writes a length as `12pt`, and the usual one as a count of parts of a point."""
+    return float(written[:-2]) if written.endswith("pt") else float(written) / parts_in_point
+
+
 def _color(digits: str) -> str | None:
     return None if digits in ("", "auto") else f"#{digits.upper()}"
 
@@ -149,8 +158,11 @@ def _own_layout(holder: Element | None) -> Traits:
             layout["page_break"] = value not in _OFF
         elif tag == "spacing" and "line" in written:
             is_in_lines = written.get("lineRule", "auto") == "auto"
-            layout["line_spacing"] = round(float(written["line"]) / _SINGLE_SPACING, 2) if is_in_lines else None
+            layout["line_spacing"] = (
+                round(_points(written["line"], 20) / _SINGLE_SPACING_PT, 2) if is_in_lines else None
+            )
         elif tag == "numPr":
-            is_listed = value_of(setting, "numId") not in (None, "0")
+            # With no id, it is a level in the list of the paragraph's style.
+            is_listed = len(setting) > 0 and value_of(setting, "numId") != "0"
             layout["list_level"] = int(value_of(setting, "ilvl") or 0) + 1 if is_listed else 0
     return layout

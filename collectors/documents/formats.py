@@ -6,9 +6,10 @@ from collections.abc import Callable
 
 from lxml import etree
 
-from afteraction.collectors.documents import docx, odf_text, ods, pptx, summaries, xlsx
+from afteraction.collectors.documents import docx, odf_text, ods, pptx, xlsx
 from afteraction.collectors.documents.content import Content
-from afteraction.collectors.documents.package import Package
+from afteraction.collectors.documents.package import Package, tag_of
+from afteraction.collectors.documents.unread import list_unread
 from afteraction.collectors.source import CapturedFile, Source
 from afteraction.schemas.document_rows import Document, DocumentRow
 from afteraction.schemas.errors import Unreadable
@@ -22,33 +23,13 @@ _READERS: dict[str, Callable[[Package, Content], None]] = {
     "odp": odf_text.read_presentation,
 }
 _BY_MIME_TYPE = {"spreadsheet": "ods", "text": "odt", "presentation": "odp"}
-_BY_FOLDER = {"xl": "xlsx", "word": "docx", "ppt": "pptx"}
+_BY_ROOT = {"workbook": "xlsx", "document": "docx", "presentation": "pptx"}
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 # What a broken archive raises, and what a missing or malformed value in its XML does.
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError),
     *(etree.XMLSyntaxError, ValueError, LookupError, ArithmeticError, RecursionError),
 )
-# What the names of parts that no reader opens hold, in lower case.
-_UNREAD = {
-    "vbaproject.bin": "macro",
-    "macrosheets/": "macro",
-    "scripts/": "macro",
-    "basic/": "macro",
-    "/charts/chart": "chart",
-    "/pivottables/": "pivot table",
-    "/externallinks/": "external link",
-    "/connections.xml": "external link",
-    "/diagrams/data": "diagram",
-    "/embeddings/": "object",
-    "/activex/": "control",
-    "/ctrlprops/": "control",
-    "xl/media/": "picture",
-    "xl/tables/": "table",
-    "ppt/comments/": "comment",
-}
-# Relationships, and the lists of Basic libraries that LibreOffice writes even where there is no macro.
-_BOOKKEEPING = ("/", ".rels", "script-lc.xml", "script-lb.xml")
 
 
 def read_document(source: Source, path: str, most_rows: int) -> list[DocumentRow]:
@@ -64,7 +45,7 @@ def read_document(source: Source, path: str, most_rows: int) -> list[DocumentRow
             format_name = _format_of(package)
             content.add(Document, "", "", format=format_name, sha256=CapturedFile.of(source.path).sha256)
             _READERS[format_name](package, content)
-            _list_unread(package, content)
+            list_unread(package, content)
     except _DAMAGE as error:
         cause = f"{type(error).__name__}: {error}"[:200]
         raise Unreadable(f"{source.name} is damaged, or is no document ({cause}); save or copy it again") from None
@@ -81,23 +62,7 @@ def _format_of(package: Package) -> str:
     elif package.has("encrypted-package"):
         raise package.encrypted()
     else:
-        found = _BY_FOLDER.get(package.related("", "officeDocument").partition("/")[0])
+        found = _BY_ROOT.get(tag_of(package.xml(package.related("", "officeDocument"))))
     if found is None:
         raise Unreadable(f"{package.name} is none of {', '.join(_READERS)}; save it as one of them")
     return found
-
-
-def _list_unread(package: Package, content: Content) -> None:
-    charts = [name for name in package.names() if "/charts/chart" in name and name.endswith(".xml")]
-    # A chart's own workbook repeats the values in its summary, and LibreOffice drops it.
-    charts_workbooks = {package.related(chart, "package").lower() for chart in charts}
-    for name in package.names():
-        kind = next((kind for mark, kind in _UNREAD.items() if mark in name), None)
-        if not kind or name.endswith(_BOOKKEEPING) or name in charts_workbooks:
-            continue
-        summary = None
-        if kind == "chart" and name.endswith(".xml"):
-            summary = summaries.of_office_chart(package.xml(name), is_in_workbook=name.startswith("xl/"))
-        elif kind == "table":
-            summary = package.xml(name).get("ref")
-        content.unread(kind, "", package.read(name), summary)

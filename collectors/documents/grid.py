@@ -4,18 +4,26 @@ import math
 import re
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from itertools import pairwise
+from itertools import pairwise, product
 from operator import attrgetter
 from typing import Any, NamedTuple
 
+from openpyxl.cell.cell import ERROR_CODES
 from openpyxl.utils import get_column_letter
 
-from afteraction.collectors.documents.content import Content, Traits
+from afteraction.collectors.documents.content import Content, Traits, plain_link
+from afteraction.schemas.cell_ranges import cell_range
 from afteraction.schemas.document_rows import FILLED_BLANK, Cell, Sheet
 
 LAST_COLUMN = 16_384
 LAST_ROW = 1 << 24
+SIDES = ("top", "bottom", "left", "right")
+# About what it takes to remember something of a cell, which counts against the limit on characters.
+_ENTRY_BYTES = 100
+_LARGEST_RANGE = 10_000
 
+# A lone #REF! is a true formula, whose cell was deleted.
+_CONSTANTS = {"TRUE()", "FALSE()", *ERROR_CODES} - {"#REF!"}
 # Quoted text comes first in each pattern, so that nothing inside it is rewritten.
 _FORMULA_NOISE = re.compile(
     r"""("[^"]*"|'[^']*')|\b(?:_xl(?:fn|ws|pm)|COM\.MICROSOFT|ORG\.OPENOFFICE|ORG\.LIBREOFFICE|LEGACY)\."""
@@ -62,8 +70,8 @@ def time_value(seconds: float) -> Value:
 
 
 def as_typed(formula: str) -> str | None:
-    """A formula without the prefixes that only files have. LibreOffice stores a typed TRUE as the formula TRUE()."""
-    if formula in ("=TRUE()", "=FALSE()"):
+    """A formula without the prefixes that only files have. LibreOffice stores a typed TRUE or #N/A as a formula."""
+    if formula[1:] in _CONSTANTS:
         return None
     return _FORMULA_NOISE.sub(lambda found: found[1] or found[2] or "", formula)
 
@@ -118,8 +126,9 @@ class Grid:
             raise ValueError(f"two sheets are called {name}")
         position = content.next_number("sheet")
         self.sheet = content.add(Sheet, f"sheet {position}", name, sheet=name, position=position)
-        # By the address of a cell. A file may give these after its cells.
-        self.links: dict[str, str] = {}
+        # These two are by a cell's address. A file may give links and merges after its cells.
+        self._links: dict[str, str] = {}
+        self._blanks: dict[str, Traits] = {}
         self._first_place = len(content.rows)
         self._last_cell = (0, 0)
         self._is_in_order = True
@@ -158,9 +167,41 @@ class Grid:
         added.file_name = self.content.name
 
     def blank(self, cells: str, style: Traits) -> None:
-        """An empty cell is no row of `cells`, but its colour can be seen."""
-        if style.get("fill"):
-            self.content.unread(FILLED_BLANK + style["fill"], f"{self.name}!{cells}", b"")
+        """An empty cell is no row of `cells`, but its colour can be seen, and its border may be a merged cell's."""
+        if style.get("fill") or style.get("borders"):
+            self.content.spend(characters=_ENTRY_BYTES)
+            self._blanks[cells] = style
+
+    def link(self, cells: str, target: str) -> None:
+        for cell in self._addresses_in(cells) if target else ():
+            self.content.spend(characters=_ENTRY_BYTES + len(target))
+            self._links[cell] = plain_link(target)
+
+    def _addresses_in(self, cells: str) -> list[str]:
+        """A range's cells. One that spans whole rows or columns is known by its first."""
+        _, rows, columns = cell_range(cells)
+        if len(rows) * len(columns) > _LARGEST_RANGE:
+            return [cells.partition(":")[0]]
+        self.content.spend(characters=len(rows) * len(columns) * _ENTRY_BYTES)
+        return [address(row, column) for row, column in product(rows, columns)]
+
+    def _merged_borders(self, first: Cell, cells: str) -> str:
+        """Excel stores a merged cell's right and bottom borders in the cells that lie along them."""
+        _, rows, columns = cell_range(cells)
+        sides = set(first.borders.split())
+        for side, (row, column) in {"right": (rows[0], columns[-1]), "bottom": (rows[-1], columns[0])}.items():
+            if row <= LAST_ROW and column <= LAST_COLUMN:
+                sides |= {side} & set(self._blanks.get(address(row, column), {}).get("borders", "").split())
+        return " ".join(side for side in SIDES if side in sides)
+
+    def _list_blanks(self) -> None:
+        """A cell that a merge covers shows no colour of its own."""
+        for cells in self.sheet.merged if self._blanks else ():
+            for covered in self._addresses_in(cells)[1:]:
+                self._blanks.pop(covered, None)
+        for cells, style in self._blanks.items():
+            if style.get("fill"):
+                self.content.unread(FILLED_BLANK + style["fill"], f"{self.name}!{cells}", b"")
 
     def _put_in_order(self) -> None:
         """Some libraries write cells in any order. One that is written twice would be two answers."""
@@ -181,12 +222,13 @@ class Grid:
         self.sheet.hidden_rows = [f"{run.start}:{run.stop - 1}" for run in self._hidden_rows]
         self.sheet.merged.sort()
         merged = {cells.partition(":")[0]: cells for cells in self.sheet.merged}
-        if not (merged or self.links):
-            return
-        for row in self.content.rows[self._first_place :]:
+        for row in self.content.rows[self._first_place :] if merged or self._links else ():
             if isinstance(row, Cell):
                 row.merged = merged.get(row.cell)
-                row.link = self.links.get(row.cell)
+                row.link = self._links.get(row.cell)
+                if row.merged:
+                    row.borders = self._merged_borders(row, row.merged)
+        self._list_blanks()
 
 
 def _extend(runs: list[range], run: range) -> None:

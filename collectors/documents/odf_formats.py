@@ -20,7 +20,7 @@ _DATE_CODES = {
 _COLOR_CODES = {"#ff0000": "[Red]", "#0000ff": "[Blue]", "#00ff00": "[Green]"}
 _MOST_DIGITS = 30
 _NAMESPACE = re.compile(r"^[a-z]+:(?==)")
-_TOKEN = re.compile(r""""[^"]*"|\[((?:'[^']*'|[^\]'\[])*)\]|[;|~!]""")
+_TOKEN = re.compile(r""""[^"]*"|#[A-Z/0]+!|\[((?:'[^']*'|[^\]'\[])*)\]|[;|~!]""")
 _SEPARATORS = {";": ",", "|": ";", "~": ",", "!": " "}
 _CORNER = re.compile(r"((?:'[^']*'|[^.:'])*)\.([^:]*)")
 

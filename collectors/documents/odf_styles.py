@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterable
 
 from afteraction.collectors.documents.content import Traits
+from afteraction.collectors.documents.grid import SIDES
 from afteraction.collectors.documents.odf_formats import format_code
 from afteraction.collectors.documents.package import Element, attributes, tag_of
 from afteraction.schemas.document_rows import BLACK
 
 _MM_PER_UNIT = {"mm": 1, "cm": 10, "in": 25.4, "pt": 25.4 / 72, "pc": 25.4 / 6, "px": 25.4 / 96}
 _ALIGNMENTS = {"start": "left", "end": "right"}
-_SIDES = ("top", "bottom", "left", "right")
 _NAMES_IN_WORD = {"Standard": "Normal", "Text body": "Body Text", "Quotations": "Quote"}
 _BOLD_WEIGHTS = ("bold", "600", "700", "800", "900")
 
@@ -108,7 +108,7 @@ class Styles:
         is_aligned = properties.get("table-cell.text-align-source") != "value-type"
         vertical = properties.get("table-cell.vertical-align", "")
         all_sides = properties.get("table-cell.border", "none")
-        sides = [side for side in _SIDES if properties.get(f"table-cell.border-{side}", all_sides) != "none"]
+        sides = [side for side in SIDES if properties.get(f"table-cell.border-{side}", all_sides) != "none"]
         return self.font(properties) | {
             "fill": color_of(properties.get("table-cell.background-color")),
             "number_format": format_code(properties.get("data-style-name", ""), self._number_styles),

@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass, field, replace
 
+from lxml import etree
+
 from afteraction.collectors.documents import summaries
 from afteraction.collectors.documents.content import Content, Traits
+from afteraction.collectors.documents.odf_boxes import box_of
 from afteraction.collectors.documents.odf_spans import Line, is_drawing, lines_in, plain_text
 from afteraction.collectors.documents.odf_styles import Properties, Styles, alignment, color_of, laid_over, millimetres
 from afteraction.collectors.documents.package import Element, Package, attributes, is_on, tag_of
@@ -65,7 +68,7 @@ def read_presentation(package: Package, content: Content) -> None:
                     if attributes(frame).get("class", "notes") == "notes":
                         content.aside("notes", str(number), lines_in(frame, content))
             elif tag_of(child) == "annotation":
-                content.unread("comment", "", child)
+                content.unread("comment", str(number), child)
             elif (
                 child.find(".//*[@{urn:oasis:names:tc:opendocument:xmlns:smil-compatible:1.0}targetElement]")
                 is not None
@@ -99,18 +102,23 @@ def _target(element: Element) -> str:
     return attributes(element).get("href", "").removeprefix("./")
 
 
-def list_drawing(drawing: Element, place: str, package: Package, content: Content) -> None:
-    """Lists a chart, a picture or another drawing as something that is not read."""
+def list_drawing(drawing: Element, place: str, package: Package, content: Content, cell: str = "") -> None:
+    """Lists a chart, a picture or another drawing as something that is not read. A cell may be its anchor."""
     inner = next((child for child in drawing if tag_of(child) in (*_OBJECTS, "image")), None)
+    position = f"{cell} {box_of(attributes(drawing))}".encode()
     if inner is None:
         content.unread("drawing", place, drawing)
     elif package.has(part := f"{_target(inner).rstrip('/')}/content.xml"):
         root = package.xml(part)
         kind = "object" if root.find("{*}body/{*}chart") is None else "chart"
-        content.unread(kind, "", package.read(part), summaries.of_open_chart(root))
+        summary = summaries.of_open_chart(root)
+        if summary:
+            # This is a copy of the cells that it shows.
+            etree.strip_elements(root, "{*}table")
+        content.unread(kind, place, etree.tostring(root) + position, summary)
     else:
-        stored = package.read(_target(inner)) if package.has(_target(inner)) else inner
-        content.unread("picture" if tag_of(inner) == "image" else "object", "", stored)
+        stored = package.read(_target(inner)) if package.has(_target(inner)) else etree.tostring(inner)
+        content.unread("picture" if tag_of(inner) == "image" else "object", place, stored + position)
 
 
 @dataclass(frozen=True)
@@ -203,8 +211,9 @@ class _Reader:
         if is_on(written.get("placeholder")):
             return
         slide = setting.columns.get("slide")
-        sides = ("x", "y", "width", "height") if slide else ("width", "height")
-        box = {side: millimetres(written.get(side)) for side in sides} | {"slide": slide}
+        box = box_of(written) | {"slide": slide}
+        if not slide:
+            box |= {"x": None, "y": None}
         # A frame's later children stand in for its first, as a picture of a table does.
         inner = next(iter(drawing), drawing) if tag_of(drawing) == "frame" else drawing
         if tag_of(inner) == "table":
@@ -213,7 +222,7 @@ class _Reader:
             self._content.shape("picture", image=self._package.sha256(_target(inner)), **box)
         elif tag_of(inner) in _OBJECTS:
             self._content.shape("object", **box)
-            list_drawing(drawing, "", self._package, self._content)
+            list_drawing(drawing, str(slide or ""), self._package, self._content)
         else:
             self._read_shape(inner, written, box)
 

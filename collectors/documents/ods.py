@@ -27,6 +27,7 @@ _UNREAD = {
 }
 _STYLE_GROUPS = ("font-face-decls", "automatic-styles")
 _DURATION = re.compile(r"(-?)P(?:(\d+)D)?T?(?:(\d+)H)?(?:(\d+)M)?(?:([\d.]+)S)?")
+_LINKED_CELL = re.compile(r"^(#.*)\.([$A-Z]+[0-9]+)$")
 _SECONDS_IN = (86_400, 3600, 60, 1)
 # More empty cells than this in one style are whole rows or columns, and are listed as one range.
 _MOST_BLANKS = 256
@@ -147,12 +148,12 @@ class _Reader:
             sheet.sheet.merged.append(grid.area(self._row, column, rows, columns))
         for child in cell:
             if is_drawing(child):
-                list_drawing(child, sheet.name, self._package, self._content)
+                list_drawing(child, sheet.name, self._package, self._content, grid.address(self._row, column))
             elif tag_of(child) == "annotation":
                 place = f"{sheet.name}!{grid.address(self._row, column)}"
                 self._content.aside("comment", place, lines_in(child, self._content))
             elif len(child) and (link := attributes(child.find(".//{*}a")).get("href")):
-                sheet.links[grid.address(self._row, column)] = link
+                sheet.link(grid.address(self._row, column), _LINKED_CELL.sub(r"\1!\2", link))
 
     def _value(self, cell: Element, written: dict[str, str]) -> Value:
         # LibreOffice's own `value-type` follows the standard one, and differs from it only for an error.

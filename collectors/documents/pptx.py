@@ -6,7 +6,7 @@ from functools import cache
 
 from afteraction.collectors.documents.content import Content, Span, Traits
 from afteraction.collectors.documents.package import Element, Package, attributes, is_on, tag_of
-from afteraction.collectors.documents.theme import Theme, millimetres
+from afteraction.collectors.documents.theme import Theme, millimetres, share_of
 from afteraction.schemas.document_rows import Slide
 
 _ROLES = {"title": "Title", "subTitle": "Subtitle", "body": "Outline"}
@@ -14,7 +14,6 @@ _MASTER_STYLES = {"title": "titleStyle", "subTitle": "bodyStyle", "body": "bodyS
 _ALIGNMENTS = {"l": "left", "ctr": "center", "r": "right"}
 _FLAGS = {"b": "bold", "i": "italic", "u": "underline", "strike": "strike"}
 _OFF = ("0", "false", "none", "noStrike")
-_SINGLE_SPACING = 100_000
 _DEFAULT_TABLE_STYLE = "{5C22544A-7EE6-4342-B048-85BDC9FD1C3A}"
 
 
@@ -44,6 +43,10 @@ def read(package: Package, content: Content) -> None:
             height=millimetres(size.get("cy", 0)),
         )
         targets = {name: relation.target for name, relation in package.relations(slide_part).items()}
+        for target in targets.values():
+            content.show(target, str(number))
+        for equation in slide.iter("{*}oMath"):
+            content.unread("object", str(number), equation)
         reader = _SlideReader(
             package, content, number, targets, root, shared_xml(layout_part), master, theme, table_styles
         )
@@ -190,7 +193,12 @@ class _SlideReader:
             self.content.shape(
                 "shape", text="\n".join(lines), fill=fill, fitted=_fitted(lineage) if lines else "", **box
             )
-            self._read_text(lineage, {"style": _ROLES.get(_role(shape) or "")}, {})
+            self._read_text(lineage, {"style": _ROLES.get(_role(shape) or "")}, self._shape_font(shape))
+
+    def _shape_font(self, shape: Element) -> Traits:
+        """What a drawn shape's style gives its text, which is white on most."""
+        style = shape.find("{*}style/{*}fontRef")
+        return {} if style is None or not len(style) else {"color": self.theme.color_in(style)}
 
     def _read_table(self, table: Element, box: Traits) -> None:
         index = self.content.next_number("table")
@@ -227,7 +235,7 @@ class _SlideReader:
                     font["color"] = self.theme.color_of(color)
         return font
 
-    def _read_text(self, lineage: Sequence[Element], columns: Traits, of_table: Traits) -> None:
+    def _read_text(self, lineage: Sequence[Element], columns: Traits, of_style: Traits) -> None:
         shape = lineage[-1]
         list_styles = self.presentation.findall("{*}defaultTextStyle")
         if master_style := _MASTER_STYLES.get(_role(shape) or ""):
@@ -242,7 +250,7 @@ class _SlideReader:
                 for settings in list_style.iterfind(f"{{*}}lvl{abs(level)}pPr"):
                     layout |= _layout(settings, level)
                     font |= self._font(settings.find("{*}defRPr"))
-            font |= of_table
+            font |= of_style
             for settings in paragraph.iterfind("{*}pPr"):
                 layout |= _layout(settings, level)
             spans = [Span(text, font | self._font(piece.find("{*}rPr"))) for text, piece in _pieces(paragraph)]
@@ -255,8 +263,8 @@ class _SlideReader:
         font: Traits = {name: written[flag] not in _OFF for flag, name in _FLAGS.items() if flag in written}
         if "sz" in written:
             font["size"] = int(written["sz"]) / 100
-        if written.get("baseline", "0") != "0":
-            font["script"] = "sub" if written["baseline"].startswith("-") else "super"
+        if raised := share_of(written.get("baseline", "0")):
+            font["script"] = "super" if raised > 0 else "sub"
         for child in settings:
             tag = tag_of(child)
             if tag in ("solidFill", "highlight"):
@@ -265,6 +273,8 @@ class _SlideReader:
                 of_theme = {"+mj-lt": self.theme.major_font, "+mn-lt": self.theme.minor_font}
                 font["font"] = of_theme.get(child.get("typeface", ""), child.get("typeface"))
             elif tag == "hlinkClick":
+                # A link is drawn so, whatever the run says.
+                font |= {"underline": True, "color": self.theme.color("hlink")}
                 font["link"] = self.targets.get(attributes(child).get("id", ""))
         return font
 
@@ -276,7 +286,7 @@ def _layout(settings: Element, level: int) -> Traits:
     for child in settings:
         if tag_of(child) == "lnSpc":
             share = attributes(child.find("{*}spcPct")).get("val")
-            layout["line_spacing"] = round(int(share) / _SINGLE_SPACING, 2) if share else None
+            layout["line_spacing"] = round(share_of(share), 2) if share else None
         elif tag_of(child) in ("buNone", "buChar", "buAutoNum", "buBlip"):
             layout["list_level"] = 0 if tag_of(child) == "buNone" else level
     return layout

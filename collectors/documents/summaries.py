@@ -9,6 +9,8 @@ from afteraction.collectors.documents.xlsx_styles import RuleLooks
 _CHART_TYPES = {"circle": "pie", "filled-radar": "radar"}
 # What a condition means. Its other attributes hold messages, and numbers that a program gives out anew.
 _SETTINGS = ("type", "operator", "text", "timePeriod", "rank", "percent", "bottom", "iconSet", "colId", "val")
+# What Microsoft Office shows in a title that holds no text, and LibreOffice then stores.
+_UNTITLED = ("", "Chart Title", "Axis Title")
 _USUAL = ("", "0", "false", "between", "equal", "none")
 
 
@@ -18,7 +20,7 @@ def _chart(types: list[str], data: list[str], labels: list[str], titles: list[st
     words = f"{' and '.join(dict.fromkeys(types))} of {' '.join(data)}"
     if labels:
         words += f" by {' '.join(labels)}"
-    return words + "".join(f"; title {title}" for title in sorted(titles) if title)
+    return words + "".join(f"; title {title}" for title in sorted(titles) if title not in _UNTITLED)
 
 
 def _plain_range(cells: str) -> str:
@@ -53,7 +55,7 @@ def of_office_chart(root: Element, *, is_in_workbook: bool) -> str | None:
     data = _shown(root.iter("{*}val", "{*}yVal"), is_in_workbook=is_in_workbook)
     # Each series repeats the labels.
     labels = _shown(list(root.iter("{*}cat", "{*}xVal"))[:1], is_in_workbook=is_in_workbook)
-    titles = ["".join(text.text or "" for text in title.iter("{*}t")) for title in root.iter("{*}title")]
+    titles = ["".join(text.text or "" for text in title.iter("{*}t", "{*}v")) for title in root.iter("{*}title")]
     return _chart(types, data, labels, titles + _automatic_title(root))
 
 
@@ -105,6 +107,8 @@ def of_sheet_rule(rule: Element, looks: RuleLooks) -> str | None:
     has_two_bounds = is_between and rule.get("type") not in ("list", "custom")
     # LibreOffice writes a second bound for every validation.
     formulas = ("formula", "formula1", "formula2") if has_two_bounds else ("formula", "formula1")
+    # Conditions apply in the order of their priorities, however they are stored.
+    rule[:] = sorted(rule, key=lambda condition: int(condition.get("priority", 0)))
     for element in rule.iter("{*}*"):
         words += [f"{name}={element.get(name)}" for name in _SETTINGS if element.get(name, "") not in _USUAL]
         words.append(looks.of(element))

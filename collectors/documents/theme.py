@@ -7,10 +7,17 @@ from afteraction.collectors.documents.package import Element, attributes, tag_of
 _EMU_PER_MM = 36_000
 _USUAL_NAMES = {"tx1": "dk1", "bg1": "lt1", "tx2": "dk2", "bg2": "lt2"}
 _WHOLE = 100_000
+# Colours are mixed as light. This is the curve with which LibreOffice does it.
+_GAMMA = 2.3
 
 
 def millimetres(emu: float | str) -> float:
     return round(float(emu) / _EMU_PER_MM, 1)
+
+
+def share_of(written: str) -> float:
+    """A percentage as a share of 1. The strict format writes `75%`, and the usual one `75000`."""
+    return float(written[:-1]) / 100 if written.endswith("%") else float(written) / _WHOLE
 
 
 def relit(color: str, factor: float, offset: float) -> str:
@@ -20,6 +27,12 @@ def relit(color: str, factor: float, offset: float) -> str:
     hue, lightness, saturation = colorsys.rgb_to_hls(*(part / 255 for part in bytes.fromhex(color[1:])))
     parts = colorsys.hls_to_rgb(hue, min(1, max(0, lightness * factor + offset)), saturation)
     return "#" + bytes(round(part * 255) for part in parts).hex().upper()
+
+
+def _mixed(color: str, share: float, light: float) -> str:
+    """A share of a colour, with white or black for the rest."""
+    parts = [(part / 255) ** _GAMMA * share + light * (1 - share) for part in bytes.fromhex(color[1:])]
+    return "#" + bytes(int(min(1, max(0, part)) ** (1 / _GAMMA) * 255) for part in parts).hex().upper()
 
 
 class Theme:
@@ -47,6 +60,10 @@ class Theme:
             digits = choice.get("val") if tag_of(choice) == "srgbClr" else choice.get("lastClr")
             color = digits and f"#{digits.upper()}"
         changes = {tag_of(change): change.get("val", "0") for change in choice}
-        if not color or changes.keys() - {"lumMod", "lumOff", "alpha"}:
+        if not color or changes.keys() - {"lumMod", "lumOff", "tint", "shade", "alpha"}:
             return None
-        return relit(color, int(changes.get("lumMod", _WHOLE)) / _WHOLE, int(changes.get("lumOff", 0)) / _WHOLE)
+        if "tint" in changes:
+            color = _mixed(color, share_of(changes["tint"]), light=1)
+        if "shade" in changes:
+            color = _mixed(color, share_of(changes["shade"]), light=0)
+        return relit(color, share_of(changes.get("lumMod", "100%")), share_of(changes.get("lumOff", "0%")))

@@ -54,6 +54,10 @@ def read(package: Package, content: Content) -> None:
     )
     relations = package.relations(part)
     for listed in map(attributes, root.iterfind("{*}sheets/{*}sheet")):
+        if not listed.get("id"):
+            # Excel lists the module of an old macro as a sheet with no part.
+            content.unread("macro", "", listed["name"].encode())
+            continue
         sheet = Grid(content, listed["name"])
         sheet.sheet.hidden = listed.get("state", "visible") != "visible"
         _SheetReader(package, relations[listed["id"]].target, workbook, sheet).read()
@@ -61,7 +65,10 @@ def read(package: Package, content: Content) -> None:
         _forget_placeholders(content)
     for name in root.iterfind("{*}definedNames/{*}definedName"):
         if not name.get("name", "").startswith("_xlnm."):
-            content.unread("named range", name.get("name", ""), (name.text or "").encode(), name.text)
+            cells = name.text or ""
+            # LibreOffice respells a name whose cells were deleted.
+            summary = "#REF!" if "#REF!" in cells.upper() else name.text
+            content.unread("named range", name.get("name", ""), cells.encode(), summary)
 
 
 def _forget_placeholders(content: Content) -> None:
@@ -99,6 +106,13 @@ def _unescaped(text: str) -> str:
     return unescape(text).encode("utf-16", "surrogatepass").decode("utf-16", "replace").replace("\r\n", "\n")
 
 
+def _position(anchor: Element) -> str:
+    """The cells at a drawing's corners. Each save rounds the offsets within them anew."""
+    corners = [f"{end.findtext('{*}col')},{end.findtext('{*}row')}" for end in anchor.iterchildren("{*}from", "{*}to")]
+    lengths = [str(attributes(length)) for length in anchor.iterchildren("{*}pos", "{*}ext")]
+    return " ".join(corners + lengths)
+
+
 def _restates_bars(rule: Element) -> bool:
     """A data bar is stored a second time, with finer settings, by programs that know Excel 2010's extensions."""
     return rule.get("sqref") is None and {own.get("type") for own in rule.iterfind("{*}cfRule")} == {"dataBar"}
@@ -127,8 +141,20 @@ class _SheetReader:
                 for comment in self._package.xml(target).iterfind("{*}commentList/{*}comment"):
                     content.aside("comment", f"{name}!{comment.get('ref')}", map(_string, comment))
             elif kind == "drawing":
-                for shape in self._package.xml(target).iter("{*}sp", "{*}cxnSp"):
-                    content.unread("drawing", name, shape)
+                self._read_drawing(target)
+            else:
+                content.show(target, name)
+
+    def _read_drawing(self, part: str) -> None:
+        content, name = self._grid.content, self._grid.name
+        relations = self._package.relations(part)
+        for anchor in self._package.xml(part).iter("{*}twoCellAnchor", "{*}oneCellAnchor", "{*}absoluteAnchor"):
+            for shape in anchor.iter("{*}sp", "{*}cxnSp"):
+                content.unread("drawing", name, shape)
+            for shown in anchor.iter("{*}chart", "{*}blip"):
+                written = attributes(shown)
+                if relation := relations.get(written.get("id") or written.get("embed", "")):
+                    content.show(relation.target, name, _position(anchor))
 
     def _read_setting(self, element: Element) -> None:
         tag, written = tag_of(element), attributes(element)
@@ -145,8 +171,7 @@ class _SheetReader:
             target = self._relations[written["id"]].target if "id" in written else ""
             if "location" in written:
                 target += f"#{written['location']}"
-            sheet.content.spend(1, len(target))
-            sheet.links[written["ref"].partition(":")[0]] = target
+            sheet.link(written["ref"], target)
         elif tag in _UNREAD and not _restates_bars(element):
             summary = summaries.of_sheet_rule(element, self._workbook.looks)
             sheet.content.unread(_UNREAD[tag], sheet.name, element, summary)

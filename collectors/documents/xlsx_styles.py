@@ -6,7 +6,7 @@ from openpyxl.styles.colors import COLOR_INDEX
 from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format, is_timedelta_format
 
 from afteraction.collectors.documents.content import Traits
-from afteraction.collectors.documents.grid import plain_format
+from afteraction.collectors.documents.grid import SIDES, plain_format
 from afteraction.collectors.documents.package import Element, attributes, is_on, tag_of
 from afteraction.collectors.documents.theme import Theme, relit
 from afteraction.schemas.document_rows import BLACK
@@ -19,7 +19,6 @@ _LOCAL_FORMATS = (
 )
 _THEME_ORDER = ("lt1", "dk1", "lt2", "dk2", *(f"accent{number}" for number in range(1, 7)), "hlink", "folHlink")
 _ALIGNMENTS = {"general": None, "centerContinuous": "center", "distributed": "justify"}
-_SIDES = ("top", "bottom", "left", "right")
 
 
 class CellStyle(NamedTuple):
@@ -32,15 +31,15 @@ class CellStyle(NamedTuple):
 def cell_styles(root: Element, theme: Theme) -> list[CellStyle]:
     """The styles, in the order by which cells name them."""
     palette = _Palette(root, theme)
-    fonts = [_font(font, palette) for font in root.iterfind("{*}fonts/{*}font")]
-    fills = [_fill(fill, palette) for fill in root.iterfind("{*}fills/{*}fill")]
-    borders = [_borders(border) for border in root.iterfind("{*}borders/{*}border")]
+    fonts = [_font(font, palette) for font in _listed(root, "fonts")]
+    fills = [_fill(fill, palette) for fill in _listed(root, "fills")]
+    borders = [_borders(border) for border in _listed(root, "borders")]
     codes = BUILTIN_FORMATS | _LOCAL_FORMATS
     for custom in root.iterfind("{*}numFmts/{*}numFmt"):
         # Excel allows no longer code.
         codes[int(custom.attrib["numFmtId"])] = custom.get("formatCode", "")[:255]
     styles = []
-    for style in root.iterfind("{*}cellXfs/{*}xf"):
+    for style in _listed(root, "cellXfs"):
         code = codes.get(int(style.get("numFmtId", 0)), "General")
         traits = {"number_format": plain_format(code)} | _alignment(attributes(style.find("{*}alignment")))
         for listed, name in ((fonts, "fontId"), (fills, "fillId"), (borders, "borderId")):
@@ -48,6 +47,14 @@ def cell_styles(root: Element, theme: Theme) -> list[CellStyle]:
                 traits |= listed[int(style.get(name, 0))]
         styles.append(CellStyle(traits, is_date_format(code), is_timedelta_format(code)))
     return styles or [CellStyle({})]
+
+
+def _listed(root: Element, name: str) -> list[Element]:
+    """The entries of a list. Hancom Office writes some twice: in its own way, and then in the standard one."""
+    entries: list[Element] = []
+    for entry in root.iterfind(f"{{*}}{name}/*"):
+        entries += entry.findall("{*}Fallback/*") if tag_of(entry) == "AlternateContent" else [entry]
+    return entries
 
 
 class _Palette:
@@ -115,7 +122,7 @@ def _fill(fill: Element, palette: _Palette) -> Traits:
 
 
 def _borders(border: Element) -> Traits:
-    sides = [side for side in _SIDES if attributes(border.find(f"{{*}}{side}")).get("style", "none") != "none"]
+    sides = [side for side in SIDES if attributes(border.find(f"{{*}}{side}")).get("style", "none") != "none"]
     return {"borders": " ".join(sides)}
 
 
