@@ -85,8 +85,8 @@ def bold(cell):
     return lambda sheet: setattr(sheet[cell], "font", Font(name="Calibri", size=11, bold=True))
 
 
-def yellow(cell):
-    return lambda sheet: setattr(sheet[cell], "fill", PatternFill("solid", fgColor="FFFF00"))
+def yellow(cell, color="FFFF00"):
+    return lambda sheet: setattr(sheet[cell], "fill", PatternFill("solid", fgColor=color))
 
 
 def locked(password):
@@ -128,6 +128,13 @@ UNCHANGED = {"reference": None, "by": "everything", "except": "B2:B5", "restrain
         ([*EXPECTED, EXPECTED[1]], {"any_row_order": True, **SHARE}, 0.75),
         ([*BEFORE, ["All", "=sum( b2:b5 )"]], SUM, 1),
         ([*BEFORE, ["All", 10]], SUM, 0),
+        ([["='Sheet'!B2:B2"]], {"expected": [["=Sheet!B2"]], "by": "formulas"}, 1),
+        ([["=SUM(AB2:B2)"]], {"expected": [["=SUM(AB2)"]], "by": "formulas"}, 0),
+        ([["=abs(B1)"], ["a"]], {"expected": [["a"], ["=ABS(B2)"]], "by": "formulas", "any_row_order": True}, 1),
+        (yellow("D9", "FEFF01"), {"expected": yellow("D9"), "by": "fill"}, 1),
+        (yellow("D9", "FFF000"), {"expected": yellow("D9"), "by": "fill"}, 0),
+        (charts("col", "bar"), {"before": charts("col"), "expected": charts("bar", "col"), "by": "everything"}, 1),
+        (charts("bar"), {"before": charts("col"), "expected": charts("bar", "col"), "by": "everything", **SHARE}, 0),
         (bold("A1"), {"expected": bold("A1"), "by": "bold"}, 1),
         (bold("A2"), {"expected": bold("A1"), "by": "styles"}, 0),
         (yellow("D9"), {"expected": yellow("D9"), "by": "fill"}, 1),

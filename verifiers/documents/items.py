@@ -71,9 +71,14 @@ def items_of(records: Iterable[Record], match: Match) -> list[Item]:
 def _in_order(records: Iterable[Record]) -> list[Record]:
     def position(record: Record) -> tuple[int, int, str, str]:
         # A save stores charts and a sheet's rules in an order of its own, so they go by their summaries.
-        return record.get("seq", 0), record.get("start", 0), record.get("summary") or "", record["ref"]
+        return record.get("seq", 0), record.get("start", 0), _gist(record), record["ref"]
 
     return sorted(records, key=position)
+
+
+def _gist(record: Record) -> str:
+    """What tells an unread part from others of its kind."""
+    return str(record.get("summary") or record.get("sha256", ""))
 
 
 class _Chooser:
@@ -168,7 +173,7 @@ class _Chooser:
             reading_order = None if record["follows"] is None else (record["follows"], record["seq"])
         else:
             place = record["place"]
-            label, identity = f"{record['kind']} {place}".strip(), (record["kind"], place)
+            label, identity = f"{record['kind']} {place}".strip(), (record["kind"], place, _gist(record))
             unsteady = ("sha256",) if record["summary"] else ()
         if not self._has_place(place):
             return None

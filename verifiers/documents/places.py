@@ -6,22 +6,28 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from afteraction.schemas.matching import Match
+from afteraction.schemas.matching import FONT_TRAITS, Match
 from afteraction.verifiers.documents.items import Item
 
 # These stand in a sequence, where one insertion moves all that follow.
 _SEQUENCES = ("paragraphs", "shapes")
+# These have no order: a sheet's rows, and the unread parts of one kind in one place.
+_GROUPED = ("rows", "unread_parts")
 _LENGTHS = ("x", "y", "width", "height")
 _SIZE_ALONG = {"x": "width", "y": "height"}
 # A save by another program rounds lengths.
 _LENGTH_TOLERANCE_MM = 0.5
+# And they round a theme's lighter and darker colours, by this many of a channel's 255 steps.
+_COLOR_TOLERANCE = 2
 # Programs compute the last digits differently.
 _RELATIVE_ERROR = 1e-12
-_UNKNOWN_WHEN_NULL = ("value", "font", "size", "color", "summary")
+_UNKNOWN_WHEN_NULL = ("value", "font", "size", "color", "summary", *_LENGTHS)
 # What LibreOffice stores for a cell whose file left these to the app.
 _FILLED_IN = {"font": "Cambria", "size": 11}
-# Quoted text, which is kept, or else a stretch in which case and spaces mean nothing.
-_FORMULA_PIECE = re.compile(r"""("[^"]*"|'[^']*')|([^"']+)""")
+# A text, a sheet's name in quotes, or else a stretch in which case and spaces mean nothing.
+_FORMULA_PIECE = re.compile(r"""("[^"]*")|'([^']*)'|([^"']+)""")
+_RANGE_OF_ONE = re.compile(r"(?<![\w$])([$A-Z]{1,5}[0-9]+):\1\b")
+_COLOR = re.compile(r"#[0-9A-F]{6}")
 # How many unpaired rows are tried for one that is not exactly like any. It keeps the time linear.
 _MOST_TRIES = 200
 
@@ -44,7 +50,22 @@ def lined_up(before: Sequence[Item], after: Sequence[Item], expected: Sequence[I
     if match.any_row_order:
         versions = [_with_whole_rows(items) for items in versions]
     earlier, later, wanted = (_by_place(items, versions[-1], match.tolerance) for items in versions)
-    return [Place(earlier.get(key), later.get(key), wanted.get(key)) for key in wanted | later | earlier]
+    places = [Place(earlier.get(key), later.get(key), wanted.get(key)) for key in wanted | later | earlier]
+    return [_held_to_its_bytes(place) if _is_chart_to_keep(place) else place for place in places]
+
+
+def _is_chart_to_keep(place: Place) -> bool:
+    if not (place.before and place.expected and place.expected.traits.get("kind") == "chart"):
+        return False
+    return bool(place.before.traits["summary"] == place.expected.traits["summary"])
+
+
+def _held_to_its_bytes(place: Place) -> Place:
+    """A summary tells that a chart was made, but not that one was left alone: it has no colours and no position."""
+    hashes = [item.traits["sha256"] for item in (place.before, place.expected) if item]
+    if place.after is None or place.after.traits["sha256"] in hashes:
+        return place
+    return replace(place, after=replace(place.after, unsteady=()))
 
 
 def _by_place(items: Sequence[Item], expected: Sequence[Item], tolerance: float) -> dict[Hashable, Item]:
@@ -53,7 +74,7 @@ def _by_place(items: Sequence[Item], expected: Sequence[Item], tolerance: float)
     seen: Counter[Hashable] = Counter()
     wanted = _unaddressed(expected)
     for item in items:
-        if item.table not in (*_SEQUENCES, "rows"):
+        if item.table not in (*_SEQUENCES, *_GROUPED):
             seen[item.table, item.identity] += 1
             placed[item.table, item.identity, seen[item.table, item.identity]] = item
     for group, own in _unaddressed(items).items():
@@ -72,8 +93,8 @@ def _unaddressed(items: Sequence[Item]) -> defaultdict[tuple[str, ...], list[Ite
             groups[("paragraphs",)].append(item)
         elif item.table in _SEQUENCES:
             groups[(item.table,)].append(item)
-        elif item.table == "rows":
-            groups[item.table, *item.identity].append(item)
+        elif item.table in _GROUPED:
+            groups[item.table, *item.identity[:2]].append(item)
     return groups
 
 
@@ -99,7 +120,7 @@ def _with_whole_rows(items: Sequence[Item]) -> list[Item]:
         column = cell.label.rpartition("!")[2].removesuffix(str(row))
         for name, value in cell.traits.items():
             # A formula that is moved with its row keeps pointing at its own row.
-            shown = re.sub(rf"(?<=[A-Za-z]){row}\b", "#", value) if name == "formula" else value
+            shown = re.sub(rf"(?<=[A-Za-z]){row}\b", "#", _plain(value)) if name == "formula" else value
             whole.traits[f"{column} {name}"] = shown
     return [item for item in items if item.table != "cells"] + list(rows.values())
 
@@ -133,17 +154,28 @@ def _numbers(row: Item) -> list[float]:
 
 
 def _without_numbers(row: Item) -> str:
-    return repr({name: value for name, value in row.traits.items() if not isinstance(value, float | None)})
+    return repr(
+        {name: value for name, value in row.traits.items() if value != "" and not isinstance(value, float | None)}
+    )
 
 
 def is_same(found: Item | None, wanted: Item | None, tolerance: float) -> bool | None:
     """None if the files do not tell."""
     if found is None or wanted is None:
-        return found is wanted
-    verdicts = {verdict for _, verdict in differing_traits(found, wanted, tolerance)}
-    if not verdicts:
-        return True
-    return False if False in verdicts else None
+        lone = found or wanted
+        return lone is None or (bool(lone.traits) and all(_is_blank(name, lone) for name in lone.traits))
+    return _all_of({verdict for _, verdict in differing_traits(found, wanted, tolerance)})
+
+
+def _is_blank(name: str, item: Item) -> bool:
+    """A formula that gives "" is there to leave its cell blank."""
+    return name.endswith("value") and item.traits.get(name, "") == ""
+
+
+def _all_of(verdicts: set[bool | None]) -> bool | None:
+    if False in verdicts:
+        return False
+    return None if None in verdicts else True
 
 
 def differing_traits(found: Item, wanted: Item, tolerance: float) -> Iterator[tuple[str, bool | None]]:
@@ -157,7 +189,8 @@ def differing_traits(found: Item, wanted: Item, tolerance: float) -> Iterator[tu
         if name in unsteady or (_SIZE_ALONG.get(name) in unsteady and _is_anchored_alike(found, wanted, name)):
             continue
         if name not in found.traits or name not in wanted.traits:
-            yield name, False
+            if not (_is_blank(name, found) and _is_blank(name, wanted)):
+                yield name, False
             continue
         trait, values = name.rpartition(" ")[2], (found.traits[name], wanted.traits[name])
         if found.table in ("cells", "rows") and trait in _FILLED_IN and set(values) == {None, _FILLED_IN[trait]}:
@@ -184,6 +217,11 @@ def _is_same_trait(name: str, found: Any, wanted: Any, tolerance: float) -> bool
         return bool(abs(found - wanted) <= _LENGTH_TOLERANCE_MM)
     if name == "formula":
         return _plain(found) == _plain(wanted)
+    if name in FONT_TRAITS and (isinstance(found, tuple) or isinstance(wanted, tuple)):
+        return _is_same_throughout(name, found, wanted)
+    if name in ("color", "fill", "background") and _COLOR.fullmatch(found or "") and _COLOR.fullmatch(wanted or ""):
+        channels = zip(bytes.fromhex(found[1:]), bytes.fromhex(wanted[1:]), strict=True)
+        return all(abs(one - other) <= _COLOR_TOLERANCE for one, other in channels)
     if name == "value" and None in (found, wanted):
         return None
     if found == wanted:
@@ -192,8 +230,26 @@ def _is_same_trait(name: str, found: Any, wanted: Any, tolerance: float) -> bool
     return None if name == "sha256" or (name in _UNKNOWN_WHEN_NULL and None in (found, wanted)) else False
 
 
+def _is_same_throughout(name: str, found: Any, wanted: Any) -> bool | None:
+    """Compares a font's trait in two paragraphs. One or both have it stretch by stretch, each with its text."""
+    if not (isinstance(found, tuple) and isinstance(wanted, tuple)):
+        stretches, whole = (found, wanted) if isinstance(found, tuple) else (wanted, found)
+        pairs = [(value, whole) for _, value in stretches]
+    elif [text for text, _ in found] == [text for text, _ in wanted]:
+        pairs = [(one[1], other[1]) for one, other in zip(found, wanted, strict=True)]
+    else:
+        return False
+    return _all_of({_is_same_trait(name, *pair, 0) for pair in pairs}) if pairs else found == wanted
+
+
 def _plain(formula: str | None) -> str:
-    return _FORMULA_PIECE.sub(lambda piece: piece[1] or "".join(piece[2].upper().split()), formula or "")
+    return _FORMULA_PIECE.sub(_plain_piece, formula or "")
+
+
+def _plain_piece(piece: re.Match[str]) -> str:
+    """Programs differ in which sheets' names they put in quotes, and LibreOffice may write A1 as A1:A1."""
+    text, sheet, rest = piece.groups("")
+    return text or sheet.upper() or _RANGE_OF_ONE.sub(r"\1", "".join(rest.upper().split()))
 
 
 def in_words(item: Item | None, names: Sequence[str]) -> str:
