@@ -107,6 +107,7 @@ LETTER = {"before": ["One", "Two", "Three"], "expected": ["New", "One", "Two", "
 SUM = {"expected": [*BEFORE, ["All", "=SUM(B2:B5)"]], "by": "formulas"}
 FOLDER = {"before": {"in.xlsx": BEFORE}, **SHARE}
 UNCHANGED = {"reference": None, "by": "everything", "except": "B2:B5", "restraint": True}
+EMPTY_SHEET = {"before": lambda sheet: sheet.parent.create_sheet("Spare"), "reference": None, "sheet": "Spare"}
 
 
 @pytest.mark.parametrize(
@@ -119,6 +120,8 @@ UNCHANGED = {"reference": None, "by": "everything", "except": "B2:B5", "restrain
         ([["Thing", "Count"], *HALF[1:]], SHARE, 0.25),
         ([["Item"]], SHARE, 0),
         (HALF, {"range": "B2:B3"}, 1),
+        (lambda sheet: sheet.parent.create_sheet("Spare"), EMPTY_SHEET, 1),
+        (lambda sheet: sheet.parent.create_sheet("Spare").append(["a"]), EMPTY_SHEET, 0),
         ([*EXPECTED[:4], ["Nails", "40"]], {}, 0),
         ([*EXPECTED[:4], ["Nails", 40.01]], {"tolerance": 0.01}, 1),
         ([*EXPECTED[:4], ["Nails", 40.02]], {"tolerance": 0.01}, 0),
@@ -171,6 +174,17 @@ def test_credit(tmp_path, after, settings, score):
 )
 def test_what_the_files_do_not_tell_is_not_scored(tmp_path, after, settings, expected):
     assert bounds(tmp_path, after, **settings) == expected
+
+
+@pytest.mark.parametrize("reference", ["key", None])
+@pytest.mark.parametrize(
+    ("chosen", "named"),
+    [({"sheet": "Shet"}, "Shet"), ({"range": ["Sheet!B2", "Shet!B3"]}, "Shet"), ({"slide": 9}, "slide 9")],
+)
+def test_a_misnamed_sheet_or_slide_is_not_paid(tmp_path, reference, chosen, named):
+    (milestone,) = verdict(tmp_path, EXPECTED, reference=reference, **chosen).milestones
+    assert milestone.credit is None
+    assert named in milestone.reason
 
 
 def test_the_evidence_names_each_difference(tmp_path):

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
@@ -54,7 +54,21 @@ def tables_for(match: Match) -> list[str]:
         tables.add("text_runs")
     if "fill" in aspects:
         tables.add("unread_parts")
+    if match.is_of_cells or match.slide:
+        # A sheet or a slide that is empty has no row in any other table.
+        tables.add("slides" if match.slide else "sheets")
     return sorted(tables)
+
+
+def absent_part(records: Sequence[Record], match: Match) -> str | None:
+    """Names a sheet or slide that is to be compared, and that none of these rows is of."""
+    if match.slide and all(record.get("slide") != match.slide for record in records):
+        return f"slide {match.slide}"
+    present = {record.get("sheet") for record in records}
+    for sheet in (match.sheet, *(cell_range(cells).sheet for cells in match.ranges)):
+        if sheet and sheet not in present:
+            return f"sheet called {sheet}"
+    return None
 
 
 def items_of(records: Iterable[Record], match: Match) -> list[Item]:

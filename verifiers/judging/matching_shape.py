@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from itertools import chain
 
 import orjson
 
 from afteraction.schemas.matching import Match
 from afteraction.schemas.rule import Milestone
-from afteraction.verifiers.documents.items import Item, Record, items_of
+from afteraction.verifiers.documents.items import Item, Record, absent_part, items_of
 from afteraction.verifiers.documents.places import Place, in_words, is_same, lined_up, telling_traits
 from afteraction.verifiers.judging.answers import Row
 from afteraction.verifiers.judging.citations import MOST_EVIDENCE
@@ -19,6 +20,7 @@ from afteraction.verifiers.judging.findings import Finding, Mark, ShapeInputs, d
 Documents = dict[tuple[str, str], list[Record]]
 
 _UNSURE = "a value was never computed, or something that is not read is stored differently"
+_CHECK_NAMES = "check `sheet`, `range` and `slide`"
 
 
 @dataclass
@@ -47,6 +49,8 @@ def matches(inputs: ShapeInputs) -> Finding:
     reference = [_record(row) for row in inputs.rows["expected"]]
     if not reference:
         return unknown(f"the reference file in params.{match.reference} is missing, or cannot be read")
+    if part := absent_part([*reference, *chain.from_iterable(before.values())], match):
+        return unknown(f"the reference has no {part}; {_CHECK_NAMES}")
     expected = items_of(reference, match)
     earlier = {key: items_of(records, match) for key, records in before.items()}
     must_change = match.credit == "share" or (isinstance(inputs.check, Milestone) and not inputs.check.restraint)
@@ -96,8 +100,8 @@ def _compare_with_before(before: Documents, after: Documents, match: Match) -> F
     for key in sorted(before):
         if not _is_meant(key[1], match):
             continue
-        if match.sheet and all(record.get("sheet") != match.sheet for record in before[key]):
-            return unknown(f"there was nothing in a sheet called {match.sheet}; check `sheet`")
+        if part := absent_part(before[key], match):
+            return unknown(f"the document had no {part} before; {_CHECK_NAMES}")
         earlier, later = items_of(before[key], match), items_of(after.get(key, []), match)
         findings.append(_finding(_tally(lined_up(earlier, later, earlier, match), match), match))
     return _least(findings) if findings else unknown("there was no such document before; check `path`")
