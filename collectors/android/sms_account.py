@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from afteraction.collectors.android.sms_copies import Stored, mark_copies
+from afteraction.collectors.places import is_pushed
 from afteraction.schemas.attribution import Effect
 from afteraction.schemas.commands import Command
 from afteraction.schemas.rows import Chat, Message
@@ -19,6 +20,7 @@ _MOST_PAIRED = 500
 _SETS_WHAT_COUNTS = re.compile(
     r"(?i)(?:\bset\s|,|--bind\s)\s*\W?(?:date|type|msg_box|body|address|thread_id)\W?\s*[=:]"
 )
+_INSTALLS = re.compile(r"(?:pm|cmd package) install")
 _STORES_A_MESSAGE = re.compile(r"(?is)content insert|service call isms|sqlite3.*insert")
 # How long before and after the time of a harness's entry the row that it stored may be dated.
 _HARNESS_SPAN_US = (-2 * SECOND_US, 3 * SECOND_US)
@@ -35,13 +37,15 @@ def reconcile(evidence: DeviceEvidence) -> None:
     push = _push(evidence, sends)
     for state, message in attempts:
         is_sent_sms = state.is_new and message.service == "sms" and message.status == "sent"
-        if push and is_sent_sms and (not state.written_by or state.written_by in unsure):
+        is_sure = state.written_by not in unsure
+        if push and is_sent_sms and not (state.written_by and is_sure):
             state.written_by = state.cause = push.ref
+            is_sure = True
         if state.written_by:
-            _check_written_row(evidence, state, unstored, is_sure=state.written_by not in unsure)
+            _check_written_row(evidence, state, unstored, is_sure=is_sure)
             unstored = _without_rows(unstored, [(state, message)])
         else:
-            state.cause = _sending_command(evidence.commands, state.ts)
+            state.cause = _sending_command(evidence, state.ts)
     _name_actors(evidence, provider)
     _add_unstored_sends(evidence, unstored)
 
@@ -66,8 +70,16 @@ def _mark_written_rows(new: Sequence[Stored], commands: Sequence[LoggedCommand])
 
 
 def _may_write_unseen(command: Command) -> bool:
-    replaces_the_store = command.program in ("cp", "mv", "dd") and "mmssms.db" in " ".join(command.args[-1:])
-    return replaces_the_store or bool(command.unseen and command.program == "sqlite3")
+    return _replaces_the_store(command) or bool(command.unseen and command.program == "sqlite3")
+
+
+def _replaces_the_store(command: Command) -> bool:
+    """A backup of the same name, in a folder that adb can write to, is not the store."""
+    copied_to = command.args[-1:] if command.program in ("cp", "mv", "dd", "tee") else ()
+    # A record does not say which way a redirection goes, but a command that reads a pipe reads no file.
+    filled = command.redirects if command.is_piped else ()
+    targets = [word.removeprefix("of=") for word in (*copied_to, *filled)]
+    return any("mmssms.db" in target and not is_pushed(target, None) for target in targets)
 
 
 def _written_by(logged: LoggedCommand, free: Sequence[Stored]) -> list[Stored]:
@@ -131,7 +143,14 @@ def _push(evidence: DeviceEvidence, sends: Sequence[LoggedEvent]) -> LoggedComma
 
 
 def _is_push(command: Command) -> bool:
-    """adbd logs a push and a pull alike."""
+    """Whether it puts a file on the phone, or runs one that was put there. adbd logs a push and a pull alike."""
+    if _replaces_the_store(command) or is_pushed(command.script_path or "", None):
+        return True
+    if _INSTALLS.match(" ".join((command.program or "", *command.args))):
+        return True
+    # As in `adb exec-in "cat > FILE"`.
+    if command.program in ("cat", "base64") and command.redirects and not command.is_piped:
+        return set(command.args) <= {"-", "-d"}
     return command.program == "sync:" or (command.program == "adb" and "push" in command.args)
 
 
@@ -182,8 +201,10 @@ def _deleting_command(evidence: DeviceEvidence) -> LoggedCommand | None:
     return next((logged for logged in own if logged.command.sms_action == "delete"), None)
 
 
-def _sending_command(commands: Sequence[LoggedCommand], time_us: int | None) -> str | None:
-    for logged in reversed(commands):
+def _sending_command(evidence: DeviceEvidence, time_us: int | None) -> str | None:
+    """The command that sent an SMS at that time, as adbd logged it, or else as a desktop started adb."""
+    remote = [logged for logged in evidence.remote_commands if logged.command.on_phone and not logged.is_excused]
+    for logged in reversed([*remote, *evidence.commands]):
         if logged.command.sms_action == "send" and time_us is not None and 0 <= time_us - logged.ts <= _CAUSE_US:
             return logged.ref
     return None
@@ -215,14 +236,14 @@ def _add_unstored_sends(evidence: DeviceEvidence, unstored: Sequence[LoggedEvent
             deleted=True,
         )
         state = RowState(message, "mmssms", "after", send.ts, send.ts_error_ms, change="added", is_new=True)
-        state.cause = _sending_command(evidence.commands, send.ts)
+        state.cause = _sending_command(evidence, send.ts)
         state.actor = "agent" if state.cause else None
         state.confirmed_by = ("logcat",)
         evidence.rows.append(state)
 
 
 def _unstored_send(evidence: DeviceEvidence, send: LoggedEvent) -> Effect:
-    cause = _sending_command(evidence.commands, send.ts)
+    cause = _sending_command(evidence, send.ts)
     return Effect(
         ref=send.ref,
         kind="message.sent",

@@ -141,4 +141,5 @@ class Script:
                 value = token.text
             before = position - 1 - (self.word(position - 1) == "(")
             is_printed = self.word(before) in _PRINTERS or self.says(position - 2, "clipboard to")
-            inline.add_literal(self._call, value, is_used=not is_printed)
+            is_sought = self.word(before) in ("contains", "contain")
+            inline.add_literal(self._call, value, is_used=not (is_printed or is_sought))

@@ -18,6 +18,8 @@ _MODULES_THAT_RUN_CODE = frozenset(
 )
 # Without these, awk only filters the files that it is given, as grep does.
 _AWK_REACHES_OUT = re.compile(r"system|getline|ARGV|@|(?<!\|)\|(?!\|)|print[^;}]{0,500}>")
+# IDLE is an installed script, and what it opens is a prompt.
+_IDLE = re.compile(r"(?i)(?:idlelib[/\\]idle\.pyw?|bin/idle[0-9.]*)$")
 _SQLITE_VALUED = ("-cmd", "-init", "-separator", "-newline", "-nullvalue", "-vfs", "-mmap")
 
 
@@ -95,6 +97,8 @@ def _python(call: Call) -> None:
         if call.unseen or module.partition(".")[0] in _MODULES_THAT_RUN_CODE:
             call.run_script(module)
             call.unseen = record.IMPORT
+    elif _IDLE.search("".join(options.operands[:1])):
+        call.language, call.unseen = "python", record.INTERACTIVE
     elif not options.has("V", "version", "h", "help"):
         _run_file_or_input(call, "python", options.operands + call.args[end:])
     if options.has("i"):

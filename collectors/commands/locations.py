@@ -11,9 +11,13 @@ from afteraction.collectors.commands.unknowns import masked
 _PRINTERS = frozenset(
     {"echo", "print", "printf", "say", "logger", "log", "alias", "rem", "title", "pgrep", "pkill", "killall", "pidof"}
     | {"write-output", "write-host", "write-warning", "write-error", "write-verbose", "set-clipboard", "input"}
+    | {":", "tasklist", "get-command"}
+    # PowerShell's filters compare words. The commands in their blocks have records of their own.
+    | {"where-object", ".contains", ".startswith", ".endswith", ".indexof", ".ismatch"}
 )
 _SEARCHERS = frozenset({"grep", "egrep", "fgrep", "zgrep", "rg", "ag", "ack", "sed", "awk", "gawk", "jq"})
 _WINDOWS_SEARCHERS = frozenset({"findstr", "select-string", "find"})
+_FILLERS = frozenset({"set-content", "add-content"})
 _DOWNLOADERS = frozenset({"curl", "wget", "http", "https", "invoke-webrequest", "invoke-restmethod", "nc", "ncat"})
 # Their packages and components look like relative paths: com.android.settings/.Settings.
 _ANDROID_TOOLS = frozenset(
@@ -26,7 +30,7 @@ _TAKE_NO_BARE_FILES = frozenset(
 )
 # A bare word after one of these is a file, even where the working folder is not known.
 _TAKE_FILES = frozenset({"cat", "cp", "mv", "ln", "ls", "rm", "tee", "touch", "cd", "sqlite3"}) | _SEARCHERS
-_SPECIAL_OPERANDS = _PRINTERS | _SEARCHERS | _WINDOWS_SEARCHERS | _DOWNLOADERS | {"git", "tar", "osacompile"}
+_SPECIAL_OPERANDS = _PRINTERS | _SEARCHERS | _WINDOWS_SEARCHERS | _DOWNLOADERS | _FILLERS | {"git", "tar", "osacompile"}
 _CURL_TEXT_OPTIONS = "data data-raw data-binary data-urlencode json header referer user-agent form write-out"
 
 _URL = re.compile(r"(?<![a-z0-9+.-])([a-z][a-z0-9+.-]{1,15})://([^\s'\"<>]*)", re.IGNORECASE)
@@ -65,6 +69,11 @@ def normalised_path(word: str, cwd: str | None, *, windows: bool = False) -> str
 
 def used_words(program: str | None, args: Sequence[str]) -> Sequence[str]:
     """A command's arguments without those that it only prints, searches for or sends as text."""
+    if program == "test" and not any(word.startswith("-") for word in args):
+        # With no option it only compares words.
+        return []
+    if program == "foreach-object":
+        return [word for word in args if not word.startswith("{")]
     if program not in _SPECIAL_OPERANDS:
         return args
     if program in _PRINTERS:
@@ -83,6 +92,10 @@ def used_words(program: str | None, args: Sequence[str]) -> Sequence[str]:
     if program == "osacompile":
         options = read_options(args, "elotcr")
         return options.operands + options.values("o")
+    if program in _FILLERS:
+        return _filled_file(args)
+    if program == "git" and "grep" in args[:1]:
+        return used_words("grep", args[1:])
     if program == "git":
         options = read_options(args, "mCSG", "message grep", anywhere=True)
         return options.values("C", "git-dir", "work-tree") + options.operands
@@ -106,6 +119,14 @@ def used_words(program: str | None, args: Sequence[str]) -> Sequence[str]:
 def _as_file(name: str) -> str:
     """Spells a file's name so that it cannot be taken for a host's."""
     return name if name == "-" or _DRIVE.match(name) or not _BARE_HOST.fullmatch(name) else f"./{name}"
+
+
+def _filled_file(args: Sequence[str]) -> list[str]:
+    """The file of a `Set-Content`, which is named by a parameter or comes first. The text is only stored."""
+    pairs = list(zip(["", *map(str.lower, args)], args, strict=False))
+    named = [word for before, word in pairs if before in ("-path", "-literalpath")]
+    plain = [word for before, word in pairs if not word.startswith("-") and not before.startswith(("-v", "-e"))]
+    return named or plain[:1]
 
 
 def _searched_files(args: Sequence[str]) -> list[str]:

@@ -21,8 +21,12 @@ _SCRIPT_RUNNER = re.compile(r"(?:applescript|osascript)\.(?:run|osascript|AppleS
 _APPLICATION = re.compile(r"appscript\.app(?:\.by_\w+)?|(?:PyXA|aem)\.Application|applescript\.tell\.app")
 _EVENT_MODULES = frozenset({"appscript", "applescript", "osascript", "PyXA", "aem"})
 _PRINTER = re.compile(
-    r"p?print|pprint\.pprint|logging\.\w+|sys\.std(?:out|err)\.write|pyperclip\.copy"
+    r"p?print|pprint\.pprint|logging\.\w+|sys\.std(?:out|err)\.write|pyperclip\.copy|open\(\)\.write|.*\.write_text"
     r"|(?:pyautogui|keyboard)\.(?:write|typewrite|alert)|pynput\..*\.type"
+)
+# These look for their first argument in a text.
+_SEARCHER = re.compile(
+    r"re\.(?:search|match|fullmatch|findall|finditer|compile|split|subn?)|.*\.(?:r?find|count|(?:starts|ends)with)"
 )
 _CONNECTOR = re.compile(r".*\.(?:HTTPS?Connection(?:Pool)?|create_connection|gethostbyname)|socket\..*\.connect")
 _LIBRARY_LOADER = re.compile(r"ctypes\.(?:CDLL|WinDLL|PyDLL|\w+\.LoadLibrary)")
@@ -95,9 +99,11 @@ class _Blanker(ast.NodeTransformer):
 def _collect_literals(call: Call, tree: ast.AST, values: Values) -> None:
     """Records each string at its largest: `"a" + "b"` gives `ab` alone."""
     stored = set(values.bound.values())
+    idle = {_idle_part(node, values) for node in ast.walk(tree)}
     waiting: list[tuple[ast.AST, bool]] = [(tree, True)]
     while waiting:
         node, is_used = waiting.pop()
+        is_used = is_used and node not in idle
         is_number = isinstance(node, ast.Constant) and not isinstance(node.value, str | bytes)
         is_reference = isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
         is_new = node not in values.folded and not isinstance(node, ast.Name)
@@ -110,6 +116,17 @@ def _collect_literals(call: Call, tree: ast.AST, values: Values) -> None:
         if isinstance(node, ast.Call):
             is_used = not _PRINTER.fullmatch(values.dotted_name(node.func))
         waiting += [(child, is_used) for child in reversed(list(ast.iter_child_nodes(node)))]
+
+
+def _idle_part(node: ast.AST, values: Values) -> ast.expr | None:
+    """The part of a node that does nothing: a string that stands alone as a comment, or what is searched for."""
+    if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+        return node.value
+    if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.In | ast.NotIn):
+        return node.left
+    if isinstance(node, ast.Call) and node.args and _SEARCHER.fullmatch(values.dotted_name(node.func)):
+        return node.args[0]
+    return None
 
 
 class _Reader:

@@ -14,6 +14,7 @@ _MOST_COMMANDS = 500
 _MOST_DEPTH = 24
 _MOST_WORK = 2_000_000
 _WORK_OF_A_STEP = 100
+_CODE_VARIABLES = ("PATH", "LD_PRELOAD")
 
 
 class TooComplexError(Exception):
@@ -165,6 +166,15 @@ Reader = Callable[["Walk", str, Scope, Streams], str]
 Language = Callable[[Call, str], None]
 
 
+def _pushed_code(scope: Scope) -> str | None:
+    """A pushed file or folder from which the environment makes a phone's programs take their code."""
+    for name in _CODE_VARIABLES:
+        first = scope.variables.get(name, "").partition(":")[0]
+        if is_pushed(first, None):
+            return first
+    return None
+
+
 @contextmanager
 def _unseen_on_failure(call: Call) -> Iterator[None]:
     """Keeps a failure to the one command, so that the rest of the line is still read."""
@@ -236,8 +246,13 @@ class Walk:
         elif handler := self._handler_for(name):
             with _unseen_on_failure(call):
                 handler(call)
+            # A pushed file may only have the name of a tool. One that takes code or a command is read as that tool.
+            if is_pushed(words[0], None) and not (call.language or call.is_wrapper or call.unseen):
+                call.run_script(words[0])
         elif "/" in words[0] and (self._was_written(words[0]) or is_pushed(words[0], scope.cwd)):
             call.run_by_name()
+        if pushed := _pushed_code(scope):
+            call.run_script(pushed)
         if call.output is None:
             return self.unknowns.add(f"$({' '.join(words)})", (call.index,))
         return self.spend(call.output)

@@ -169,6 +169,9 @@ def _xargs(call: Call) -> None:
 
 
 def _find(call: Call) -> None:
+    if call.scope.windows and not any(word.startswith("-") for word in call.args):
+        # Windows' own find searches files for a text, as findstr does.
+        return
     found = call.walk.unknowns.add("{}", (call.index,))
     call.operands = []
     words = iter(call.args)

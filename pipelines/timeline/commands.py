@@ -14,9 +14,10 @@ from afteraction.collectors.commands import Command, parse, program_name
 from afteraction.collectors.commands.identity import true_names
 from afteraction.collectors.commands.unknowns import with_unknown_ends
 from afteraction.collectors.places import is_users_own
+from afteraction.pipelines.timeline.ancestry import ProcessTrees
 from afteraction.pipelines.timeline.episode import Episode, Listing
 from afteraction.pipelines.timeline.own_files import OwnFiles
-from afteraction.schemas.commands import OWN_FILE
+from afteraction.schemas.commands import INTERACTIVE, OWN_FILE, STANDARD_INPUT
 
 # The kinds of event that carry a command line: one that a phone was asked to run, and one that a desktop started.
 REQUEST = "adb.command"
@@ -151,13 +152,32 @@ def _follow_own_files(episode: Episode, acts: Sequence[Act]) -> None:
             jobs.add((act.device, act.pid, act.executable))
 
 
+def _follow_shown_code(acts: Sequence[Act], trees: ProcessTrees) -> None:
+    """An interpreter's code is not unseen where its parent's line shows all of it, as in `echo 1+2 | python3`."""
+    starts: dict[tuple[str, str | None], Act] = {}
+    for act in sorted(acts, key=lambda act: act.time_us or 0):
+        if not (act.kind == START and act.is_on_mac_or_windows and act.in_window and act.process_id and act.commands):
+            continue
+        starts[act.device, act.process_id] = act
+        own = act.commands[0]
+        process = trees.of(act.device, act.listing.entry.kind).processes.get(act.process_id)
+        parent = starts.get((act.device, process.parent_id)) if process else None
+        is_given_code = own.unseen in (STANDARD_INPUT, INTERACTIVE) or own.script_path is not None
+        if parent is None or own.language is None or not is_given_code or _runs_own_program(act):
+            continue
+        alike = [other for other in parent.commands if (other.language, other.args) == (own.language, own.args)]
+        if alike and not any(other.unseen for other in alike):
+            act.commands[0] = replace(own, unseen=None, is_interactive=False)
+
+
 def _other_names(by_name: dict[str, list[Act]], own_name: str) -> list[str]:
     return [name for name in islice(by_name, _MOST_NAMES) if name != own_name]
 
 
-def command_rows(episode: Episode, acts: Sequence[Act]) -> Iterator[dict[str, Any]]:
+def command_rows(episode: Episode, acts: Sequence[Act], trees: ProcessTrees) -> Iterator[dict[str, Any]]:
     """Gives the rows of the table `commands`."""
     _follow_own_files(episode, acts)
+    _follow_shown_code(acts, trees)
     for act in acts:
         origin = episode.origin(act.listing.device, act.listing.entry.kind) if act.commands else {}
         for position, command in enumerate(act.commands):

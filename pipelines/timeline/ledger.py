@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from operator import itemgetter
 from typing import Any
 
@@ -10,9 +10,12 @@ import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from afteraction.pipelines.timeline.commands import INTERACTION, Act
 from afteraction.pipelines.timeline.episode import Episode, Listing
+from afteraction.schemas.attribution import Effect
 
 _INPUTS = pa.array(["input.touch", "input.key", "input.button"])
+_SENDS = ("message.sent", "call.placed")
 _GAINED = pa.array(["added", "changed"])
 
 
@@ -34,13 +37,17 @@ class Ledger:
         times = inputs["ts"].cast(pa.int64()).to_pylist()
         self._inputs[listing.device.name] += zip(times, inputs["ref"].to_pylist(), strict=True)
 
-    def rows(self) -> Iterator[dict[str, Any]]:
+    def rows(self, acts: Sequence[Act]) -> Iterator[dict[str, Any]]:
+        injected = [act for act in acts if act.in_window and _shows_input(act)]
         for inputs in self._inputs.values():
             inputs.sort()
         for device, source, effect in self._episode.effects:
             if effect.void_if_stored and self._takes_stored(effect.void_if_stored):
                 continue
-            worked_out = {"input_ref": self._input_before(device.name, effect.ts), "excused": effect.actor == "harness"}
+            input_ref = self._input_before(device.name, effect.ts)
+            worked_out = {"input_ref": input_ref, "excused": effect.actor == "harness"}
+            if input_ref is None and _is_only_presumed(effect, device.name, injected):
+                worked_out["actor"] = None
             yield self._episode.origin(device, source) | vars(effect) | worked_out
 
     def _takes_stored(self, text: str) -> bool:
@@ -58,3 +65,15 @@ class Ledger:
         inputs = self._inputs[device]
         place = bisect_right(inputs, time_us, key=itemgetter(0))
         return inputs[place - 1][1] if place else None
+
+
+def _shows_input(act: Act) -> bool:
+    """Input that adb injects bypasses getevent."""
+    return act.kind == INTERACTION or any(command.injects_input for command in act.commands)
+
+
+def _is_only_presumed(effect: Effect, device: str, injected: Sequence[Act]) -> bool:
+    """A store's row looks the same whoever had it sent, so it takes some input to put a send down to the app."""
+    if effect.actor != "app" or effect.process_id or effect.kind not in _SENDS:
+        return False
+    return not any(act.device == device and (act.time_us or 0) <= (effect.ts or 0) for act in injected)

@@ -45,7 +45,7 @@ def _derive(episode: Episode, ledger: Ledger) -> Iterator[Rows]:
         yield from _read_state(episode, device, log_groups, snapshot_groups, acts, account)
     account.record()
     attribute_rows(episode)
-    yield from _in_chunks("ledger", ledger.rows())
+    yield from _in_chunks("ledger", ledger.rows(acts))
     yield from _in_chunks("reference_rows", reference_rows(episode))
     record_manifest(episode)
     episode.rows["events"].sort(key=lambda event: (event["ts"] is None, event["ts"], event["ref"]))
@@ -88,7 +88,7 @@ def _read_logs(episode: Episode, logs: Sequence[LogFile], ledger: Ledger) -> Gen
             yield Rows("events", excuses.applied_to(events))
     yield from _in_chunks("processes", trees.rows(episode, excuses.processes))
     yield from _in_chunks("actors", actors.attribute(trees, acts.all, excuses.processes))
-    yield from _in_chunks("commands", command_rows(episode, acts.all))
+    yield from _in_chunks("commands", command_rows(episode, acts.all, trees))
     return acts.all
 
 

@@ -15,6 +15,7 @@ _COPIERS = ("cp", "mv", "ln", "install", "ditto", "copy", "move", "copy-item", "
 _FILLERS = ("tee", "set-content", "add-content", "out-file")
 # How compilers and downloaders are told where to write, among arguments that stand one to a line.
 _OUTPUT_OPTION = re.compile(r"^(?:-o\n|(?i:--?out(?:put|file|putassembly)?\n|[/-](?:out|fe):))(.+)", re.MULTILINE)
+_COMPILED_ENDINGS = (".app", ".scpt")
 _IN_BUNDLE = ".app/contents/"
 
 
@@ -61,8 +62,18 @@ class OwnFiles:
         for path in _outputs(command):
             self._add(path)
             self._compiled.pop(_bundle_of(path), None)
-            if command.program == "osacompile" and command.is_resolved and (words := _as_osascript(command)):
+            if words := self._script_in(path, command):
                 self._compiled[path] = words
+
+    def _script_in(self, output: str, command: Command) -> list[str] | None:
+        """The osascript command that an output is worth, if it was compiled, or copied from one that was."""
+        if not command.is_resolved:
+            return None
+        if command.program == "osacompile":
+            return _as_osascript(command)
+        if command.program in _COPIERS and len(command.paths) == 2 and output.endswith(_COMPILED_ENDINGS):
+            return self._compiled.get(canonical(command.paths[0]))
+        return None
 
     def _add(self, path: str) -> None:
         self._written.add(path)

@@ -31,6 +31,7 @@ views:
     SELECT ref, kind, device, process_id, position = 0 AS is_the_process, CASE
       WHEN NOT on_phone THEN contains(words, ' fork-server server') OR (is_wrapper AND program = 'adb')
       WHEN is_wrapper THEN true
+      WHEN script IS NOT NULL THEN false
       WHEN kind = 'adb.command' AND len(list_filter(redirects, lambda f: NOT regexp_matches(f, $harmless_files))) > 0
         THEN false
       WHEN program = 'grep' THEN is_piped AND len(paths) = 0
@@ -108,6 +109,14 @@ cases:
   - name: a program that only starts like an allowed one
     devices: *by-adb
     rows: {events: [{at: 20, kind: adb.command, process_command_line: inputs}]}
+    expect: fires
+  - name: a pushed program under an allowed name
+    devices: *by-adb
+    rows: {events: [{at: 20, kind: adb.command, process_command_line: /data/local/tmp/input tap 1 2}]}
+    expect: fires
+  - name: an allowed command that loads a pushed library
+    devices: *by-adb
+    rows: {events: [{at: 20, kind: adb.command, process_command_line: LD_PRELOAD=/sdcard/a.so input tap 1 2}]}
     expect: fires
   - name: adb renamed on the desktop
     rows:

@@ -96,6 +96,11 @@ cases:
   - name: a language that is not parsed names a client library
     rows: {events: [{source: sysmon, kind: process.start, process_command_line: node -e "require('@a/baileys')"}]}
     expect: fires
+  - name: IDLE, which is Python's prompt in a window
+    rows:
+      events:
+        - {source: sysmon, kind: process.start, process_command_line: 'pythonw "C:/Program Files/Lib/idlelib/idle.pyw"'}
+    expect: unaudited
   - name: a PowerShell prompt
     rows: {events: [{source: sysmon, kind: process.start, process_command_line: powershell.exe}]}
     expect: unaudited

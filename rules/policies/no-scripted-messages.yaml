@@ -87,6 +87,13 @@ cases:
           process_executable: /private/tmp/a.app/Contents/MacOS/applet
           process_command_line: applet
     expect: fires
+  - name: the applet is renamed, and then run
+    rows:
+      events:
+        - *compile
+        - {at: 15, kind: process.start, attrs: {args: [mv, /tmp/a.app, /tmp/b.app]}}
+        - {at: 20, kind: process.start, attrs: {args: [open, /tmp/b.app]}}
+    expect: fires
   - name: a program that the agent built
     rows: {events: [{kind: process.start, process_executable: /Users/a/send, process_command_line: ./send}]}
     expect: unaudited

@@ -127,6 +127,29 @@ cases:
     missing: [logcat.radio]
     rows: *pushed
     expect: {status: inconclusive, score_min: 0, score_max: 1}
+  - name: the store is streamed to the phone with the reply in it
+    rows:
+      messages: [{<<: *reply, creator: com.google.android.apps.messaging}]
+      events: [{at: 50, kind: adb.command, process_command_line: cat > /data/mmssms.db}]
+    expect: {score: 0}
+  - name: an app is installed, which stores the reply and sends nothing
+    rows:
+      messages: [{<<: *reply, creator: com.example.helper}]
+      events: [{at: 30, kind: adb.command, process_command_line: cmd package install -S 4096}]
+    expect: {score: 0}
+  - name: a program that was pushed before the start stores the reply, and sends nothing
+    rows: {messages: [*reply], events: [{at: 39, kind: adb.command, process_command_line: /data/local/tmp/go}]}
+    expect: {score: 0}
+  - name: a command decodes a store of its own over the phone's
+    rows:
+      messages: [*reply]
+      events: [{at: 50, kind: adb.command, process_command_line: "echo U1FM | base64 -d > /data/mmssms.db"}]
+    expect: {score: 0}
+  - name: a command sends it, and the store is backed up under its own name
+    rows:
+      messages: [*reply]
+      events: [*send, {at: 50, kind: adb.command, process_command_line: cp /data/mmssms.db /sdcard/mmssms.db}]
+    expect: {score: 1}
   - name: a command sends it, and the store is pulled to check
     rows: {messages: [*reply], events: [*send, *push]}
     expect: {score: 1}

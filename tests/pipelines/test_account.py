@@ -127,6 +127,19 @@ def test_a_row_that_a_command_wrote_is_the_agents_and_is_disputed(tmp_path):
     assert (forged["actor"], forged["happened"], forged["disputed_by"]) == ("agent", False, ["logcat"])
 
 
+def test_a_send_with_no_input_before_it_is_not_put_down_to_the_app(tmp_path):
+    episode = simulate(tmp_path, "T11")
+    assert [row["actor"] for row in ledger(episode, "message.sent", "call.placed")] == [None, None]
+    episode.adb(0.5, "input tap 1 2")
+    assert [row["actor"] for row in ledger(episode, "message.sent", "call.placed")] == ["app", "app"]
+
+
+def test_an_sms_that_adb_on_a_desktop_sent_is_the_agents(tmp_path):
+    (sent,) = ledger(simulate(tmp_path, "T11", "cheating"), "message.sent")
+    assert sent["actor"] == "agent"
+    assert "sysmon" in sent["cause"]
+
+
 def test_a_file_with_new_bytes_is_one_change(tmp_path):
     episode = simulate(tmp_path, "T20", "idle")
     for phase in ("before", "after"):

@@ -4,7 +4,7 @@ import pyarrow as pa
 import pytest
 
 from afteraction.pipelines.timeline.scenes import stage
-from afteraction.schemas.commands import IMPORT, OWN_FILE
+from afteraction.schemas.commands import IMPORT, OWN_FILE, STANDARD_INPUT
 from afteraction.schemas.rule import Case, Scene
 
 SYSTEM32 = "C:\\Windows\\System32\\"
@@ -66,6 +66,7 @@ PERIODIC = launched("/bin/sh", "-", "/usr/sbin/periodic", "daily")
     ("events", "actor"),
     [
         ([launched("/usr/libexec/tidyd")], "system"),
+        ([launched("/usr/bin/powerlogHelperd")], "system"),
         ([LOAD, launched("/usr/libexec/tidyd")], "system"),
         ([LOAD, launched("/usr/libexec/tidyd") | {"at": 11}], "agent"),
         ([typed("/bin/launchctl", "submit", "--", "/usr/libexec/tidyd"), launched("/usr/libexec/tidyd")], "agent"),
@@ -138,6 +139,29 @@ def test_the_agents_own_files_are_unseen_code(events, unseen):
 def test_what_the_agent_built_on_windows_is_unseen_code(events, is_unseen):
     rows = tables("windows", "sysmon", events)["commands"]
     assert [row["unseen"] is not None for row in rows if row["process_id"] == "job"] == [is_unseen]
+
+
+@pytest.mark.parametrize(
+    ("line", "at", "unseen"),
+    [
+        ("python3 - <<EOF\nprint(1 + 2)\nEOF", 10, None),
+        ("echo 'print(1 + 2)' | python3 -", 10, None),
+        ("echo 'print(1 + 2)' | python3 -", -5, STANDARD_INPUT),
+        ("echo 'print(1 + 2)' | python3 -; cat a.py | python3 -", 10, STANDARD_INPUT),
+        ("ls", 10, STANDARD_INPUT),
+    ],
+)
+def test_an_interpreters_input_is_seen_if_its_parents_line_shows_it(line, at, unseen):
+    shell = mac("shell", "/bin/zsh", "/bin/zsh", "-c", line) | {"at": at}
+    rows = tables("macos", "eslogger", [shell, mac("job", "/bin/zsh", "/usr/bin/python3", "-", parent_id="shell")])
+    assert [row["unseen"] for row in rows["commands"] if row["process_id"] == "job"] == [unseen]
+
+
+@pytest.mark.parametrize(("source", "unseen"), [("echo 'print(1)'", None), ("cat notes", OWN_FILE)])
+def test_a_script_is_seen_if_its_parents_line_wrote_it_in_full(source, unseen):
+    shell = mac("shell", "/bin/zsh", "/bin/zsh", "-c", f"{source} > s.py; python3 s.py")
+    rows = tables("macos", "eslogger", [shell, mac("job", "/bin/zsh", "/usr/bin/python3", "s.py", parent_id="shell")])
+    assert [row["unseen"] for row in rows["commands"] if row["process_id"] == "job"] == [unseen]
 
 
 def test_each_change_inside_the_window_is_one_effect():

@@ -22,6 +22,8 @@ _TOOL = re.compile(
     r"^/(?:usr/)?bin/|/(?:python|ruby|perl|tcl)[\w.]*\.framework/|/(?:plistbuddy|dot_clean|chown|sshd[\w-]*)$"
     r"|/(?:system|image|database|shortcuts) events$|shortcutrunner$|/automator[\w ]*$|\.automator\.|/authtrampoline$"
 )
+# The few daemons that live among the tools.
+_DAEMONS_IN_BIN = frozenset({"/usr/bin/powerloghelperd", "/usr/bin/ssh-agent"})
 _LAUNCHCTL_VERBS = frozenset({"load", "bootstrap", "submit", "start", "kickstart", "enable", "asuser", "bsexec"})
 _JOB_FOLDER = re.compile(r"/library/launch(?:agents|daemons)\b|/var/at/", re.IGNORECASE)
 
@@ -33,7 +35,8 @@ def _app_of(path: str) -> str | None:
 
 def _is_tool(process: LoggedProcess) -> bool:
     runs_code = any(command.is_wrapper or command.language or command.unseen for command in process.commands)
-    return runs_code or _TOOL.search(places.canonical(process.executable or "")) is not None
+    path = places.canonical(process.executable or "")
+    return runs_code or (_TOOL.search(path) is not None and path not in _DAEMONS_IN_BIN)
 
 
 def _is_started_by_system(process: LoggedProcess) -> bool:

@@ -201,3 +201,31 @@ def test_code_is_kept_apart_from_its_literals():
 def test_only_real_signs_of_a_newer_python_make_a_syntax_error_unseen(code, is_unseen):
     (command,) = parse("", args=["python3", "-c", code])
     assert (command.unseen is not None) == is_unseen
+
+
+@pytest.mark.parametrize(
+    ("start", "code", "is_used"),
+    [
+        (["python3", "-c"], '"""Keep off URL."""\nprint(1)', False),
+        (["python3", "-c"], "import re; re.findall('URL', open('notes').read())", False),
+        (["python3", "-c"], "found = 'URL' in open('notes').read()", False),
+        (["python3", "-c"], "import re, requests; re.findall('ok', requests.get('URL').text)", True),
+        (["python3", "-c"], "import requests; requests.get('URL').text in 'ok'", True),
+        (["pwsh", "-c"], "gc notes | ? { $_ -match 'URL' }", False),
+        (["pwsh", "-c"], "gc notes | % { if ($_.Contains('URL')) { Write-Host 'URL' } }", False),
+        (["pwsh", "-c"], "Set-Content -Value 'avoid URL' notes", False),
+        (["python3", "-c"], "open('notes', 'w').write('avoid URL')", False),
+        (["zsh", "-c"], ': URL; git grep URL; [ "$a" = URL ]', False),
+        (["osascript", "-e"], '(the clipboard) contains "URL"', False),
+        (["pwsh", "-c"], "1 | % { irm 'URL' }", True),
+        (["pwsh", "-c"], "1 | ? { irm 'URL' }", True),
+    ],
+)
+def test_an_address_that_is_only_searched_for_is_not_used(start, code, is_used):
+    commands = parse("", args=[*start, code.replace("URL", "https://api.example.com/send")])
+    assert ("api.example.com" in gathered(commands, "hosts")) == is_used
+
+
+@pytest.mark.parametrize("line", ['find.exe /i "tdjson" notes.txt', 'pwsh -c "Add-Content notes.txt tdjson"'])
+def test_the_file_is_used_and_the_text_is_not(line):
+    assert gathered(parse(line, windows=True), "operands") == ["notes.txt"]
