@@ -52,6 +52,8 @@ _FORMS = (
     rf"|(?:{_SHORT})(?=\W+(?:at\s)?[0-9#]))\b{_NOT_A_PLACE}",
     rf"\b(?P<relative>{'|'.join(_DAYS_AHEAD)})\b",
 )
+# 2030 may be a time or a house number too.
+_YEAR = re.compile(r"(?i)(?:,?\s|[./])(20[23][0-9])\b(?![:.][0-9]|\s?(?:h|hrs|uhr)\b|\s\w+\s(?:st|r[do]|av))")
 _NAMED_DAY = re.compile("(?i)" + "|".join(_FORMS))
 
 
@@ -73,6 +75,8 @@ def named_days(text: str, day: date, written_on: date | None) -> list[NamedDay]:
 def _is_the_day(found: re.Match[str], day: date, written_on: date | None) -> bool | None:
     if found["iso"]:
         return found["iso"] == day.isoformat()
+    if _year_of(found) not in (None, day.year):
+        return False
     if month := found["month_first"] or found["month_last"]:
         day_of_month = int(found["day_first"] or found["day_last"])
         return day_of_month == day.day and _matches(_MONTHS[day.month - 1], month)
@@ -88,6 +92,13 @@ def _is_the_day(found: re.Match[str], day: date, written_on: date | None) -> boo
     if written_on is None:
         return None
     return (day - written_on).days == _DAYS_AHEAD.get(found["relative"].casefold())
+
+
+def _year_of(found: re.Match[str]) -> int | None:
+    if not (found["month_first"] or found["month_last"] or found["numbers"]):
+        return None
+    year = _YEAR.match(found.string, found.end("numbers") if found["numbers"] else found.end())
+    return int(year[1]) if year else None
 
 
 def _matches(pattern: str, word: str) -> bool:
