@@ -98,6 +98,21 @@ def test_a_full_disk_is_a_clear_error_that_changes_nothing(store, operation, mon
     assert afteraction.verify(store=store).commits == 2
 
 
+def test_a_writers_folder_that_goes_while_it_is_listed_does_not_stop_verify(store, monkeypatch):
+    drafts = store / "staging" / "writer" / "drafts"
+    drafts.mkdir(parents=True)
+    scandir = os.scandir
+
+    def removing_first(path):
+        if str(path) == str(drafts):
+            drafts.rmdir()
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", removing_first)
+    assert afteraction.verify(store=store).ok
+    assert not drafts.exists()
+
+
 def test_a_real_kill_in_the_middle_of_a_batch(store, demo):
     bundles = sorted((demo / "bundles").glob("T0[237]-*"))
     with subprocess.Popen([sys.executable, "-m", "afteraction", "score", *bundles, "--store", store]) as writer:

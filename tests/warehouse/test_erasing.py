@@ -8,7 +8,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import tarfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -262,8 +261,7 @@ def test_a_commit_that_only_claims_to_be_redacted_fails_verification(store):
 
 
 def test_a_store_of_the_first_release_can_be_erased_from(tmp_path):
-    with tarfile.open(ROOT / "tests/fixtures/format-1/store.tar.gz") as archive:
-        archive.extractall(tmp_path, filter="data")
+    shutil.unpack_archive(ROOT / "tests/fixtures/format-1/store.tar.gz", tmp_path)
     store = tmp_path / "store"
     head, scores = afteraction.verify(store=store).head, query(store, SCORES)
     assert holding(store, "a fixture")

@@ -56,9 +56,10 @@ class Folder(Storage):
 
     def entries(self, folder: str) -> dict[str, Entry]:
         found = {}
-        for path in (self._root / folder).rglob("*"):
-            with suppress(FileNotFoundError):
-                if not path.is_dir():
+        for parent, _, names in os.walk(self._root / folder, onerror=_raise_unless_gone):
+            for name in names:
+                path = Path(parent, name)
+                with suppress(FileNotFoundError):
                     status = path.lstat()
                     found[path.relative_to(self._root).as_posix()] = Entry(status.st_size, status.st_mtime)
         return found
@@ -176,6 +177,12 @@ class Folder(Storage):
 
     def tidying(self) -> AbstractContextManager[object]:
         return FileLock(self._root / layout.LOCKS / "commit")
+
+
+def _raise_unless_gone(error: OSError) -> None:
+    """A writer may remove its folder while another process lists it."""
+    if not isinstance(error, FileNotFoundError | NotADirectoryError):
+        raise error
 
 
 def _flush(path: Path) -> None:
