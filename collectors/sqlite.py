@@ -26,7 +26,7 @@ _STEPS_A_CALL = 100_000
 MAGIC = b"SQLite format 3\0"
 SIDE_FILES = ("-wal", "-journal")
 _JOURNAL_MAGIC = bytes.fromhex("d9d505f920a163d7")
-_SURROGATES = re.compile(rb"(?:\xed[\xa0-\xbf][\x80-\xbf])++")
+_SURROGATES = re.compile(rb"(?>\xed[\xa0-\xbf][\x80-\xbf])++")
 _ROWID_NAMES = ("_rowid_", "rowid", "oid")
 _OWN_COLLATIONS = ("BINARY", "NOCASE", "RTRIM")
 # How `table_xinfo` marks a generated column that is not stored. Its expression would run when it is read.

@@ -13,7 +13,7 @@ from afteraction.schemas import commands as record
 _TOKEN = re.compile(
     r"(?P<comment>--[^\n\r]*|\#[^\n\r]*|\(\*.*?(?:\*\)|\Z)|¬[ \t]*\r?\n?)"
     r"|(?P<home>(?i:(?:POSIX path of )?(?:\(path to home folder\)|path to home folder)))"
-    r'|"(?P<string>(?:[^"\\]|\\.)*+)"|(?P<name>[\w$]+)|(?P<blank>[^\S\n\r]+)|(?P<symbol>.)',
+    r'|"(?P<string>(?>[^"\\]|\\.)*+)"|(?P<name>[\w$]+)|(?P<blank>[^\S\n\r]+)|(?P<symbol>.)',
     re.DOTALL,
 )
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}

@@ -7,23 +7,23 @@ from afteraction.collectors.commands.unknowns import ANY_UNKNOWN
 from afteraction.collectors.commands.windows import split_arguments, split_program
 
 _LEADING = re.compile(r"[\s@,;]*")
-_COMMAND = re.compile(r'(?:"[^"\n]*"?|\^.?|[<>]&|[^&|\n"^])*+', re.DOTALL)
-_COMMAND_IN_GROUP = re.compile(r'(?:"[^"\n]*"?|\^.?|[<>]&|[^&|\n"^)])*+', re.DOTALL)
-_OPERAND = r'(?:"[^"]*"|[^\s"=])++'
+_COMMAND = re.compile(r'(?>"[^"\n]*"?|\^.?|[<>]&|[^&|\n"^])*+', re.DOTALL)
+_COMMAND_IN_GROUP = re.compile(r'(?>"[^"\n]*"?|\^.?|[<>]&|[^&|\n"^)])*+', re.DOTALL)
+_OPERAND = r'(?>"[^"]*"|[^\s"=])++'
 _CONDITION = re.compile(
     rf"else\b|if\s+(?:/i\s+)?(?:not\s+)?(?:(?:exist|defined|errorlevel)\s+{_OPERAND}"
     rf"|{_OPERAND}(?:\s*==\s*|\s+(?:equ|neq|lss|leq|gtr|geq)\s+){_OPERAND})",
     re.IGNORECASE,
 )
 _FOR = re.compile(
-    r'for\s+(?P<options>(?:/\w\s+|"[^"]*"\s+)*+)%%?(?P<name>\w)\s+in\s*\((?P<set>.{0,2000}?)\)\s*do\b', re.IGNORECASE
+    r'for\s+(?P<options>(?>/\w\s+|"[^"]*"\s+)*+)%%?(?P<name>\w)\s+in\s*\((?P<set>.{0,2000}?)\)\s*do\b', re.IGNORECASE
 )
 _VARIABLE = re.compile(
     r"%(?P<name>[A-Za-z_][\w()]+|[A-Za-z])(?P<edit>:[^%]{0,100})?%|!(?P<late>\w+)!|%%?~?(?P<loop>[A-Za-z])"
 )
 _REDIRECT = re.compile(r'"[^"]*"?|\^.|(?:(?<!\S)[0-9])?(?P<operator>>>?|<)\s*(?P<target>&[0-9]|(?:"[^"]*"|[^\s<>"])+)')
 _CARET = re.compile(r'("[^"]*"?)|\^(.?)', re.DOTALL)
-_START_OPTIONS = re.compile(r'(?:\s*(?:/d\s*(?:"[^"]*"|\S+)|/\w+))*+\s*', re.IGNORECASE)
+_START_OPTIONS = re.compile(r'(?>\s*(?:/d\s*(?:"[^"]*"|\S+)|/\w+))*+\s*', re.IGNORECASE)
 _MOST_ROUNDS = 32
 
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 # A noncharacter, as posix_words.py also uses them.
 _MARK = "\ufdd5"
-_OPENING = r"""<<(?P<dash>-?)[ \t]*(?P<word>(?:[\w.!@%+:,/=-]|'[^'\n]*'|"[^"\n\\$`]*"|\\.)++)(?![^\s;&|<>()])"""
-_IN_ANY = r"\\[\s\S]|`(?:[^`\\]|\\[\s\S])*+`|\$\(\(|\$[({\[]|\""
-_SINGLE_QUOTED = r"\$'(?:[^'\\]|\\[\s\S])*+'|'[^']*+'"
+_OPENING = r"""<<(?P<dash>-?)[ \t]*(?P<word>(?>[\w.!@%+:,/=-]|'[^'\n]*'|"[^"\n\\$`]*"|\\.)++)(?![^\s;&|<>()])"""
+_IN_ANY = r"\\[\s\S]|`(?>[^`\\]|\\[\s\S])*+`|\$\(\(|\$[({\[]|\""
+_SINGLE_QUOTED = r"\$'(?>[^'\\]|\\[\s\S])*+'|'[^']*+'"
 # In arithmetic, a subscript or `${…}`, `<<` opens nothing.
 _IN_EXPANSION = re.compile(rf"{_IN_ANY}|{_SINGLE_QUOTED}|[][()}}]")
 _IN_STRING = re.compile(_IN_ANY)
@@ -23,7 +23,7 @@ _NESTED = {"$(": (")", True), "${": ("}", False), "$[": ("]", False), "[": ("]",
 _QUOTING = re.compile(r"""'([^']*)'|"([^"]*)"|\\(.)""")
 _LINE = re.compile(r"(.*)\n?")
 # Unless the delimiter is quoted, a backslash joins two lines before they are compared with it.
-_JOINED_LINE = re.compile(r"((?:[^\\\n]|\\[\s\S]?)*+)\n?")
+_JOINED_LINE = re.compile(r"((?>[^\\\n]|\\[\s\S]?)*+)\n?")
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ def _pattern(source: str) -> re.Pattern[str]:
     return re.compile(source, re.IGNORECASE | re.DOTALL)
 
 
-_BLANKS = _pattern(r"(?:[^\S\n]|`\r?\n|<#.*?(?:#>|\Z)|#[^\n]*)*+")
+_BLANKS = _pattern(r"(?>[^\S\n]|`\r?\n|<#.*?(?:#>|\Z)|#[^\n]*)*+")
 _NEW_LINES = _pattern(r"\s*")
 _SEPARATOR = _pattern(r"[;\n=]|&&|\|\|")
 _PIPE = _pattern(r"\|(?!\|)\s*")
@@ -44,7 +44,7 @@ _TYPE = _pattern(r"\[([\w.,` ]+(?:\[[\w.,` \[\]]{0,100}?\])?)\]")
 _VARIABLE = _pattern(r"\$(?:\{([^}]*)\}|((?:\w+:(?=\w))?\w+|[?$^]))")
 _NUMBER = _pattern(r"[0-9]\w*(?:\.[0-9]+)?")
 _MEMBER = _pattern(r"""(?:\.|::)(?:(\w+)|(?=['"$(]))""")
-_SINGLE_QUOTED = _pattern(r"@'\r?\n(.*?)\r?\n'@|'((?:[^']|'')*+)'")
+_SINGLE_QUOTED = _pattern(r"@'\r?\n(.*?)\r?\n'@|'((?>[^']|'')*+)'")
 _STRING_PIECE = _pattern(r'`(.)|("")|([^`"$]+|\$(?![\w({?]))')
 _BARE_PIECE = _pattern(r"""`(.)|([^\s`'"$;|&(){},>]+|\$(?![\w({?]))""")
 _REDIRECT = _pattern(r"[0-9*]?>>?(&[0-9])?")

@@ -13,7 +13,7 @@ from afteraction.collectors.commands.windows import split_arguments
 from afteraction.collectors.commands.wrappers import SHELLS
 from afteraction.schemas.commands import program_name
 
-_QUOTED = re.compile(r"""('[^']*'|"(?:[^"\\]|\\.)*+"|\\.)""", re.DOTALL)
+_QUOTED = re.compile(r"""('[^']*'|"(?>[^"\\]|\\.)*+"|\\.)""", re.DOTALL)
 # cmd.exe has no single quotes, and a backslash is part of a path.
 _QUOTED_ON_WINDOWS = re.compile(r'("[^"]*")')
 _BLANKS = re.compile(r"(?:[0-9]?[<>]&[0-9-]|&>>?|[ \t)]|(?<![$<>])\()+")

@@ -5,7 +5,7 @@ https://learn.microsoft.com/cpp/c-language/parsing-c-command-line-arguments
 
 import re
 
-_PROGRAM = re.compile(r'\s*((?:"[^"]*"?|[^\s"])*+)\s*')
+_PROGRAM = re.compile(r'\s*((?>"[^"]*"?|[^\s"])*+)\s*')
 # CreateProcess also finds a program whose path has spaces and no quotes.
 _UNQUOTED_PROGRAM = re.compile(r'\s*([A-Za-z]:\\Program Files[^"/:]{0,260}?\.exe)(?:\s+|$)', re.IGNORECASE)
 _PIECE = re.compile(r'(?P<slashes>\\*+)(?P<quotes>"+)|(?P<blank>[ \t]+)|\\+|[^\\" \t]+')

@@ -16,7 +16,7 @@ from afteraction.collectors.places import is_users_own
 from afteraction.schemas import commands as record
 from afteraction.schemas.values import base_name
 
-_CMD_SWITCH = re.compile(r'(?:[\s"]*+/[^ckr\s/][^\s/]*+)*+[\s"]*/([ckr])(?:"(?=\s))?\s*', re.IGNORECASE)
+_CMD_SWITCH = re.compile(r'(?>[\s"]*+/[^ckr\s/][^\s/]*+)*+[\s"]*/([ckr])(?:"(?=\s))?\s*', re.IGNORECASE)
 _QUOTED_PROGRAM = re.compile(
     r'"(?:[A-Z]:\\(?:(?!\.exe\s)[^"&<>@^|/:])*|[^\s"&<>@^|]*)\.(?:exe|bat|cmd|com)"(?:\s.*)?', re.IGNORECASE
 )

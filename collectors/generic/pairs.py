@@ -12,7 +12,7 @@ from afteraction.schemas.errors import Unreadable
 _PROPERTY = re.compile(r"\[([^\]]+)\]: \[(.*)")
 _SETTING = re.compile(r"([^=]+)=(.*)")
 # A name may hold brackets, as KDE's [Containments][1] does, or be empty.
-_SECTION = re.compile(r"\s*+\[((?:[^\[\]]++|\]\[|\[[^\[\]]*+\])*+)\]\s*+(?:[#;].*)?")
+_SECTION = re.compile(r"\s*+\[((?>[^\[\]]++|\]\[|\[[^\[\]]*+\])*+)\]\s*+(?:[#;].*)?")
 _SETTING_WITH_COLON = re.compile(r"([^:=]+):(.*)")
 _LONE_KEY = re.compile(r"[\w.-]+")
 # Unlike `requests>=2` in a list that goes on over indented lines.

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 import msgspec
 
-STRING = r'"(?:[^"\\]|\\.)*+"'
+STRING = r'"(?>[^"\\]|\\.)*+"'
 # With -y a descriptor is followed by its path, in which strace escapes quotes and angle brackets.
 # With -yy it may hold a device in brackets of its own, or a socket's two ends joined by an arrow.
-_DESCRIPTION = r"<(?:[A-Z][\w/-]*+:\[[^ ]*?\]|(?:[^<>\\]|\\.)*+(?:<[^<>]*+>)?)>"
+_DESCRIPTION = r"<(?:[A-Z][\w/-]*+:\[[^ ]*?\]|(?>[^<>\\]|\\.)*+(?:<[^<>]*+>)?)>"
 _TOKEN = re.compile(rf"{STRING}|(?<=[\w/]){_DESCRIPTION}|[][(){{}},\"]")
 _STRING_VALUE = re.compile(rf"({STRING})(\.\.\.)?")
-_DESCRIPTOR = re.compile(r"(?:\d+|AT_FDCWD)<((?:[^<>\\]|\\.)*+)")
+_DESCRIPTOR = re.compile(r"(?:\d+|AT_FDCWD)<((?>[^<>\\]|\\.)*+)")
 _PID = re.compile(r"(-?\d{1,10})(?:<[^>]*>)?(?: /\* (-?\d{1,10}) in strace's PID NS \*/)?")
 _FAMILY = re.compile(r"sa_family=(?:\w+ /\* )?(?:AF_)?(\w+)")
 # With -X raw the family is a number, and the port and the address are bytes.
@@ -25,7 +25,7 @@ _ADDRESS = re.compile(rf"(?:inet_addr\(|inet_pton\(AF_INET6, )({STRING})")
 _SOCKET_PATH = re.compile(rf"sun_path=(@?)({STRING})")
 # An absolute path in which nothing is escaped, and which the kernel has not marked `(deleted)`.
 _PLAIN_PATH = r'/[^"\\<>(]*+'
-_READING_FLAGS = r"O_RDONLY(?:\|O_(?:CLOEXEC|NONBLOCK|DIRECTORY|NOFOLLOW|NOCTTY|NOATIME|LARGEFILE|PATH))*+"
+_READING_FLAGS = r"O_RDONLY(?>\|O_(?:CLOEXEC|NONBLOCK|DIRECTORY|NOFOLLOW|NOCTTY|NOATIME|LARGEFILE|PATH))*+"
 _PLAIN_READ = re.compile(
     rf'AT_FDCWD<({_PLAIN_PATH})>, "({_PLAIN_PATH})", {_READING_FLAGS}\) ++= '
     rf"(?:\d++<({_PLAIN_PATH})>|-1 (E\w++) \([\w ]*+\))"

@@ -11,7 +11,7 @@ _SECRET_FIELD = re.compile(r"passw|passcode|secret|token", re.IGNORECASE)
 _FOUND_FIELD = re.compile(r'resolved to (?:\w+ )?<input [^>]{0,500}type="password"')
 _CALL_ID = re.compile(rb'"callId":"([\w@]+)"')
 # An input's attributes in a copy of the page. A copy leaves out the elements that have not changed.
-_INPUT = re.compile(rb'\["INPUT",(\{(?:"(?:[^"\\]|\\.)*+"|[:,])*+\})')
+_INPUT = re.compile(rb'\["INPUT",(\{(?>"(?>[^"\\]|\\.)*+"|[:,])*+\})')
 
 
 def is_named_by(params: Json) -> bool:

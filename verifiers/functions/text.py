@@ -14,7 +14,7 @@ _CURRENCY = r"[$€£¥₹]|\b(?:USD|EUR|GBP|CAD|AUD|CHF)"
 _AMOUNT = re.compile(
     rf"(?P<minus>(?<![^\s(])[-\u2212])?(?P<before>(?:{_CURRENCY})(?:(?P<late_minus>[-\u2212])|\s)?)?"
     r"(?<![0-9])(?<![0-9][.,:/])"
-    r"(?P<number>[0-9]{1,3}(?:[ '][0-9]{3}){1,4}[.,][0-9]{2}(?![0-9])|[0-9]++(?:[.,][0-9]++)*+)"
+    r"(?P<number>[0-9]{1,3}(?:[ '][0-9]{3}){1,4}[.,][0-9]{2}(?![0-9])|[0-9]++(?>[.,][0-9]++)*+)"
     r"(?P<after>\s?(?:[$€£¥₹](?!\s?[0-9])|(?:USD|EUR|GBP|CAD|AUD|CHF)\b))?(?P<unit>\s?(?:%|[apAP]\.?[mM]\b))?"
     r"(?P<scale>(?i:k|m|\s?(?:thousand|million|billion))\b)?"
 )

@@ -31,7 +31,7 @@ _SHELLS = ("shell", "exec")
 _BINDER_BRIDGES = ("abb", "abb_exec")
 # NUL, raw or as `-v printable` escapes it.
 _ARGUMENT_SEPARATOR = re.compile(r"\x00|\\x00|\\0{1,3}")
-_INERT_IN_A_SHELL = re.compile(r"(?:[\w .,:='\]-]|\(null\))*+")
+_INERT_IN_A_SHELL = re.compile(r"(?>[\w .,:='\]-]|\(null\))*+")
 _SAME_REQUEST_US = SECOND_US
 # Other processes can log between two lines of one command.
 _INTERLEAVED_LINES = 64

@@ -6,7 +6,7 @@ import re
 _SERVER_END = re.compile(r" \(server\)(?=,| \{|\s*$)")
 # Some vendors follow a name with details such as `{touchableRegion=[0,0][9,9], inputConfig=0}`. They can nest, and
 # the log cuts off a long record. A title's own braces, as in `Window{1f u0 x}`, follow no blank.
-_DETAILS = re.compile(r"(?:^|(?<=[ ,]))\{(?:[^{}]++|\{[^{}]*+\})*+(?:\}|$)")
+_DETAILS = re.compile(r"(?:^|(?<=[ ,]))\{(?>[^{}]++|\{[^{}]*+\})*+(?:\}|$)")
 _HANDLE = re.compile(r"^[0-9a-f]{5,8} ")
 
 

@@ -24,7 +24,7 @@ _SYSTEM_TIME = re.compile(rf"<TimeCreated\s+SystemTime{_ATTRIBUTE}")
 _LEAF = re.compile(r"<(\w++)[^<>]*+>([^<]*+)</\1>")
 _SYSTEM_LEAF = re.compile(r"<(EventID|EventRecordID|Channel|Computer)\b[^<>]*+>([^<]*+)</")
 # Text copied from Event Viewer's details pane is not escaped, so a value may hold `<`.
-_DATA = re.compile(r"""<Data\s+Name\s*=\s*['"]([^'"<]*)['"]\s*(?:/>|>((?:[^<]++|<(?!/?Data[\s>]))*+)</Data>)""")
+_DATA = re.compile(r"""<Data\s+Name\s*=\s*['"]([^'"<]*)['"]\s*(?:/>|>((?>[^<]++|<(?!/?Data[\s>]))*+)</Data>)""")
 # Log Analytics wraps the element in one of its own.
 _USER_DATA = re.compile(r"(?:<DataItem\b[^<>]*+>\s*+)?<UserData")
 _NAMED_DATA = re.compile(r"<Data\s+Name")
