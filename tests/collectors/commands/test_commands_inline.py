@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from afteraction.collectors.commands import parse
@@ -15,6 +17,9 @@ STARTS = {
     "perl": ["perl", "-le"],
     "sh": ["zsh", "-c"],
 }
+
+# Why code that needs Python 3.12, and imports a module of its own, is unseen.
+ONLY_IN_3_12 = IMPORT if sys.version_info >= (3, 12) else "syntax error"
 
 
 def read(language, code):
@@ -157,8 +162,8 @@ def test_commands_that_inline_code_starts(language, code):
         (["python3", "-c", "print 'a'"], None),
         (["python3", "-c", "print(round(1 + 2, 2)"], None),
         (["python3", "-c", 'print(f"{1 + 2:.2f}"'], None),
-        (["python3", "-c", 'import solve; f"{"("}"'], "syntax error"),
-        (["python3", "-c", "import solve; type X = int"], "syntax error"),
+        (["python3", "-c", 'import solve; f"{"("}"'], ONLY_IN_3_12),
+        (["python3", "-c", "import solve; type X = int"], ONLY_IN_3_12),
         (["python3", "-ic", "print("], "interactive"),
         (["python3", "-c", "import solve"], IMPORT),
         (["python3", "-c", "from lib.solve import go"], IMPORT),
