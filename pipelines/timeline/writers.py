@@ -1,7 +1,8 @@
 """Puts the changes in a declared store down to whoever wrote its file, where a log of processes shows that."""
 
 from collections import defaultdict
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from afteraction.pipelines.timeline.episode import Episode, EpisodeDevice
 from afteraction.schemas.attribution import Effect
