@@ -19,7 +19,6 @@ _REMOVALS = ("file.delete", "file.rename")
 _KINDS = pa.array([*_WRITES, *_COPIES, *_REMOVALS, "net.connect"])
 _PLACING = ("ts_error_ms", "ts_resolution_ms", "near_edge")
 _COLUMNS = ("ts", "ref", "kind", "process_id", "process_name", "file_path", "attrs", *_PLACING)
-_ROWS_AT_ONCE = 10_000
 
 
 def changes_in(events: pa.Table, source: str) -> pa.Table:
@@ -38,8 +37,7 @@ def changes_in(events: pa.Table, source: str) -> pa.Table:
 def effects_of(changes: pa.Table, source: str, actors: Mapping[str, Attribution]) -> list[Effect]:
     """One effect for each process, kind and target, dated by its first event."""
     effects: dict[tuple[str | None, str, str], Effect] = {}
-    sources = (source,)
-    for event in _as_dicts(changes):
+    for event in changes.set_column(0, "ts", changes["ts"].cast(pa.int64())).to_pylist():
         process_id = event["process_id"]
         for kind, target in _targets(event):
             if not target or (process_id, kind, target) in effects:
@@ -52,18 +50,10 @@ def effects_of(changes: pa.Table, source: str, actors: Mapping[str, Attribution]
                 ts=event["ts"],
                 target=target,
                 process_id=process_id,
-                sources=sources,
-                ts_error_ms=event["ts_error_ms"],
-                ts_resolution_ms=event["ts_resolution_ms"],
-                near_edge=event["near_edge"],
+                sources=(source,),
+                **{name: event[name] for name in _PLACING},
             )
     return list(effects.values())
-
-
-def _as_dicts(changes: pa.Table) -> Iterator[dict[str, Any]]:
-    """Converts a batch at a time, since dicts take many times the memory."""
-    for batch in changes.set_column(0, "ts", changes["ts"].cast(pa.int64())).to_batches(_ROWS_AT_ONCE):
-        yield from batch.to_pylist()
 
 
 def _targets(event: Mapping[str, Any]) -> Iterator[tuple[str, str | None]]:

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-import msgspec
 import pyarrow as pa
 
 from afteraction.schemas.apps import AppScope
@@ -50,8 +49,9 @@ class Attribution:
     has_window: bool = False
 
 
-class Effect(msgspec.Struct, frozen=True, kw_only=True, gc=False):
-    """One thing that changed. Its fields are columns of `ledger`, which describes them. A log can give millions."""
+@dataclass(frozen=True, kw_only=True)
+class Effect:
+    """One thing that changed. All but the last field are columns of `ledger`, which describes them."""
 
     ref: str
     kind: str

@@ -5,9 +5,8 @@ The stores' part of `ledger` and all of `sends` are made from it.
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from importlib import import_module
-
-from msgspec.structs import asdict, replace
 
 from afteraction.pipelines.timeline.commands import Act
 from afteraction.pipelines.timeline.episode import Episode, EpisodeDevice
@@ -54,7 +53,7 @@ def reconcile(
         for effect in evidence.effects:
             episode.effects.append((device, effect.sources[0], effect))
             if effect.is_send:
-                episode.add("sends", device, effect.sources[0], **asdict(effect), dated_by="device")
+                episode.add("sends", device, effect.sources[0], **vars(effect), dated_by="device")
 
 
 class Account:
@@ -109,7 +108,7 @@ class Account:
         state, effect = claim.state, claim.effect
         self._episode.effects.append((claim.device, state.source, effect))
         if effect.is_send:
-            columns = asdict(effect) | {
+            columns = vars(effect) | {
                 "summary": claim.described,
                 "sender": getattr(state.row, "sender", None),
                 "dated_by": "server" if state.row.is_host_time else "device",

@@ -9,7 +9,6 @@ from typing import Any
 import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
-from msgspec.structs import asdict
 
 from afteraction.pipelines.timeline.commands import INTERACTION, Act
 from afteraction.pipelines.timeline.episode import Episode, Listing
@@ -49,7 +48,7 @@ class Ledger:
             worked_out = {"input_ref": input_ref, "excused": effect.actor == "harness"}
             if input_ref is None and _is_only_presumed(effect, device.name, injected):
                 worked_out["actor"] = None
-            yield self._episode.origin(device, source) | asdict(effect) | worked_out
+            yield self._episode.origin(device, source) | vars(effect) | worked_out
 
     def _takes_stored(self, text: str) -> bool:
         """Whether a row holds the text. A row accounts for one entry of it, so the same text typed twice needs two."""

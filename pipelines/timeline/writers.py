@@ -1,8 +1,7 @@
 """Puts the changes in a declared store down to whoever wrote its file, where a log of processes shows that."""
 
 from collections import defaultdict
-
-from msgspec.structs import replace
+from dataclasses import replace
 
 from afteraction.pipelines.timeline.episode import Episode, EpisodeDevice
 from afteraction.schemas.attribution import Effect
